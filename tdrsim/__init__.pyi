@@ -1,0 +1,32 @@
+from . import report as report
+from . import tasks as tasks
+from .demo import run_demo as run_demo
+from .errors import BlowUpError as BlowUpError
+from .errors import InputError as InputError
+from .errors import TdrsimError as TdrsimError
+from .errors import TdrsimWarning as TdrsimWarning
+from .experiment.experiment import Experiment as Experiment
+from .experiment.experiment import load_experiment as load_experiment
+from .masking.mask import Mask as Mask
+from .models.delay.integration import DelayState as DelayState
+from .models.delay.node import DelayNode as DelayNode
+from .models.delay.reservoir import DelayReservoir as DelayReservoir
+from .models.measured_curve import MeasuredCurve as MeasuredCurve
+from .models.nonlinearities import MachZehnder as MachZehnder
+from .models.nonlinearities import MackeyGlass as MackeyGlass
+from .models.nonlinearities import Sigmoid as Sigmoid
+from .readout.metrics import nmse as nmse
+from .readout.metrics import nrmse as nrmse
+from .readout.ridge import Ridge as Ridge
+from .readout.scoring import Score as Score
+from .readout.scoring import score as score
+from .readout.scoring import score_states as score_states
+from .readout.transfer import predict as predict
+from .recording.contents import Task as Task
+from .recording.reader import Recording as Recording
+from .recording.reader import info as info
+from .reservoir import Reservoir as Reservoir
+from .running.simulation import simulate as simulate
+from .templates import init as init
+
+__version__: str

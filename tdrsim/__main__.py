@@ -1,0 +1,3 @@
+from tdrsim.cli.main import main
+
+main()

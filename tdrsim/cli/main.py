@@ -1,0 +1,66 @@
+"""The `tdrsim` program: its commands, and how their errors and warnings reach the user."""
+
+import io
+import signal
+import sys
+import warnings
+from typing import Annotated, NoReturn
+
+import typer
+
+from tdrsim import __version__
+from tdrsim.cli import making, reading
+from tdrsim.cli.printing import tell
+from tdrsim.errors import TdrsimError, TdrsimWarning
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    making.demo,
+    making.init,
+    making.simulate,
+    reading.info,
+    reading.score,
+    reading.predict,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"tdrsim {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Time-delay reservoir computing. Start with `tdrsim demo`."""
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    """Leave by an exception, so that unfinished files are removed."""
+    raise SystemExit(128 + number)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A redirected output on Windows cannot encode every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.simplefilter("always", TdrsimWarning)
+    warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+    try:
+        app(prog_name="tdrsim")
+    except (TdrsimError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except MemoryError as error:
+        sys.exit(f"Error: Memory ran out. {error}")

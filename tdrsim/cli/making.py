@@ -1,0 +1,68 @@
+"""Commands that make files: demo, init and simulate."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tdrsim.cli.options import AsJson, ExperimentFile, Force, Output, Overrides, experiment_from
+from tdrsim.cli.printing import print_json, print_scores, print_summary, print_written, tell
+
+
+def demo(
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The folder to fill. By default, a new one.")
+    ] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run the whole flow on shipped files, and draw the result."""
+    from tdrsim.demo import run_demo
+
+    result = run_demo(output, force=force, tell=tell)
+    pictures = [str(picture) for picture in result.pictures]
+    if as_json:
+        print_json({"scores": [score.as_dict() for score in result.scores], "pictures": pictures})
+        return
+    tell("")
+    print_scores(result.scores)
+    print(f"\nAll simulated. Look at {' and '.join(pictures)}.")
+
+
+def init(
+    kind: Annotated[
+        str, Argument(help="experiment, or a shipped one by name, such as santa-fe or table.")
+    ] = "experiment",
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The file to write. By default, KIND.toml.")
+    ] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a commented file to start from."""
+    from tdrsim.templates import init
+
+    print_written(init(kind, output, force=force), as_json)
+
+
+def simulate(
+    experiment: ExperimentFile,
+    output: Output,
+    overrides: Overrides = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run an experiment's reservoir into a recording."""
+    from tdrsim.running.simulation import simulate
+
+    _report(simulate(experiment_from(experiment, overrides), output, force=force), as_json)
+
+
+def _report(recording: Path, as_json: bool) -> None:
+    from tdrsim.recording.reader import info
+
+    summary = info(recording)
+    if as_json:
+        print_json(summary)
+    else:
+        print_summary({name: summary[name] for name in ("file", "task", "rows", "features")})

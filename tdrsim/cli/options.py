@@ -1,0 +1,45 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from tdrsim.experiment.experiment import Experiment
+
+ExperimentFile = Annotated[
+    Path, Argument(metavar="EXP", help="An experiment file, or a recording to run again.")
+]
+Recordings = Annotated[list[Path], Argument(metavar="REC...", help="One or more recordings.")]
+Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
+Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+FigureFile = Annotated[Path | None, Option("--figure", help="Also draw it, as PNG, SVG or PDF.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a key, as in node.phase=0.3. Repeatable."),
+]
+
+
+def experiment_from(path: Path, overrides: list[str] | None) -> "Experiment":
+    from tdrsim.experiment.experiment import load_experiment
+    from tdrsim.settings import parse_assignment
+
+    return load_experiment(path, dict(map(parse_assignment, overrides or [])))
+
+
+def check_outputs(outputs: dict[str, Path | None], sources: list[Path], *, force: bool) -> None:
+    """Refuse, before any work, the options' files that could not be written after it."""
+    from tdrsim.errors import InputError
+    from tdrsim.output import check_output
+
+    paths = {option: path for option, path in outputs.items() if path is not None}
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError(f"{' and '.join(paths)} need a file name each.")
+    for option, path in paths.items():
+        check_output(path, force=force, sources=sources)
+        if option == "--figure":
+            from tdrsim.report.style import check_figure_name
+
+            check_figure_name(path)

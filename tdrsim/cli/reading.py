@@ -1,0 +1,82 @@
+"""Commands that read recordings: info, score and predict."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tdrsim.cli.options import AsJson, FigureFile, Force, Output, Recordings, check_outputs
+from tdrsim.cli.printing import print_json_of_each, print_scores, print_summary, print_written
+from tdrsim.errors import InputError
+
+
+def info(
+    recordings: Recordings,
+    experiment: Annotated[
+        bool, Option("--experiment", help="Also give the experiment, with every default.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Describe recordings."""
+    from tdrsim.recording.reader import info
+
+    summaries = [info(path, experiment=experiment) for path in recordings]
+    if as_json:
+        print_json_of_each(summaries)
+        return
+    for index, summary in enumerate(summaries):
+        text = summary.pop("experiment", None)
+        print("\n" * bool(index), end="")
+        print_summary(summary)
+        if text:
+            print(f"\n{text}", end="")
+
+
+def score(
+    recordings: Recordings,
+    penalty: Annotated[
+        float | None, Option(help="The ridge penalty. By default, chosen on the training rows.")
+    ] = None,
+    taps: Annotated[int, Option(help="Inputs that the linear-filter baseline sees.")] = 20,
+    readout: Annotated[Path | None, Option(help="Apply this saved readout; train none.")] = None,
+    save_readout: Annotated[Path | None, Option(help="Save the trained readout, as HDF5.")] = None,
+    figure: FigureFile = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train a readout, and score it beside a linear filter."""
+    from tdrsim.readout.ridge import Ridge
+    from tdrsim.readout.scoring import score
+
+    outputs = {"--save-readout": save_readout, "--figure": figure}
+    if any(outputs.values()) and len(recordings) > 1:
+        raise InputError("--save-readout and --figure take one recording at a time.")
+    check_outputs(outputs, [*recordings, *filter(None, [readout])], force=force)
+    saved = Ridge.load(readout) if readout else None
+    scores = [score(path, readout=saved, penalty=penalty, taps=taps) for path in recordings]
+    if save_readout:
+        scores[0].readout.save(save_readout, force=force)
+    if figure:
+        from tdrsim.report import overview_figure, save_figure
+
+        save_figure(overview_figure(recordings[0], scores[0]), figure, force=force)
+    if as_json:
+        print_json_of_each([result.as_dict() for result in scores])
+    else:
+        print_scores(scores)
+
+
+def predict(
+    recording: Annotated[Path, Argument(metavar="REC", help="A recording. It needs no targets.")],
+    readout: Annotated[Path, Option(help="A readout from `score --save-readout`.")],
+    output: Output,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a saved readout's output for every row, as CSV."""
+    from tdrsim.readout.ridge import Ridge
+    from tdrsim.readout.transfer import predict, write_predictions
+
+    check_outputs({"--output": output}, [recording, readout], force=force)
+    write_predictions(predict(recording, Ridge.load(readout)), output, force=force)
+    print_written(output, as_json)

@@ -1,0 +1,1 @@
+"""The experiment file. `docs/experiment.md` lists its keys."""

@@ -1,0 +1,54 @@
+"""The arrays that an experiment names, from their files or from a recording's copies."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tdrsim.arrays import Columns, Key, open_columns
+from tdrsim.checks import Floats
+
+
+class NamedArrays:
+    """Reads each array once, and keeps it for the recording's ``/model``.
+
+    A copy is used for as long as the experiment names the same file and columns for its role.
+    """
+
+    def __init__(self, folder: Path, copies: Mapping[str, Any] | None = None) -> None:
+        self.folder = folder
+        self.used: dict[str, dict[str, Any]] = {}
+        self.paths: list[Path] = []
+        self._copies = dict(copies or {})
+        self._open: dict[str, Columns] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_open": {}}
+
+    def derived(self) -> "NamedArrays":
+        """For a changed experiment: the same arrays at hand, and none of them used yet."""
+        arrays = NamedArrays(self.folder, self._copies)
+        arrays.paths = list(self.paths)
+        return arrays
+
+    def load(
+        self, role: str, file: str, detail: object, read: Callable[[Path], Mapping[str, Any]]
+    ) -> Mapping[str, Any]:
+        origin = json.dumps([file, detail], ensure_ascii=False)
+        if self._copies.get(role, {}).get("origin") != origin:
+            path = self.folder / Path(file).expanduser()
+            self._copies[role] = {"origin": origin, **read(path)}
+            self.paths.append(path)
+        self.used[role] = self._copies[role]
+        return self.used[role]
+
+    def columns(
+        self, role: str, file: str, keys: Sequence[Key] | None, width: int | None = None
+    ) -> Floats:
+        def read(path: Path) -> dict[str, Floats]:
+            if file not in self._open:
+                self._open[file] = open_columns(path, width)
+            return {"values": self._open[file].select(keys)}
+
+        values: Floats = self.load(role, file, keys, read)["values"]
+        return values

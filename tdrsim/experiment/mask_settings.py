@@ -1,0 +1,100 @@
+"""The `[mask]` table, one class for each kind."""
+
+from abc import abstractmethod
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from tdrsim.errors import InputError
+from tdrsim.experiment.files import NamedArrays
+from tdrsim.experiment.task_settings import Keys
+from tdrsim.masking.mask import MAXIMUM_LAG, Mask, mask_columns, random_bias
+from tdrsim.masking.slots import DEFAULT_WINDOW, as_window
+from tdrsim.settings import Count, Listed, Number, Settings, Size, Time, Whole
+
+Lags = Annotated[tuple[Annotated[Whole, Field(le=MAXIMUM_LAG)], ...], Listed, Field(min_length=1)]
+
+
+class MaskSettings(Settings):
+    kind: str
+    seed: Whole | None = None
+    nodes: Count | None = None
+    node_time: Time | None = None
+    window: Annotated[tuple[Number, Number], AfterValidator(as_window)] = DEFAULT_WINDOW
+    lags: Lags = (0,)
+    bias: Size = 0.0
+
+    @abstractmethod
+    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask: ...
+
+    def _options(self, seed: int, channels: int) -> dict[str, Any]:
+        return {"seed": seed, "channels": channels, "lags": self.lags, "bias": self.bias}
+
+
+class Uniform(MaskSettings):
+    nodes: Count
+
+    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
+        return Mask.uniform(self.nodes, **self._options(seed, channels))
+
+
+class Binary(MaskSettings):
+    nodes: Count
+
+    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
+        return Mask.binary(self.nodes, **self._options(seed, channels))
+
+
+class Multilevel(MaskSettings):
+    nodes: Count
+    levels: Annotated[Whole, Field(ge=2)]
+
+    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
+        return Mask.multilevel(self.nodes, self.levels, **self._options(seed, channels))
+
+
+class MaximumLength(MaskSettings):
+    nodes: Count
+
+    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
+        return Mask.maximum_length(self.nodes, **self._options(seed, channels))
+
+
+class FromFile(MaskSettings):
+    file: str
+    columns: Keys | None = None
+    bias_column: str | int | None = None
+
+    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
+        columns = mask_columns(channels, self.lags)
+        if self.bias_column is not None and (self.bias or not self.columns):
+            raise InputError(
+                "With mask.bias_column, name mask.columns too and leave out mask.bias."
+            )
+        weights = arrays.columns(
+            "mask", self.file, self.columns, None if self.columns else len(columns)
+        )
+        if weights.shape[1] != len(columns) and len(weights) == len(columns):
+            weights = weights.T
+        if weights.shape[1] != len(columns):
+            raise InputError(
+                f"{self.file} has {weights.shape[1]} column(s), but {channels} input channel(s) at "
+                f"{len(self.lags)} lag(s) need {len(columns)}. Name them in mask.columns."
+            )
+        if self.nodes not in (None, len(weights)):
+            raise InputError(
+                f"mask.nodes = {self.nodes}, but {self.file} holds {len(weights)} nodes. "
+                "Leave mask.nodes out."
+            )
+        if self.bias_column is None:
+            return Mask(weights, random_bias(len(weights), self.bias, seed), columns)
+        return Mask(weights, arrays.columns("mask_bias", self.file, [self.bias_column]), columns)
+
+
+MASKS: dict[str, type[MaskSettings]] = {
+    "uniform": Uniform,
+    "binary": Binary,
+    "multilevel": Multilevel,
+    "maximum-length": MaximumLength,
+    "file": FromFile,
+}

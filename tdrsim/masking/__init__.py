@@ -1,0 +1,1 @@
+"""Masks, slot timing and the drive that they make of an input."""

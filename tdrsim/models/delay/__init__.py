@@ -1,0 +1,1 @@
+"""The continuous-time delay node and its integrator. `docs/model.md` explains the method."""

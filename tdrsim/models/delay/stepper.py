@@ -1,0 +1,139 @@
+"""Runs the kernel on one mesh, and keeps its memory between calls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from tdrsim.checks import Floats
+from tdrsim.limits import check_memory
+from tdrsim.models.delay.kernel import BLOWN_UP, Loop, integrate, sum_series
+from tdrsim.models.delay.mesh import Geometry, Mesh
+from tdrsim.models.delay.weights import Weights, build_weights, dense_nodes, noise_weights
+from tdrsim.models.lanes import LANES, aligned_zeros
+from tdrsim.models.nonlinearities import Nonlinearity
+
+# Values of the force in one block: half of a first-level cache.
+_BLOCK_VALUES = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """What the node's future depends on: x, y = ∫x, and the last delay of x.
+
+    ``history`` holds x(t - τ) at the points of ``mesh`` (rows) in the slots to come (columns).
+    A single column stands for all of them.
+    """
+
+    x: float
+    y: float
+    mesh: Mesh
+    history: Floats
+
+    @staticmethod
+    def constant(geometry: Geometry, x: float, y: float = 0.0) -> "Past":
+        return Past(x, y, Mesh((0.0, geometry.slot), 1), np.full((1, 1), x))
+
+
+class Stepper:
+    """Integrates slots of drive on one mesh, continuing from where it last stopped."""
+
+    def __init__(
+        self,
+        function: Nonlinearity,
+        feedback_gain: float,
+        geometry: Geometry,
+        mesh: Mesh,
+        past: Past,
+        *,
+        tolerance: float,
+        dense: bool = False,
+        noise: float = 0.0,
+    ) -> None:
+        self.mesh = mesh
+        self.routine = function.routine()
+        self._noise = noise * noise_weights(mesh) if noise else None
+        # Without noise to add to it, the force is f itself and the gain is in the weights.
+        self._weights = _amplified(
+            build_weights(geometry, mesh, dense), 1 if noise else feedback_gain
+        )
+        pending = geometry.whole_slots + 1
+        block = max(_BLOCK_VALUES // mesh.size // LANES, 1) * LANES
+        block = min(block, max(geometry.whole_slots, 1))
+        # An odd number of cache lines in a row keeps the rows from evicting each other.
+        width = (2 * pending + 2 * block + 2 * LANES + _BLOCK_VALUES // mesh.size) // 16 * 16 + 24
+        check_memory(
+            16 * mesh.size * width,
+            f"A delay of {geometry.whole_slots} slots",
+            "Check the units of delay and node_time.",
+        )
+        history = aligned_zeros(mesh.size, width)
+        same = past.mesh == mesh
+        history[:, :pending] = past.history if same else past.mesh.resample(past.history, mesh)
+        self._column = 0
+        self._dense = np.empty((0, 0))
+        self._loop = Loop(
+            routine=self.routine.address,
+            parameters=self.routine.parameters,
+            feedback_gain=float(feedback_gain),
+            whole_slots=geometry.whole_slots,
+            band_pass=geometry.highpass > 0,
+            settled=max(1e-3 * tolerance, 1e-14),
+            block=block,
+            history=history,
+            force=aligned_zeros(mesh.size * block + LANES),
+            starts=aligned_zeros(3, LANES),
+            filter_state=np.array([past.x, past.y]),
+        )
+
+    def run(
+        self, drive: Floats, slots: int, means: Floats, random: np.random.Generator | None = None
+    ) -> int:
+        """Write each slot's window mean to ``means``, and return how many slots were sound.
+
+        Both arrays need ``LANES`` values to spare after ``slots``.
+        """
+        noise = np.empty((0, 0))
+        if self._noise is not None and random is not None:
+            noise = random.standard_normal((slots, self.mesh.size))
+            noise *= self._noise
+        self._dense = np.empty((len(self._weights.dense), slots + LANES))
+        done, self._column = integrate(
+            self._loop, self._weights, drive, noise, slots, self._column, means, self._dense
+        )
+        return done
+
+    @property
+    def blown_up(self) -> bool:
+        """After a run that stopped early: whether x is to blame, or else the mesh."""
+        return not abs(self._loop.filter_state[0]) < BLOWN_UP
+
+    def sample(self, slots: Floats) -> Floats:
+        """x at times, counted in slots, within the last run of a dense stepper."""
+        values = np.empty(len(slots))
+        nodes = dense_nodes(self.mesh)
+        to_series = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
+        edges = np.array(self.mesh.edges) / self.mesh.edges[-1]
+        series = to_series @ self._dense[:, :-LANES].reshape(len(edges) - 1, len(nodes), -1)
+        sum_series(series, edges, slots, values)
+        return values
+
+    def past(self) -> Past:
+        x, y = self._loop.filter_state
+        stop = self._column + self._loop.whole_slots + 1
+        history = self._loop.history[:, self._column : stop].copy()
+        return Past(float(x), float(y), self.mesh, history)
+
+
+def _amplified(weights: Weights, gain: float) -> Weights:
+    def scale(rows: Floats) -> Floats:
+        scaled = gain * rows
+        scaled[:, :2] = rows[:, :2]
+        return scaled
+
+    return weights._replace(
+        slot=scale(weights.slot),
+        ends=scale(weights.ends),
+        echoes=scale(weights.echoes),
+        dense=scale(weights.dense),
+    )

@@ -1,0 +1,47 @@
+"""Writing a file so that it appears whole or not at all, and replaces nothing unasked."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tdrsim.errors import InputError
+
+
+def check_output(path: str | Path, *, force: bool, sources: Iterable[Path] = ()) -> Path:
+    """Refuse an output that cannot be written, or that is one of the ``sources`` it is made of."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Create it, or write elsewhere.")
+    if path.exists():
+        if not path.is_file():
+            raise InputError(f"{path} is not an ordinary file. Name a file to write.")
+        if any(source.exists() and path.samefile(source) for source in sources):
+            raise InputError(f"{path} is also read by this command. Write to another name.")
+        if not force:
+            raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
+    return path
+
+
+@contextmanager
+def new_file(path: str | Path, *, force: bool, sources: Iterable[Path] = ()) -> Iterator[Path]:
+    """Give a name to write to, and rename it to ``path`` only if the block ends without error."""
+    path = check_output(path, force=force, sources=sources)
+    target = path.resolve()
+    draft = target.with_name(f"{target.name}.{secrets.token_hex(3)}.incomplete")
+    try:
+        try:
+            draft.touch(exist_ok=False)
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+        yield draft
+        # Otherwise a power cut could keep the rename and lose the contents.
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        check_output(path, force=force)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

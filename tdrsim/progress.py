@@ -1,0 +1,34 @@
+"""A progress bar on standard error, for work that turns out to be long."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sized
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+_PATIENCE = 1.5
+_FORMAT = "{desc} {percentage:3.0f}% |{bar:30}| {remaining} left"
+
+
+def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """Yield ``items``. Setting the environment variable TDRSIM_QUIET hides the bar."""
+    total = len(items) if isinstance(items, Sized) else total
+    deadline = time.monotonic() + _PATIENCE
+    remaining = iter(items)
+    for done, item in enumerate(remaining, start=1):
+        yield item
+        if time.monotonic() > deadline and done != total and "TDRSIM_QUIET" not in os.environ:
+            from tqdm import tqdm
+
+            yield from tqdm(
+                remaining,
+                description,
+                total,
+                leave=False,
+                initial=done,
+                bar_format=_FORMAT,
+                mininterval=0.2 if sys.stderr.isatty() else 5,
+            )
+            return

@@ -1,0 +1,1 @@
+"""Fits and scores. Nothing here knows where the states came from."""

@@ -1,0 +1,58 @@
+"""Applying a trained readout to another recording."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tdrsim.checks import Floats
+from tdrsim.errors import warn
+from tdrsim.output import new_file
+from tdrsim.readout.ridge import Ridge
+from tdrsim.recording.reader import Recording, RecordingLike, opened
+
+
+def conditions(recording: Recording) -> dict[str, Floats]:
+    """What another recording must share for a readout trained on this one to fit it."""
+    notes = recording.task.notes
+    found = {name: notes.get(name) for name in ("input_offset", "input_scale")}
+    found["mask"] = recording.mask_weights
+    return {name: values for name, values in found.items() if values is not None}
+
+
+def mismatches(recording: Recording, readout: Ridge) -> list[str]:
+    trained, recorded = readout.conditions, conditions(recording)
+    differing = {
+        name
+        for name in trained.keys() & recorded.keys()
+        if not np.array_equal(trained[name], recorded[name])
+    }
+    notes = []
+    if "mask" in differing:
+        notes.append(
+            "The readout was trained with another mask. For new data under the same mask, "
+            "change task.seed and leave seed as it was."
+        )
+    if differing - {"mask"}:
+        notes.append(
+            "The readout was trained on inputs that were scaled otherwise. To scale these the same "
+            f"way, set task.input_offset = {trained['input_offset'].tolist()} and "
+            f"task.input_scale = {trained['input_scale'].tolist()}."
+        )
+    return notes
+
+
+def predict(recording: RecordingLike, readout: Ridge) -> Floats:
+    """The readout's output for every row, (steps, targets). The recording needs no targets."""
+    with opened(recording) as source:
+        predicted = readout.predict(source.states)
+        for note in [*source.warnings, *mismatches(source, readout)]:
+            warn(f"{source.path}: {note}")
+    return predicted.reshape(len(predicted), -1)
+
+
+def write_predictions(predicted: Floats, path: str | Path, *, force: bool = False) -> None:
+    """Write a CSV of the step and each target's prediction."""
+    names = ["step", *(f"predicted_{number + 1}" for number in range(predicted.shape[1]))]
+    with new_file(path, force=force) as draft:
+        rows = np.column_stack([np.arange(len(predicted)), predicted])
+        np.savetxt(draft, rows, "%.17g", ",", header=",".join(names), comments="")

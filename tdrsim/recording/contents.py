@@ -1,0 +1,75 @@
+"""What a recording holds beside its states."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdrsim.checks import Floats, Integers
+from tdrsim.masking.slots import Window
+from tdrsim.recording.hdf5 import Format
+
+if TYPE_CHECKING:
+    from tdrsim.masking.mask import Mask
+
+RECORDING = Format("recording", 1)
+
+UNUSED, TRAIN, TEST = 0, 1, 2
+
+TargetKind = Literal["values", "symbols", "classes"]
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Stretches of rows that each have one class. ``label`` is a column of the targets."""
+
+    start: Integers
+    length: Integers
+    label: Integers
+    group: Integers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """Inputs and targets, row for row, and which rows are for training and for testing.
+
+    ``split`` holds 0 (washout or unused), 1 (train) or 2 (test). ``notes`` go into a recording's
+    provenance: the scaling of the inputs, and whatever was redrawn.
+    """
+
+    name: str
+    inputs: Floats
+    targets: Floats | None
+    split: NDArray[np.int8]
+    target_kind: TargetKind = "values"
+    classes: tuple[str, ...] = ()
+    sequences: Sequences | None = None
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        unused, train, test = np.bincount(self.split, minlength=3)
+        return f"Task({self.name!r}, unused={unused}, train={train}, test={test})"
+
+    @property
+    def train(self) -> Integers:
+        return np.flatnonzero(self.split == TRAIN)
+
+    @property
+    def test(self) -> Integers:
+        return np.flatnonzero(self.split == TEST)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    source: str
+    task: Task
+    features: int
+    unit: str = "1"
+    mask: "Mask | None" = None
+    node_time: float | None = None
+    window: Window | None = None
+    experiment: str | None = None
+    model: Mapping[str, Any] = field(default_factory=dict)
+    provenance: Mapping[str, Any] = field(default_factory=dict)

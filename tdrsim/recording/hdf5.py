@@ -1,0 +1,104 @@
+"""What tdrsim's HDF5 formats share: a name, a version, and types that MATLAB can read."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tdrsim.errors import InputError, existing_file
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: str
+    version: int
+
+    @property
+    def name(self) -> str:
+        return f"tdrsim-{self.kind}"
+
+    @contextmanager
+    def create(self, path: Path) -> Iterator[h5py.File]:
+        """A new file, which is marked complete only if the block ends without error."""
+        with h5py.File(path, "w") as file:
+            file.attrs.update(format=self.name, version=self.version, complete=0)
+            yield file
+            file.attrs["complete"] = 1
+
+    def open(self, path: str | Path) -> h5py.File:
+        path = existing_file(path)
+        if not h5py.is_hdf5(path):
+            raise InputError(f"{path} is not a tdrsim {self.kind}: it is not an HDF5 file.")
+        try:
+            file = h5py.File(path, "r")
+        except OSError as error:
+            raise InputError(f"{path} is damaged, unfinished or in use: {error}") from error
+        try:
+            self._check(path, read_attributes(file))
+        except InputError:
+            file.close()
+            raise
+        return file
+
+    def _check(self, path: Path, attributes: Mapping[str, Any]) -> None:
+        name, version = attributes.get("format"), attributes.get("version")
+        if name != self.name or not isinstance(version, int | float):
+            found = f"its format is {name!r}" if name else "it names no format"
+            raise InputError(f"{path} is not a tdrsim {self.kind}: {found}.")
+        if version > self.version:
+            raise InputError(
+                f"{path} is {self.name} version {version}, and this tdrsim reads up to version "
+                f"{self.version}. Upgrade tdrsim."
+            )
+        if attributes.get("complete") != 1:
+            raise InputError(f"{path} is incomplete: its writing was cut off. Make it again.")
+
+
+def write_array(group: h5py.Group, name: str, values: ArrayLike, axes: str) -> h5py.Dataset:
+    dataset = group.create_dataset(name, data=_storable(values))
+    dataset.attrs["axes"] = axes
+    return dataset
+
+
+def write_tree(group: h5py.Group, tree: Mapping[str, Any]) -> None:
+    """Store mappings as groups, arrays as datasets and the rest as attributes. None is absent."""
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            write_tree(group.require_group(name), value)
+        elif isinstance(value, np.ndarray):
+            write_array(group, name, value, ", ".join(["row", "column"][: value.ndim]))
+        elif value is not None:
+            group.attrs[name] = _storable(value)
+
+
+def read_tree(group: h5py.Group) -> dict[str, Any]:
+    tree = read_attributes(group)
+    for name, item in group.items():
+        tree[name] = read_tree(item) if isinstance(item, h5py.Group) else read_array(item)
+    return tree
+
+
+def read_array(dataset: h5py.Dataset) -> Any:
+    return dataset.asstr()[()] if h5py.check_string_dtype(dataset.dtype) else dataset[()]
+
+
+def read_attributes(item: h5py.HLObject) -> dict[str, Any]:
+    """As plain Python values."""
+    attributes = {}
+    for name, stored in item.attrs.items():
+        value = stored.tolist() if isinstance(stored, np.ndarray | np.generic) else stored
+        attributes[name] = value.decode() if isinstance(value, bytes) else value
+    return attributes
+
+
+def _storable(value: Any) -> Any:
+    array = np.asarray(value)
+    if array.dtype.kind in "UO":
+        return np.array(value, dtype=h5py.string_dtype())
+    # h5py would store booleans as enums, which MATLAB reads as text.
+    return array.astype(np.int8) if array.dtype.kind == "b" else array

@@ -1,0 +1,173 @@
+"""Reading a recording, from whichever source."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import h5py
+import numpy as np
+
+from tdrsim.checks import Floats, as_columns
+from tdrsim.errors import InputError
+from tdrsim.recording.contents import RECORDING, Sequences, Task
+from tdrsim.recording.hdf5 import read_array, read_attributes, read_tree
+
+if TYPE_CHECKING:
+    from tdrsim.masking.mask import Mask
+
+
+class Recording:
+    """An open recording. ``states`` stays on disk until it is sliced: ``states[:]`` is all of it.
+
+    Close it, or use it in a ``with`` block.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self._file = RECORDING.open(path)
+        try:
+            self._check_shapes()
+        except InputError:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        if not self._file:
+            return f"Recording({str(self.path)!r}, closed)"
+        steps, features = self.states.shape
+        return f"Recording({str(self.path)!r}, {self.source}, {steps} steps of {features} states)"
+
+    def close(self) -> None:
+        self._file.close()
+
+    @property
+    def source(self) -> str:
+        return str(read_attributes(self._file).get("source", "unknown"))
+
+    @property
+    def states(self) -> h5py.Dataset:
+        return self._file["states"]
+
+    @property
+    def unit(self) -> str:
+        return str(read_attributes(self.states).get("unit", "1"))
+
+    @functools.cached_property
+    def task(self) -> Task:
+        file = self._file
+        notes = dict(self.provenance.get("task", {}))
+        targets, described = None, {}
+        if "targets" in file:
+            targets = as_columns(f"{self.path}, /targets", file["targets"][()])
+            described = read_attributes(file["targets"])
+        sequences = None
+        if "sequences" in file:
+            sequences = Sequences(*(file["sequences"][item.name][()] for item in fields(Sequences)))
+        return Task(
+            name=notes.pop("name", "unknown"),
+            inputs=as_columns(f"{self.path}, /inputs", file["inputs"][()]),
+            targets=targets,
+            split=file["split"][()].astype(np.int8),
+            target_kind=described.get("kind", "values" if sequences is None else "classes"),
+            classes=tuple(described.get("classes", ())),
+            sequences=sequences,
+            notes=notes,
+        )
+
+    @property
+    def mask_weights(self) -> Floats | None:
+        return self._file["mask"][()] if "mask" in self._file else None
+
+    @property
+    def mask(self) -> "Mask | None":
+        from tdrsim.masking.mask import Mask
+
+        if (weights := self.mask_weights) is None:
+            return None
+        return Mask(weights, self._file["mask_bias"][()], self._file["mask_columns"][()].tolist())
+
+    @property
+    def experiment(self) -> str | None:
+        """The experiment as TOML, with every default filled in."""
+        return read_array(self._file["experiment"]) if "experiment" in self._file else None
+
+    @property
+    def model(self) -> dict[str, Any]:
+        """Copies of the arrays that the experiment names."""
+        return read_tree(self._file["model"]) if "model" in self._file else {}
+
+    @functools.cached_property
+    def provenance(self) -> dict[str, Any]:
+        return read_tree(self._file["provenance"]) if "provenance" in self._file else {}
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.provenance.get("warnings", []))
+
+    def describe(self) -> dict[str, Any]:
+        """A summary in plain values, as `tdrsim info` prints it."""
+        task = self.task
+        unused, train, test = np.bincount(task.split, minlength=3)[:3].tolist()
+        timing = read_attributes(self._file["mask"]) if "mask" in self._file else {}
+        summary = {
+            "file": str(self.path),
+            "format": RECORDING.name,
+            "version": read_attributes(self._file)["version"],
+            "source": self.source,
+            "created": self.provenance.get("created"),
+            "task": task.name,
+            "seed": self.provenance.get("seed"),
+            "steps": len(task.split),
+            "rows": {"unused": unused, "train": train, "test": test},
+            "sequences": None if task.sequences is None else len(task.sequences.start),
+            "inputs": task.inputs.shape[1],
+            "targets": 0 if task.targets is None else task.targets.shape[1],
+            "features": self.states.shape[1],
+            "unit": self.unit,
+            "node_time": timing.get("node_time"),
+            "window": timing.get("window"),
+            "warnings": self.warnings,
+        }
+        return {name: value for name, value in summary.items() if value is not None}
+
+    def _check_shapes(self) -> None:
+        file = self._file
+        for name, dimensions in [("states", 2), ("inputs", 2), ("split", 1), ("targets", 2)]:
+            if name == "targets" and name not in file:
+                continue
+            item = file.get(name)
+            if not isinstance(item, h5py.Dataset) or item.ndim != dimensions:
+                raise InputError(f"{self.path} is damaged: it has no {dimensions}-D /{name}.")
+            if len(item) != len(file["states"]):
+                raise InputError(
+                    f"{self.path} is damaged: /{name} has {len(item)} rows, "
+                    f"and /states {len(file['states'])}."
+                )
+
+
+RecordingLike = Recording | str | Path
+
+
+@contextmanager
+def opened(recording: RecordingLike) -> Iterator[Recording]:
+    """Open a path for the length of the block. An open recording is left open."""
+    if isinstance(recording, Recording):
+        yield recording
+    else:
+        with Recording(recording) as result:
+            yield result
+
+
+def info(recording: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
+    """A summary of a recording in plain values, and on request its experiment's text."""
+    with opened(recording) as source:
+        return source.describe() | ({"experiment": source.experiment} if experiment else {})

@@ -1,0 +1,53 @@
+"""Figures of a recording and its score."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tdrsim.readout.scoring import Score
+from tdrsim.recording.reader import Recording, RecordingLike, opened
+from tdrsim.report.style import COLOURS, GREY, literal, new_figure
+
+_STEPS_SHOWN = 120
+
+
+def overview_figure(recording: RecordingLike, score: Score) -> Figure:
+    """The states of the first test rows, and what the readout makes of them."""
+    figure, (above, below) = new_figure(2, 1, height=2.6)
+    figure.set_figwidth(9)
+    with opened(recording) as source:
+        first = int(source.task.test[0])
+        _draw_states(above, source, first)
+    _draw_prediction(below, score, first)
+    below.sharex(above)
+    return figure
+
+
+def _draw_states(axes: Axes, recording: Recording, first: int) -> None:
+    states = recording.states[first : first + _STEPS_SHOWN]
+    extent = (first - 0.5, first + len(states) - 0.5, -0.5, states.shape[1] - 0.5)
+    image = axes.imshow(
+        states.T, aspect="auto", origin="lower", extent=extent, interpolation="nearest"
+    )
+    unit = "" if recording.unit == "1" else f" ({literal(recording.unit)})"
+    axes.figure.colorbar(image, ax=axes, label=f"State{unit}", pad=0.01)
+    axes.set(ylabel="Node", title=literal(f"{recording.task.name} ({recording.source})"))
+
+
+def _draw_prediction(axes: Axes, score: Score, first: int) -> None:
+    steps = first + np.arange(min(len(score.targets), _STEPS_SHOWN))
+    axes.plot(
+        steps, score.targets[: len(steps), 0], color=GREY, linewidth=3, alpha=0.6, label="target"
+    )
+    names = ["reservoir", *(baseline.name for baseline in score.baselines)]
+    for name, result, colour in zip(names, [score, *score.baselines], COLOURS, strict=False):
+        axes.plot(
+            steps,
+            result.predicted[: len(steps), 0],
+            color=colour,
+            linewidth=1.3 if result is score else 0.9,
+            linestyle="-" if result is score else "--",
+            label=f"{name}: NMSE {result.nmse:.3g}",
+        )
+    axes.set(xlabel="Input step", ylabel="Target")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)

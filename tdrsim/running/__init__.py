@@ -1,0 +1,1 @@
+"""An experiment, from any source, into a recording."""

@@ -1,0 +1,1 @@
+"""The one reader of text tables, as people and instruments save them."""

@@ -1,0 +1,206 @@
+"""A text table's columns, by name or number, as checked numbers."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from tdrsim.checks import Floats
+from tdrsim.errors import InputError, suggest
+from tdrsim.limits import check_memory
+from tdrsim.tables.layout import COMMENT, SPACES, THOUSANDS, Layout, find_layout
+from tdrsim.tables.text import read_text
+
+_HEAD_BYTES = 1 << 18
+_WIDE_HEAD_BYTES = 1 << 23
+_SUMMARY = r"\s*(grand )?(totals?|sum|summe|mean|average):?\s*"
+_GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_TRAILING_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
+
+
+@dataclass(frozen=True)
+class Head:
+    """Enough whole lines of a file to see a table's layout."""
+
+    lines: list[str]
+    encoding: str
+    bare_returns: bool
+
+
+def read_head(path: Path) -> Head:
+    for size in (_HEAD_BYTES, _WIDE_HEAD_BYTES):
+        text, encoding = read_text(path, size)
+        lines = re.split(r"\r\n|\r|\n", text)
+        whole = path.stat().st_size <= size
+        if whole or len(lines) > 20:
+            break
+    return Head(lines if whole else lines[:-1], encoding, bool(re.search(r"\r[^\n]", text)))
+
+
+class Table:
+    """Blank rows, comments and totals are left out. A column is checked when it is asked for.
+
+    ``width`` is the number of columns, if the caller knows it.
+    """
+
+    def __init__(self, path: str | Path, *, width: int | None = None) -> None:
+        self.path = Path(path)
+        self._head = read_head(self.path)
+        self.layout: Layout = find_layout(self.path, self._head.lines, width)
+        check_memory(
+            3 * self.path.stat().st_size, f"Reading {path}", "Save it as NPY, or in parts."
+        )
+        self._frame = _without_blank_rows(self._read(), self.layout)
+        for index in range(self.layout.width, self.layout.fields):
+            stray = np.isfinite(self.numbers(index))
+            if stray.any():
+                raise InputError(
+                    f"{self._line(int(stray.argmax()))} has more numbers than the table's "
+                    f"{self.layout.width} column(s). Look for a decimal comma or a lost line end."
+                )
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.layout.names
+
+    def find(self, key: str | int) -> int:
+        """The index of a column, from its name or from its number, counted from 1."""
+        if isinstance(key, str):
+            for plain in (str, _fold, lambda name: _fold(_TRAILING_UNIT.sub("", name))):
+                found = [at for at, name in enumerate(self.names) if plain(name) == plain(key)]
+                if len(found) == 1:
+                    return found[0]
+                if found:
+                    raise InputError(
+                        f"{self.path} has {len(found)} columns named {key!r}. "
+                        f"Give the column's number, such as {found[0] + 1}."
+                    )
+            if not key.isdecimal():
+                named = list(filter(None, self.names))
+                remedy = suggest(key, named) if named else "It has no header: give its number."
+                raise InputError(f"{self.path} has no column {key!r}. {remedy}")
+        if not 1 <= int(key) <= self.layout.width:
+            raise InputError(
+                f"{self.path} has no column {key}. Its columns are 1 to {self.layout.width}."
+            )
+        return int(key) - 1
+
+    def label(self, index: int) -> str:
+        return repr(self.names[index]) if self.names[index] else str(index + 1)
+
+    def numbers(self, index: int) -> Floats:
+        """A column, with NaN wherever a cell is not a number."""
+        cells = self._frame[index]
+        if cells.dtype.kind not in "iuf":
+            # Of Python strings, since Arrow's have another dialect of regular expressions.
+            text = cells.astype(str).astype(object).str.strip()
+            decimal = self.layout.decimal
+            grouped = text.str.fullmatch(THOUSANDS[decimal], na=False)
+            text = text.mask(grouped, text.str.replace(rf"[^-−\d{decimal}]", "", regex=True))
+            # Swapped, so that a stray point among decimal commas is not a number.
+            marks = ",." if decimal == "," else ".,"
+            text = text.str.translate(str.maketrans(f"{marks}−", ".,-"))
+            cells = text.where(pd.to_numeric(text, errors="coerce").notna(), "nan").astype(float)
+        return cells.to_numpy(np.float64)
+
+    def column(self, index: int, rows: slice = slice(None)) -> Floats:
+        values = self.numbers(index)[rows]
+        finite = np.isfinite(values)
+        if not finite.all():
+            row = int(finite.argmin()) + (rows.start or 0)
+            cell = self._frame[index].iloc[row]
+            holds = "is empty" if pd.isna(cell) else f"holds {str(cell)!r}"
+            remedy = "Put a plain number there, or remove the row."
+            if re.fullmatch(_GROUPED, str(cell)):
+                remedy = "Its mark may mean thousands or decimals. Save it with no thousands mark."
+            raise InputError(f"{self._place(row, index)} {holds}. {remedy}")
+        if self.layout.decimal == "," or self.layout.separator == ";":
+            self._refuse_thousands(index, values)
+        return values
+
+    def select(self, keys: Sequence[str | int] | None = None) -> Floats:
+        """The named columns side by side; by default, all that hold numbers."""
+        indices = self.layout.numeric if keys is None else [self.find(key) for key in keys]
+        return np.column_stack([self.column(index) for index in indices])
+
+    def _line(self, row: int) -> str:
+        return f"{self.path}, line {self.layout.first_row + self._frame.index[row] + 1}"
+
+    def _place(self, row: int, index: int) -> str:
+        return f"{self._line(row)}: column {self.label(index)}"
+
+    def _read(self, text_rows: int | None = None) -> pd.DataFrame:
+        layout, head = self.layout, self._head
+        try:
+            with warnings.catch_warnings(), ExitStack() as stack:
+                source: Path | TextIO = self.path
+                skip = layout.first_row
+                # pandas is fastest given the path, but then miscounts lines such as these.
+                if head.bare_returns or '"' in "".join(head.lines[:skip]):
+                    source = stack.enter_context(
+                        self.path.open(encoding=head.encoding, errors="replace")
+                    )
+                    for _ in range(skip):
+                        source.readline()
+                    skip = 0
+                warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+                return pd.read_csv(
+                    source,
+                    sep=r"\s+" if layout.separator == SPACES else layout.separator,
+                    decimal=layout.decimal,
+                    encoding=head.encoding,
+                    encoding_errors="replace",
+                    compression=None,
+                    skiprows=skip,
+                    names=range(layout.fields),
+                    index_col=False,
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    keep_default_na=False,
+                    na_values=[""],
+                    dtype=str if text_rows else None,
+                    nrows=text_rows,
+                )
+        except pd.errors.ParserError as error:
+            cause = str(error).rpartition("error: ")[2].strip()
+            raise InputError(f"{self.path}: {cause}. Give every row the same columns.") from error
+
+    def _refuse_thousands(self, index: int, values: Floats) -> None:
+        """In 998, 999, "1.000", "1.001" the mark may group thousands as well as start decimals."""
+        if np.abs(values).max(initial=0) >= 1000 or (np.abs(values[values % 1 != 0]) < 1).any():
+            return
+        cells = self._read(text_rows=10_000)[index].dropna().str.strip()
+        marked = cells.str.contains(self.layout.decimal, regex=False)
+        grouped = cells[marked].str.fullmatch(_GROUPED)
+        if marked.any() and grouped.all() and not marked.all():
+            row = self._frame.index.get_indexer(grouped.index[:1])[0]
+            raise InputError(
+                f"{self._place(row, index)} holds {cells[marked].iloc[0]!r}, whose mark may mean "
+                "thousands or decimals. Save the numbers without a thousands separator."
+            )
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def _without_blank_rows(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    first = frame[0]
+    if first.dtype.kind not in "iuf":
+        labels = first.astype(str).astype(object)
+        summary = labels.str.fullmatch(_SUMMARY, case=False, na=False)
+        # A label that many rows have is data.
+        summary &= ~labels.duplicated(keep=False)
+        frame = frame[~(labels.str.match(COMMENT.pattern, na=False) | summary)]
+    if not frame[layout.numeric[-1]].hasnans:
+        return frame
+    return frame.replace(r"^\s+$", np.nan, regex=True).dropna(how="all")

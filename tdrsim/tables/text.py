@@ -1,0 +1,19 @@
+"""Bytes to text."""
+
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from tdrsim.errors import InputError, existing_file
+
+
+def read_text(path: Path, most_bytes: int) -> tuple[str, str]:
+    """The start of a file as text, and the name of its encoding."""
+    with existing_file(path).open("rb") as file:
+        data = file.read(most_bytes)
+    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Nearly any bytes are valid cp1252, so it comes last.
+    match = min(matches, key=lambda found: found.encoding == "cp1252", default=None)
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path} is not a text file. Save it as text (CSV, for a table) in UTF-8.")
+    return str(match), match.encoding

@@ -1,0 +1,13 @@
+"""The Santa Fe laser series. `data/README.md` has its credit."""
+
+import numpy as np
+
+from tdrsim.bundled import bundled
+from tdrsim.recording.contents import Task
+from tdrsim.tasks.dividing import predict_ahead
+
+
+def santa_fe(*, horizon: int = 1) -> Task:
+    """Predicting 10,093 intensities, from 0 to 255, of a chaotic far-infrared laser."""
+    series = np.loadtxt(bundled("data", "santa_fe_laser.txt"))
+    return predict_ahead(series, horizon, name="Santa Fe laser")

@@ -1,0 +1,101 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+from numpy.testing import assert_allclose
+
+import tdrsim as td
+
+
+def test_from_init_to_a_prediction(tdrsim, tmp_path):
+    tdrsim("init")
+    tdrsim("simulate", "experiment.toml", "-o", "run.h5", "--set", "node.delay=14.5 us")
+    summary = json.loads(tdrsim("info", "run.h5", "--json", "--experiment").stdout)
+    assert summary["rows"] == {"unused": 200, "train": 3000, "test": 1000}
+    assert "delay = 1.45e-05" in summary["experiment"]
+    result = json.loads(tdrsim("score", "run.h5", "--json", "--save-readout", "w.h5").stdout)
+    assert result["nrmse"] ** 2 == pytest.approx(result["nmse"])
+    assert result["nmse"] < result["baselines"][0]["nmse"]
+    table = tdrsim("score", "run.h5", "--readout", "w.h5").stdout
+    assert all(text in table for text in ("NMSE", f"{result['nmse']:.4g}", "linear filter"))
+    tdrsim("predict", "run.h5", "--readout", "w.h5", "-o", "out.csv")
+    predicted = np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1)[3200:, 1:]
+    assert_allclose(predicted, td.score(tmp_path / "run.h5").predicted)
+
+
+def test_the_demo_draws_pictures_and_never_overwrites(tdrsim, tmp_path):
+    (tmp_path / "tdrsim-demo").mkdir()
+    result = json.loads(tdrsim("demo", "--json").stdout)
+    assert not list((tmp_path / "tdrsim-demo").iterdir())
+    assert all(score["nmse"] < score["baselines"][0]["nmse"] for score in result["scores"])
+    assert all(imread(tmp_path / picture).std() > 0.1 for picture in result["pictures"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("init", "exists"),
+        ("simulate experiment.toml -o run.h5", "--force"),
+        ("simulate experiment.toml -o experiment.toml --force", "also read"),
+        ("score run.h5 --save-readout run.h5 --force", "also read"),
+        ("simulate experiment.toml -o no/run.h5", "folder no does not exist"),
+        ("simulate missing.toml -o new.h5", "missing.toml does not exist"),
+        ("simulate experiment.toml -o new.h5 --set phase", "KEY=VALUE"),
+        ("simulate experiment.toml -o new.h5 --set node.phse=1", "Did you mean 'phase'"),
+        ("score experiment.toml", "not a tdrsim recording"),
+        ("score run.h5 --readout run.h5", "not a tdrsim readout"),
+        ("score run.h5 --save-readout new.h5 --figure new.bmp", ".png"),
+    ],
+)
+def test_a_mistake_is_one_message_and_changes_no_file(tdrsim, recording, arguments, message):
+    def files():
+        return {path: path.read_bytes() for path in recording.parent.iterdir()}
+
+    before = files()
+    assert message in tdrsim(*arguments.split(), fails=True).stderr
+    assert files() == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_stopped_run_harms_nothing(experiment_file, recording, name):
+    before = recording.read_bytes()
+    slow = ["--set", "task.train=1000000", "--set", "node.delay=1 ns"]
+    command = [sys.executable, "-m", "tdrsim", "simulate", experiment_file, "-o", recording]
+    with subprocess.Popen(
+        [*command, "--force", *slow],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert b"Simulating" in process.stderr.read(15)
+        process.send_signal(getattr(signal, name))
+        assert b"Traceback" not in process.stderr.read()
+        assert process.wait(60) != 0
+    assert recording.read_bytes() == before
+    drafts = list(recording.parent.glob("*.incomplete"))
+    assert len(drafts) == (name == "SIGKILL")
+    for draft in drafts:
+        with pytest.raises(td.InputError):
+            td.score(draft)
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "tdrsim", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "simulate" in result.stdout
+    assert not any(name in result.stderr for name in ("numpy", "pydantic", "h5py"))
+
+
+def test_kernels_are_compiled_once(tdrsim, experiment_file, recording, monkeypatch):
+    monkeypatch.setenv("NUMBA_DEBUG_CACHE", "1")
+    log = tdrsim("simulate", experiment_file, "-o", "again.h5").stdout
+    assert "data loaded" in log
+    assert "data saved" not in log
+
+
+def test_every_public_name_loads():
+    assert all(getattr(td, name) for name in td.__all__)

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from tdrsim import InputError
+from tdrsim.arrays import open_columns
+from tdrsim.tables.table import Table
+
+
+@pytest.fixture
+def table(tmp_path):
+    def read(text, **options):
+        (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+        return Table(tmp_path / "t.csv", **options)
+
+    return read
+
+
+@given(
+    separator=st.sampled_from([",", ", ", ";", "\t", " ", "   ", "|"]),
+    decimal=st.sampled_from(".,"),
+    title=st.sampled_from(["", "Run 7, 2 May; 5 µW\n", "# made in 2024\n\n", "Laser\n\n\n"]),
+    blank=st.sampled_from([None, "", " ", "separators", "# 1,2,3,4,5 is only a note"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    trailing=st.booleans(),
+    width=st.integers(1, 3),
+)
+@settings(max_examples=400)
+def test_a_table_reads_the_same_however_it_was_saved(
+    tmp_path_factory, separator, decimal, title, blank, encoding, newline, trailing, width
+):
+    values = np.random.default_rng(0).normal(size=(12, width)) * [1, 1e-7, 1e4][:width]
+    names = ["Zeit_µs", "u", "y"][:width]
+    quote = '"' * (decimal in separator)
+    rows = [[quote + repr(v).replace(".", decimal) + quote for v in row] for row in values.tolist()]
+    lines = [separator.join(row) + separator * trailing for row in [names, *rows]]
+    if blank is not None:
+        for at in (13, 6, 1):
+            lines.insert(at, separator * (width - 1) if blank == "separators" else blank)
+    path = tmp_path_factory.getbasetemp() / "variant.csv"
+    path.write_text(title + "\n".join(lines) + "\n", encoding=encoding, newline=newline)
+    assert_array_equal(Table(path).select(names), values)
+
+
+def test_columns_are_found_by_number_case_and_without_their_unit(table):
+    read = table("date,Input (V),Output [mV]\n2024-05-01,1.5,2\n2024-05-02,2.5,3\n")
+    assert_array_equal(read.select(["input", 3]), [[1.5, 2], [2.5, 3]])
+    assert_array_equal(read.select(), [[1.5, 2], [2.5, 3]])
+
+
+def test_a_row_of_units_is_not_the_header(table):
+    read = table("Time;Channel A\n(ms);(V)\n\n0,5;1,5\n1;2,5\n")
+    assert (read.names, read.layout.units) == (("Time", "Channel A"), ("ms", "V"))
+
+
+def test_numbered_columns_are_not_data(table):
+    assert_array_equal(table("0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5\n").select()[:, 0], [0.5, 3.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("u\n1,5\n2,5\n", {}, [[1.5], [2.5]]),
+        ("u,y\n1,5\n2,5\n", {}, [[1, 5], [2, 5]]),
+        ("1,05\n2,5\n", {}, [[1.05], [2.5]]),
+        ("1\n2,5\n", {}, [[1], [2.5]]),
+        ("1,5\n2,5\n", {"width": 2}, [[1, 5], [2, 5]]),
+        ("1,5\n2,5\n", {"width": 1}, [[1.5], [2.5]]),
+    ],
+)
+def test_a_lone_comma_is_settled_by_the_evidence(table, text, options, expected):
+    assert_array_equal(table(text, **options).select(), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,5\n2,5\n", "line 1: '1,5' may be two columns"),
+        ("u,y\n1,2.5\n\n3,\n4,1.5\n5,1.5\n", "line 4: column 'y' is empty"),
+        ("u,y\n1,NaN\n3,2.5\n4,1.5\n", "line 2: column 'y' holds 'NaN'"),
+        ("u\n1.5\nnan\n2.5\n3.5\n", "line 3: column 'u' holds 'nan'"),
+        ("1.5x,2.5\n3.5,1\n4.5,1\n", "line 1: column 1 holds '1.5x'"),
+        ("u,y\n1.5,2\n1,5,2\n2.5,3\n2.5,3\n3.5,1\n", "line 3"),
+        ("u,y\n1.5,2\n2.5,3\n2.5,3\n3.5,1\n1,5,2\n", "line 6"),
+        ("u;y\n1;998\n2;1.001\n3;1.002\n", "line 3: column 'y' holds '1.001', whose mark"),
+        ('u,y\n1,998\n2,"1,001"\n3,"1,002"\n', "thousands"),
+        ("", "no rows of numbers"),
+        ("u,y\n", "no rows of numbers"),
+        ("PK\3\4\0\0\0", "not a text file"),
+    ],
+)
+def test_a_bad_or_ambiguous_table_names_the_cause(table, text, message):
+    with pytest.raises(InputError, match=message):
+        table(text).select()
+
+
+@given(st.text('0123456789,;.\t\n\r "#e-a', max_size=60))
+@settings(max_examples=400)
+def test_any_text_gives_numbers_or_a_message(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_bytes(text.encode())
+    try:
+        values = Table(path).select()
+    except InputError:
+        return
+    assert np.isfinite(values).all()
+
+
+def test_a_pickle_is_never_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([{}, 1], dtype=object))
+    with pytest.raises(InputError, match="pickles are never loaded"):
+        open_columns(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'day,u\nMon,"1,304.5"\nTue,-2.5\nTotal,1302\n',
+        "day;u\nMon;1.304,5\nTue;-2,5\n",
+        "day;u\nMon;1\N{NO-BREAK SPACE}304,5\nTue;\N{MINUS SIGN}2,5\n",
+    ],
+)
+def test_a_spreadsheets_thousands_and_total_are_understood(table, text):
+    assert_array_equal(table(text).select(["u"])[:, 0], [1304.5, -2.5])
+
+
+def test_a_bad_first_row_is_not_mistaken_for_the_header(table):
+    with pytest.raises(InputError, match="line 2: column 'y' holds 'about 2'"):
+        table("u,y\n1.5,about 2\n2.5,3\n3.5,4\n4.5,5\n").select([1, 2])
+
+
+def test_a_short_header_in_another_script_is_utf8(table):
+    assert table("绷膊锤具绷膊,u\n1.5,2\n").names[0] == "绷膊锤具绷膊"
