@@ -1,0 +1,1 @@
+"""Sampled signals, and the chain that samples them."""
