@@ -8,13 +8,19 @@ from .errors import TdrsimWarning as TdrsimWarning
 from .experiment.experiment import Experiment as Experiment
 from .experiment.experiment import load_experiment as load_experiment
 from .masking.mask import Mask as Mask
+from .models.chain import ChainReservoir as ChainReservoir
 from .models.delay.integration import DelayState as DelayState
 from .models.delay.node import DelayNode as DelayNode
 from .models.delay.reservoir import DelayReservoir as DelayReservoir
+from .models.echo_state.network import EchoStateNetwork as EchoStateNetwork
 from .models.measured_curve import MeasuredCurve as MeasuredCurve
 from .models.nonlinearities import MachZehnder as MachZehnder
 from .models.nonlinearities import MackeyGlass as MackeyGlass
 from .models.nonlinearities import Sigmoid as Sigmoid
+from .models.nvar import NVAR as NVAR
+from .readout.capacity import Capacity as Capacity
+from .readout.capacity import capacity as capacity
+from .readout.capacity import capacity_of_states as capacity_of_states
 from .readout.metrics import nmse as nmse
 from .readout.metrics import nrmse as nrmse
 from .readout.ridge import Ridge as Ridge
@@ -25,8 +31,14 @@ from .readout.transfer import predict as predict
 from .recording.contents import Task as Task
 from .recording.reader import Recording as Recording
 from .recording.reader import info as info
+from .report.reproductions import write_reproduction as write_reproduction
 from .reservoir import Reservoir as Reservoir
 from .running.simulation import simulate as simulate
+from .studies.compare import Comparison as Comparison
+from .studies.compare import compare as compare
+from .studies.forecast import Forecast as Forecast
+from .studies.forecast import forecast as forecast
+from .studies.papers.reproduce import reproduce as reproduce
 from .templates import init as init
 
 __version__: str

@@ -32,6 +32,13 @@ def check_not_negative(**values: float) -> None:
             raise InputError(f"{name} is {value:g}. Give zero or more.")
 
 
+def check_fraction(**values: float) -> None:
+    check_finite(**values)
+    for name, value in values.items():
+        if not 0 < value <= 1:
+            raise InputError(f"{name} is {value:g}. Give a number above 0, and 1 at most.")
+
+
 def check_count(least: int = 1, /, **values: object) -> None:
     for name, value in values.items():
         if not isinstance(value, Integral) or int(value) < least:

@@ -1,11 +1,10 @@
 """The guided first run."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tdrsim.output import check_output
+from tdrsim.output import choose_folder
 from tdrsim.readout.scoring import Score, score
 from tdrsim.report import overview_figure, save_figure
 from tdrsim.running.simulation import simulate
@@ -28,10 +27,8 @@ def run_demo(
 
     The files go to ``folder``, which by default is a new one named tdrsim-demo.
     """
-    folder = _unused_folder() if folder is None else Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, ending in itertools.product(_EXPERIMENTS, ("toml", "h5", "png")):
-        check_output(folder / f"{name}.{ending}", force=force)
+    folder = choose_folder(folder, "tdrsim-demo", force=force)
+    folder.mkdir(exist_ok=True)
     tell("The first run after installing compiles the integrator, which takes a few seconds.")
     scores, pictures = [], []
     for name in _EXPERIMENTS:
@@ -45,8 +42,3 @@ def run_demo(
         scores.append(score(recording))
         pictures.append(save_figure(overview_figure(recording, scores[-1]), picture, force=force))
     return Demo(folder, tuple(scores), tuple(pictures))
-
-
-def _unused_folder() -> Path:
-    names = itertools.chain(["tdrsim-demo"], (f"tdrsim-demo-{n}" for n in itertools.count(2)))
-    return next(Path(name) for name in names if not Path(name).exists())

@@ -1,5 +1,6 @@
 """Writing a file so that it appears whole or not at all, and replaces nothing unasked."""
 
+import itertools
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -24,6 +25,20 @@ def check_output(path: str | Path, *, force: bool, sources: Iterable[Path] = ())
         if not force:
             raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
     return path
+
+
+def choose_folder(folder: str | Path | None, usual: str, *, force: bool) -> Path:
+    """The folder to fill with results. By default it is a new one: ``usual``, or that numbered."""
+    if folder is None:
+        names = itertools.chain([usual], (f"{usual}-{number}" for number in itertools.count(2)))
+        return next(Path(name) for name in names if not Path(name).exists())
+    folder = Path(folder)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder.")
+    if folder.exists() and any(folder.iterdir()) and not force:
+        raise InputError(f"{folder} is not empty. Choose another, or write into it with --force.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from tdrsim import __version__
-from tdrsim.cli import making, reading
+from tdrsim.cli import making, reading, studying
 from tdrsim.cli.printing import tell
 from tdrsim.errors import TdrsimError, TdrsimWarning
 
@@ -27,6 +27,10 @@ for command in (
     reading.info,
     reading.score,
     reading.predict,
+    studying.capacity,
+    studying.compare,
+    studying.forecast,
+    studying.reproduce,
 ):
     app.command()(command)
 

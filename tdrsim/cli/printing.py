@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tdrsim.readout.scoring import Score
 
+_WIDEST_CONFUSION = 30
+
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
@@ -54,9 +56,23 @@ def print_summary(summary: Mapping[str, Any]) -> None:
 
 def print_scores(scores: Sequence["Score"]) -> None:
     for index, score in enumerate(scores):
-        print("\n" * bool(index) + f"{_cell(score.task)}, {len(score.targets)} test rows")
-        rows = [(result.name, result.nmse, result.nrmse) for result in (score, *score.baselines)]
-        print_table(("", "NMSE", "NRMSE"), rows)
+        print("\n" * bool(index) + f"{_cell(score.task)}, {score.tested}")
+        counted = ("Errors", "Error rate", "95% interval") if score.tally else ()
+        rows = [_score_row(result) for result in (score, *score.baselines)]
+        print_table(("", "NMSE", "NRMSE", *counted), rows)
+        if score.tally and len(score.tally.labels) <= _WIDEST_CONFUSION:
+            labels, counts = score.tally.labels, score.tally.confusion.tolist()
+            print("\nConfusion: a row for each true value, a column for each answer")
+            print_table(
+                ("", *labels), [(name, *row) for name, row in zip(labels, counts, strict=True)]
+            )
+
+
+def _score_row(score: "Score") -> tuple[object, ...]:
+    if (tally := score.tally) is None:
+        return score.name, score.nmse, score.nrmse
+    interval = "{:.2g} to {:.2g}".format(*tally.interval)
+    return score.name, score.nmse, score.nrmse, tally.errors, tally.error_rate, interval
 
 
 def _cell(value: object) -> str:

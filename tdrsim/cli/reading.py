@@ -1,7 +1,7 @@
 """Commands that read recordings: info, score and predict."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -38,6 +38,12 @@ def score(
         float | None, Option(help="The ridge penalty. By default, chosen on the training rows.")
     ] = None,
     taps: Annotated[int, Option(help="Inputs that the linear-filter baseline sees.")] = 20,
+    folds: Annotated[
+        int | None, Option(help="Cross-validate sequences in this many folds.")
+    ] = None,
+    by: Annotated[
+        Literal["group", "sequence"], Option(help="What a fold keeps together.")
+    ] = "group",
     readout: Annotated[Path | None, Option(help="Apply this saved readout; train none.")] = None,
     save_readout: Annotated[Path | None, Option(help="Save the trained readout, as HDF5.")] = None,
     figure: FigureFile = None,
@@ -51,9 +57,14 @@ def score(
     outputs = {"--save-readout": save_readout, "--figure": figure}
     if any(outputs.values()) and len(recordings) > 1:
         raise InputError("--save-readout and --figure take one recording at a time.")
+    if folds and save_readout:
+        raise InputError("Each fold has a readout of its own. Leave out --folds to save one.")
     check_outputs(outputs, [*recordings, *filter(None, [readout])], force=force)
     saved = Ridge.load(readout) if readout else None
-    scores = [score(path, readout=saved, penalty=penalty, taps=taps) for path in recordings]
+    scores = [
+        score(path, readout=saved, penalty=penalty, taps=taps, folds=folds, by=by)
+        for path in recordings
+    ]
     if save_readout:
         scores[0].readout.save(save_readout, force=force)
     if figure:

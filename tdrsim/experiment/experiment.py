@@ -13,7 +13,12 @@ from tdrsim.errors import InputError, existing_file, suggest
 from tdrsim.experiment.files import NamedArrays
 from tdrsim.experiment.mask_settings import MASKS, MaskSettings
 from tdrsim.experiment.node_settings import NODES, DriveSettings, Function, NodeSettings
-from tdrsim.experiment.reservoir_settings import RESERVOIRS, ReservoirSettings
+from tdrsim.experiment.reservoir_settings import (
+    CHAINS,
+    RESERVOIRS,
+    ChainSettings,
+    ReservoirSettings,
+)
 from tdrsim.experiment.task_settings import TASKS, TaskSettings
 from tdrsim.masking.mask import Mask
 from tdrsim.recording.contents import Task
@@ -24,6 +29,7 @@ from tdrsim.settings import (
     Whole,
     normal_key,
     normal_keys,
+    normal_word,
     parse_toml,
     pick_kind,
     read_toml,
@@ -65,7 +71,9 @@ class Experiment:
         self._written: dict[str, Any] = {"reservoir": {}, **normal_keys(settings, source)}
         if function is not None:
             name = getattr(function, "__name__", type(function).__name__)
-            named = {"node.nonlinearity": "function", "node.function": name}
+            chain = normal_word(self._written["reservoir"].get("kind")) == "chain"
+            table = "reservoir" if chain else "node"
+            named = {f"{table}.nonlinearity": "function", f"{table}.function": name}
             self._written = _overridden(self._written, named, source)
         for key, value in self._written.items():
             if key not in ("seed", *_TABLES):
@@ -128,24 +136,38 @@ class Experiment:
     def drive_settings(self) -> DriveSettings:
         return cast("DriveSettings", self._required("drive"))
 
+    @property
+    def node_time(self) -> float:
+        if self.mask_settings.node_time is None:
+            raise InputError(
+                f'{self.source}: mask.node_time is missing. Give it, as in node_time = "160 ns".'
+            )
+        return self.mask_settings.node_time
+
+    @property
+    def known_features(self) -> int:
+        """The number of states where the settings give it outright, and otherwise 1."""
+        reservoir = self.reservoir_settings
+        return getattr(self.mask_settings if reservoir.masked else reservoir, "nodes", None) or 1
+
     def has(self, table: str) -> bool:
         return table in self._tables
 
     @functools.cached_property
     def task(self) -> Task:
         settings = self.task_settings
-        with self._naming_source():
-            return settings.build(self._seed_or(settings.seed), self.arrays)
+        with self.naming_source():
+            return settings.build(self.seed_or(settings.seed), self.arrays)
 
     @functools.cached_property
     def mask(self) -> Mask:
         settings, channels = self.mask_settings, self.task.inputs.shape[1]
-        with self._naming_source():
-            return settings.build(self._seed_or(settings.seed), channels, self.arrays)
+        with self.naming_source():
+            return settings.build(self.seed_or(settings.seed), channels, self.arrays)
 
     @functools.cached_property
     def reservoir(self) -> Reservoir:
-        with self._naming_source():
+        with self.naming_source():
             return self.reservoir_settings.build(self)
 
     def to_toml(self) -> str:
@@ -156,9 +178,10 @@ class Experiment:
         }
         if self.has("task"):
             tables["task"].update(self.task_settings.defaults_from(self.task))
+        tables["reservoir"].update(self.reservoir_settings.defaults())
         return tomli_w.dumps({"seed": self.seed, **tables})
 
-    def _seed_or(self, own: int | None) -> int:
+    def seed_or(self, own: int | None) -> int:
         return self.seed if own is None else own
 
     def _required(self, name: str) -> Settings:
@@ -170,11 +193,11 @@ class Experiment:
         table = self._written[name]
         if name not in _KINDS:
             return validate(DriveSettings, table, name, self.source)
-        kind, settings = _kind_of(name, table, self.source)
-        return validate(settings, {**table, _KINDS[name][0]: kind}, name, self.source)
+        chosen, settings = _kind_of(name, table, self.source)
+        return validate(settings, {**table, **chosen}, name, self.source)
 
     @contextmanager
-    def _naming_source(self) -> Iterator[None]:
+    def naming_source(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
@@ -219,10 +242,18 @@ def _stored_in(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         return parse_toml(recording.experiment, str(path)), recording.model
 
 
-def _kind_of(name: str, table: Mapping[str, Any], source: str) -> tuple[str, type[Settings]]:
+def _kind_of(
+    name: str, table: Mapping[str, Any], source: str
+) -> tuple[dict[str, str], type[Settings]]:
+    """The keys that select the table's class, as the manual spells them, and the class."""
     selector, default, kinds = _KINDS[name]
     table = {selector: default, **table} if default else table
-    return pick_kind(kinds, selector, table, name, source)
+    kind, settings = pick_kind(kinds, selector, table, name, source)
+    if not issubclass(settings, ChainSettings):
+        return {selector: kind}, settings
+    table = {"nonlinearity": "sigmoid", **table}
+    function, chain = pick_kind(CHAINS, "nonlinearity", table, name, source)
+    return {selector: kind, "nonlinearity": function}, chain
 
 
 def _overridden(
@@ -239,9 +270,9 @@ def _overridden(
         table = result.setdefault(name, {})
         if not isinstance(table, dict):
             raise InputError(f"{source}: {dotted} is not known, since {name} is not a table.")
-        if name in _KINDS and key == _KINDS[name][0]:
+        if name in _KINDS and key in (_KINDS[name][0], "nonlinearity"):
             # The file's keys for the old kind would be mistakes under the new one.
-            known = _kind_of(name, {key: value}, source)[1].model_fields
+            known = _kind_of(name, {**table, key: value}, source)[1].model_fields
             for old in [
                 old for old in table if old not in known and f"{name}.{old}" not in overrides
             ]:
@@ -255,7 +286,8 @@ def _overridden(
 
 
 def _where_it_belongs(key: str) -> str:
-    for name, (_, _, kinds) in _KINDS.items():
+    for name in ("task", "node", "mask", "reservoir"):
+        kinds = _KINDS[name][2]
         if any(key in settings.model_fields for settings in kinds.values()):
             return f"Did you mean {name}.{key}?"
     return suggest(key, ("seed", *_TABLES))

@@ -1,6 +1,7 @@
 """The `[task]` table, one class for each kind."""
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -12,6 +13,8 @@ from tdrsim.experiment.files import NamedArrays
 from tdrsim.recording.contents import Task
 from tdrsim.settings import Count, Listed, Number, Settings, Whole, Word
 from tdrsim.tasks.dividing import LEAST_TEST, LEAST_TRAIN, FixedScaling, Scaling
+from tdrsim.tasks.narma import usual_coefficients
+from tdrsim.tasks.sequence_files import LabelledSequences
 
 Train = Annotated[Whole, Field(ge=LEAST_TRAIN)]
 Test = Annotated[Whole, Field(ge=LEAST_TEST)]
@@ -75,10 +78,76 @@ class GeneratedSettings(SeriesSettings):
     def known_steps(self) -> int:
         return self.washout + self.train + self.test
 
+    def _own_keys(self) -> dict[str, Any]:
+        return self.model_dump(exclude=set(GeneratedSettings.model_fields))
+
 
 class Narma10(GeneratedSettings):
     def undivided(self, seed: int, arrays: NamedArrays) -> Task:
         return tasks.narma(self.known_steps, seed=seed)
+
+
+class Narma(GeneratedSettings):
+    order: Annotated[Whole, Field(ge=2)] = 10
+    coefficients: tuple[Number, Number, Number, Number] | None = None
+    tanh: bool = False
+
+    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
+        return tasks.narma(self.known_steps, seed=seed, **self._own_keys())
+
+    def defaults_from(self, task: Task) -> dict[str, Any]:
+        return {"coefficients": list(self.coefficients or usual_coefficients(self.order))}
+
+
+class MackeyGlass(GeneratedSettings):
+    scaling: Annotated[Scaling, Word] = "standardised"
+    horizon: Count = 1
+    interval: Number = 3.0
+    delay: Annotated[Number, Field(gt=0, le=1000)] = 17.0
+
+    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
+        return tasks.mackey_glass(self.known_steps, seed=seed, **self._own_keys())
+
+
+class Lorenz(GeneratedSettings):
+    scaling: Annotated[Scaling, Word] = "standardised"
+    horizon: Count = 1
+    interval: Number = 0.02
+    variables: Annotated[str, Word] = "xyz"
+
+    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
+        return tasks.lorenz(self.known_steps, seed=seed, **self._own_keys())
+
+
+class DigitRecall(GeneratedSettings):
+    lags: Count = 20
+
+    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
+        return tasks.digit_recall(self.known_steps, seed=seed, **self._own_keys())
+
+
+class WhiteNoise(GeneratedSettings):
+    train: Train = 10_000
+    test: Test = 5000
+
+    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
+        return tasks.white_noise(self.known_steps, seed=seed)
+
+
+class ChannelEqualisation(GeneratedSettings):
+    test: Test = 10_000
+    snr_db: Number = 20.0
+    target_delay: Whole = 2
+
+    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
+        return tasks.channel_equalisation(self.known_steps, seed=seed, **self._own_keys())
+
+
+class SineSquare(GeneratedSettings):
+    period: Count = 12
+
+    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
+        return tasks.sine_square(self.known_steps, seed=seed, **self._own_keys())
 
 
 class SantaFe(SeriesSettings):
@@ -129,8 +198,65 @@ class UserTable(SeriesSettings):
         return {**super().defaults_from(task), "horizon": self._horizon}
 
 
+class SequenceSettings(TaskSettings):
+    scaling: Annotated[Scaling, Word] = "standardised"
+    washout: Whole = 100
+    rest: Whole = 20
+
+    def _options(self, seed: int) -> dict[str, Any]:
+        return {
+            "scaling": self.chosen_scaling,
+            "washout": self.washout,
+            "rest": self.rest,
+            "seed": seed,
+        }
+
+
+class JapaneseVowels(SequenceSettings):
+    def build(self, seed: int, arrays: NamedArrays) -> Task:
+        return tasks.japanese_vowels(**self._options(seed))
+
+
+class UserSequences(SequenceSettings):
+    file: str
+    sequences: str | None = None
+    labels: str | None = None
+    groups: str | None = None
+    lengths: str | None = None
+    test: str | None = None
+    group_pattern: str | None = None
+    channels_first: bool | None = None
+    test_fraction: Annotated[Number, Field(gt=0, lt=1)] = 0.25
+
+    def build(self, seed: int, arrays: NamedArrays) -> Task:
+        roles = {"sequences", "labels", "groups", "lengths", "test"}
+        layout = self.model_dump(include={"group_pattern", "channels_first"})
+        layout["names"] = self.model_dump(include=roles, exclude_none=True)
+
+        def read(path: Path) -> dict[str, Any]:
+            return vars(tasks.read_sequences(path, **layout))
+
+        stored = dict(arrays.load("task_sequences", self.file, layout, read))
+        del stored["origin"]
+        return tasks.from_sequences(
+            **LabelledSequences(**stored).as_arguments(),
+            **self._options(seed),
+            test_fraction=self.test_fraction,
+            name=self.file,
+        )
+
+
 TASKS: dict[str, type[TaskSettings]] = {
     "narma10": Narma10,
+    "narma": Narma,
     "santa-fe": SantaFe,
+    "mackey-glass": MackeyGlass,
+    "lorenz": Lorenz,
+    "digit-recall": DigitRecall,
+    "white-noise": WhiteNoise,
+    "channel-equalisation": ChannelEqualisation,
+    "sine-square": SineSquare,
+    "japanese-vowels": JapaneseVowels,
     "table": UserTable,
+    "sequences": UserSequences,
 }

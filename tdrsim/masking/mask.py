@@ -175,6 +175,11 @@ def spread(values: Floats, weights: Floats, bias: Floats, slots: Floats) -> None
                 row[node] += value * weights[column, node]
 
 
+def check_mask(mask: object) -> None:
+    if not isinstance(mask, Mask):
+        raise InputError("The mask must be a Mask. Wrap your own weights: Mask(weights).")
+
+
 def mask_columns(channels: int, lags: Sequence[int]) -> list[tuple[int, int]]:
     """Every channel at the first lag, then every channel at the next."""
     return [(channel, lag) for lag in lags for channel in range(channels)]

@@ -14,6 +14,9 @@ NOT_FORGETTING = (
     "nothing. Lower the gain of its feedback."
 )
 
+STEPS_TO_FORGET = 800
+"""How many passes through its feedback a reservoir is given."""
+
 Advance = Callable[[Floats, Any], tuple[Floats, Any]]
 
 _STRETCHES = 16

@@ -18,6 +18,7 @@ from numba import types
 from numba.extending import intrinsic, models, register_model
 
 from tdrsim.checks import Floats
+from tdrsim.compiling import inlined
 
 LANES = 32
 
@@ -61,6 +62,25 @@ def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, _LANES_TYPE), generate
 
 
+def _gather(_: Any, array: Any, indices: Any, first: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        places = context.make_array(indices)(context, builder, values[1]).data
+        word = ir.IntType(32)
+        words = builder.bitcast(builder.gep(places, [values[2]]), word.as_pointer())
+        lanes = ir.Constant(_VECTOR, ir.Undefined)
+        # Loads set the pace, so two indices come in one.
+        for lane in range(LANES):
+            pair = builder.load(builder.gep(words, [word(lane // 2)]), align=2)
+            half = builder.lshr(pair, word(16)) if lane % 2 else builder.and_(pair, word(0xFFFF))
+            index = builder.zext(half, ir.IntType(64))
+            value = builder.load(builder.gep(data, [index]))
+            lanes = builder.insert_element(lanes, value, word(lane))
+        return lanes
+
+    return _LANES_TYPE(array, indices, types.intp), generate
+
+
 def _filled(_: Any, scalar: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _broadcast(builder, values[0])
@@ -68,19 +88,26 @@ def _filled(_: Any, scalar: Any) -> Any:
     return _LANES_TYPE(types.float64), generate
 
 
-def _add_scaled(_: Any, total: Any, scalar: Any, lanes: Any) -> Any:
+def _multiply_add(_: Any, total: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        product = builder.fmul(_broadcast(builder, values[1]), values[2], flags=["contract"])
+        product = builder.fmul(values[1], values[2], flags=["contract"])
         return builder.fadd(values[0], product, flags=["contract"])
 
-    return _LANES_TYPE(_LANES_TYPE, types.float64, _LANES_TYPE), generate
+    return _LANES_TYPE(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE), generate
 
 
 load: Callable[[Any, int], Lanes] = intrinsic(_load)
 store: Callable[[Any, int, Lanes], None] = intrinsic(_store)
+gather: Callable[[Any, Any, int], Lanes] = intrinsic(_gather)
+"""``array[indices[first : first + LANES]]``, for indices of type uint16."""
 filled: Callable[[float], Lanes] = intrinsic(_filled)
-add_scaled: Callable[[Lanes, float, Lanes], Lanes] = intrinsic(_add_scaled)
-"""``total + scalar * lanes``"""
+multiply_add: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_multiply_add)
+"""``total + left * right``"""
+
+
+@inlined
+def add_scaled(total: Lanes, scalar: float, lanes: Lanes) -> Lanes:
+    return multiply_add(total, filled(scalar), lanes)
 
 
 def aligned_zeros(*shape: int) -> Floats:

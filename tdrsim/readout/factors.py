@@ -14,7 +14,7 @@ from tdrsim.checks import Floats
 from tdrsim.readout.paths import PenaltyPath, SingularValuePath, TridiagonalPath
 
 # Up to this condition number, the Gram matrix leaves predictions good to about 1e-10.
-_WORST_GRAM_CONDITION = 1e11
+WORST_GRAM_CONDITION = 1e11
 # LAPACK estimates it in the 1-norm, which comes out larger.
 _WORST_ESTIMATE = 1e13
 
@@ -55,7 +55,7 @@ class Gram:
         if self._features < 2 or not np.isfinite(gram.trace()):
             return None
         path = TridiagonalPath(gram, products)
-        return path if path.smallest * _WORST_GRAM_CONDITION > path.largest else None
+        return path if path.smallest * WORST_GRAM_CONDITION > path.largest else None
 
     def solve(self, penalty: float) -> Floats | None:
         gram, products = self._centred()

@@ -21,7 +21,10 @@ class PenaltyPath(Protocol):
 
 def multiply(left: Floats, right: Floats) -> Floats:
     """``left @ right``, in SciPy's BLAS."""
-    product: Floats = blas.dgemm(1.0, right.T, left.T).T
+    # BLAS reads by columns, and would be handed a copy of whatever is stored by rows.
+    flip_left, flip_right = left.flags.f_contiguous, right.flags.f_contiguous
+    first, second = right if flip_right else right.T, left if flip_left else left.T
+    product: Floats = blas.dgemm(1.0, first, second, trans_a=flip_right, trans_b=flip_left).T
     return product
 
 

@@ -15,8 +15,8 @@ from tdrsim.limits import check_memory
 from tdrsim.output import new_file
 from tdrsim.readout.factors import Factor, Gram, Triangle
 from tdrsim.readout.paths import PenaltyPath, multiply
-from tdrsim.readout.rows import Rows, blocks, rows_at_once
 from tdrsim.recording.hdf5 import Format, read_tree, write_array, write_tree
+from tdrsim.rows import Rows, blocks, rows_at_once
 
 READOUT = Format("readout", 1)
 

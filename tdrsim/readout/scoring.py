@@ -4,29 +4,37 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from tdrsim.checks import Floats, check_count
 from tdrsim.errors import InputError, warn
+from tdrsim.readout.baselines import DEFAULT_TAPS, baselines
+from tdrsim.readout.cases import FoldUnit, cases_of
 from tdrsim.readout.metrics import nmse
 from tdrsim.readout.ridge import LEAST_ROWS, Ridge
-from tdrsim.readout.rows import DelayedInputs, Rows, SelectedRows
+from tdrsim.readout.tally import Tally
 from tdrsim.readout.transfer import conditions, mismatches
 from tdrsim.recording.contents import Task
 from tdrsim.recording.reader import RecordingLike, opened
-
-DEFAULT_TAPS = 20
-_WIDEST_FILTER = 2000
+from tdrsim.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Errors on the test rows. NMSE is the mean squared error over the target's variance."""
+    """Errors on the test rows. NMSE is the mean squared error over the target's variance.
+
+    Symbols and classes also get a ``tally``. With folds, the errors are those of every fold's
+    test cases together, and ``readout`` is the last fold's.
+    """
 
     name: str
     task: str
     nmse: float
+    tested: str
     readout: Ridge = field(repr=False)
     predicted: Floats = field(repr=False)
     targets: Floats = field(repr=False)
+    tally: Tally | None = field(default=None, repr=False)
     baselines: tuple["Score", ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -38,9 +46,10 @@ class Score:
         return {
             "name": self.name,
             "task": self.task,
+            "tested": self.tested,
             "nmse": self.nmse,
             "nrmse": self.nrmse,
-            "test_rows": len(self.targets),
+            **(self.tally.as_dict() if self.tally else {}),
             "features": len(self.readout.weights),
             "penalties": self.readout.penalties.tolist(),
             "baselines": [baseline.as_dict() for baseline in self.baselines],
@@ -54,18 +63,23 @@ def score(
     readout: Ridge | None = None,
     penalty: float | None = None,
     taps: int = DEFAULT_TAPS,
+    folds: int | None = None,
+    by: FoldUnit = "group",
 ) -> Score:
     """Score a recording, beside a linear filter of its last ``taps`` inputs on the same split.
 
-    A trained ``readout`` is applied as it is. Otherwise a new one is trained.
+    A trained ``readout`` is applied as it is. Otherwise a new one is trained. Sequences can be
+    cross-validated in ``folds`` that keep each group together, or ``by`` single sequences.
     """
     check_count(taps=taps)
-    if readout is not None and penalty is not None:
-        raise InputError("A saved readout is not trained again. Leave out the penalty.")
+    if readout is not None and (penalty is not None or folds is not None):
+        raise InputError("A saved readout is not trained again. Leave out the penalty and folds.")
     with opened(recording) as source:
         task, name = source.task, str(source.path)
         try:
-            result = score_states(source.states, task, name=name, readout=readout, penalty=penalty)
+            result = score_states(
+                source.states, task, name=name, readout=readout, penalty=penalty, folds=folds, by=by
+            )
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
         notes = [*source.warnings, *(mismatches(source, readout) if readout else [])]
@@ -73,8 +87,24 @@ def score(
             result.readout.conditions = conditions(source)
     for note in notes:
         warn(f"{name}: {note}")
-    baselines = (linear_filter(task, taps),) if len(task.train) >= LEAST_ROWS else ()
-    return replace(result, baselines=baselines, warnings=tuple(notes))
+    trainable = readout is None or len(task.train) >= LEAST_ROWS
+    rivals = (
+        score_baselines(task, len(result.readout.weights), taps, folds, by) if trainable else ()
+    )
+    return replace(result, baselines=rivals, warnings=tuple(notes))
+
+
+def score_baselines(
+    task: Task,
+    features: int,
+    taps: int = DEFAULT_TAPS,
+    folds: int | None = None,
+    by: FoldUnit = "group",
+) -> tuple[Score, ...]:
+    return tuple(
+        score_states(states, task, name=name, folds=folds, by=by)
+        for name, states in baselines(task, features, taps).items()
+    )
 
 
 def score_states(
@@ -84,22 +114,34 @@ def score_states(
     name: str = "states",
     readout: Ridge | None = None,
     penalty: float | None = None,
+    folds: int | None = None,
+    by: FoldUnit = "group",
 ) -> Score:
     """Score states that hold one row for each step of the task."""
-    if task.targets is None:
-        raise InputError("There are no targets to score against. Give the task some.")
-    if states.shape[0] != len(task.split):
-        raise InputError(f"There are {states.shape[0]} rows of states for {len(task.split)} steps.")
-    if len(task.test) < 2:
-        raise InputError(f"There are {len(task.test)} test rows. Give at least 2.")
-    if readout is None:
-        readout = Ridge(penalty).fit(SelectedRows(states, task.train), task.targets[task.train])
-    targets = task.targets[task.test]
-    predicted = readout.predict(SelectedRows(states, task.test)).reshape(len(targets), -1)
-    return Score(name, task.name, nmse(predicted, targets), readout, predicted, targets)
-
-
-def linear_filter(task: Task, taps: int = DEFAULT_TAPS) -> Score:
-    """The score of a readout on the inputs themselves. Nonlinear computation has to beat it."""
-    taps = max(min(taps, _WIDEST_FILTER // task.inputs.shape[1], len(task.inputs)), 1)
-    return score_states(DelayedInputs(task.inputs, taps), task, name=f"linear filter, {taps} taps")
+    cases = cases_of(states, task, folds, by)
+    targets = cases.targets[np.concatenate([test for _, test in cases.divisions])]
+    unit = "rows" if task.sequences is None else "sequences"
+    if len(targets) < 2:
+        raise InputError(f"There are {len(targets)} test {unit}. Give at least 2.")
+    parts = []
+    for train, test in cases.divisions:
+        if readout is None and len(train) < LEAST_ROWS:
+            raise InputError(f"There are {len(train)} training {unit}. Give {LEAST_ROWS} or more.")
+        trained = readout or Ridge(penalty).fit(cases.rows(train), cases.targets[train])
+        parts.append(trained.predict(cases.rows(test)).reshape(len(test), -1))
+    predicted = np.concatenate(parts)
+    if predicted.shape != targets.shape:
+        raise InputError(
+            f"The readout gives {predicted.shape[1]} target(s), not {targets.shape[1]}."
+        )
+    tally = None
+    if task.target_kind == "classes":
+        tally = Tally.of_classes(predicted, targets, task.classes)
+        # All columns as one, since a class that is missing from the test has no variance.
+        error = nmse(predicted.ravel(), targets.ravel())
+    else:
+        error = nmse(predicted, targets)
+    if task.target_kind == "symbols":
+        tally = Tally.of_symbols(predicted, targets, np.unique(cases.targets))
+    tested = f"{len(targets)} {unit} in {folds} folds" if folds else f"{len(targets)} test {unit}"
+    return Score(name, task.name, error, tested, trained, predicted, targets, tally)

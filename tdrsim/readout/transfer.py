@@ -7,6 +7,7 @@ import numpy as np
 from tdrsim.checks import Floats
 from tdrsim.errors import warn
 from tdrsim.output import new_file
+from tdrsim.readout.cases import sequence_means
 from tdrsim.readout.ridge import Ridge
 from tdrsim.recording.reader import Recording, RecordingLike, opened
 
@@ -42,17 +43,18 @@ def mismatches(recording: Recording, readout: Ridge) -> list[str]:
 
 
 def predict(recording: RecordingLike, readout: Ridge) -> Floats:
-    """The readout's output for every row, (steps, targets). The recording needs no targets."""
+    """The readout's output for every row, or for every sequence. It needs no targets."""
     with opened(recording) as source:
-        predicted = readout.predict(source.states)
+        states, sequences = source.states, source.task.sequences
+        predicted = readout.predict(sequence_means(states, sequences) if sequences else states)
         for note in [*source.warnings, *mismatches(source, readout)]:
             warn(f"{source.path}: {note}")
     return predicted.reshape(len(predicted), -1)
 
 
 def write_predictions(predicted: Floats, path: str | Path, *, force: bool = False) -> None:
-    """Write a CSV of the step and each target's prediction."""
-    names = ["step", *(f"predicted_{number + 1}" for number in range(predicted.shape[1]))]
+    """Write a CSV of the row's number and each target's prediction."""
+    names = ["row", *(f"predicted_{number + 1}" for number in range(predicted.shape[1]))]
     with new_file(path, force=force) as draft:
         rows = np.column_stack([np.arange(len(predicted)), predicted])
         np.savetxt(draft, rows, "%.17g", ",", header=",".join(names), comments="")

@@ -123,6 +123,7 @@ class Recording:
             "format": RECORDING.name,
             "version": read_attributes(self._file)["version"],
             "source": self.source,
+            "reservoir": self.provenance.get("reservoir"),
             "created": self.provenance.get("created"),
             "task": task.name,
             "seed": self.provenance.get("seed"),

@@ -1,6 +1,6 @@
 """Figures. Each function returns a Matplotlib figure, and none needs a screen."""
 
-from tdrsim.report.recordings import overview_figure
-from tdrsim.report.style import save_figure
+import lazy_loader
 
-__all__ = ["overview_figure", "save_figure"]
+# Drawing a recording should not load every study.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

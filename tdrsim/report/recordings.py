@@ -5,22 +5,33 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tdrsim.readout.scoring import Score
+from tdrsim.readout.tally import Tally
 from tdrsim.recording.reader import Recording, RecordingLike, opened
-from tdrsim.report.style import COLOURS, GREY, literal, new_figure
+from tdrsim.report.style import COLOURS, draw_matrix, draw_target, literal, new_figure
 
 _STEPS_SHOWN = 120
 
 
 def overview_figure(recording: RecordingLike, score: Score) -> Figure:
-    """The states of the first test rows, and what the readout makes of them."""
-    figure, (above, below) = new_figure(2, 1, height=2.6)
+    """The states of the first test rows, and what the readout makes of the test."""
+    counted = score.tally is not None
+    figure, (above, below) = new_figure(2, 1, height=3.2 if counted else 2.6)
     figure.set_figwidth(9)
     with opened(recording) as source:
         first = int(source.task.test[0])
         _draw_states(above, source, first)
-    _draw_prediction(below, score, first)
-    below.sharex(above)
+    if score.tally:
+        _draw_confusion(below, score.tally)
+    else:
+        _draw_prediction(below, score, first)
+        below.sharex(above)
     return figure
+
+
+def _draw_confusion(axes: Axes, tally: Tally) -> None:
+    counts = tally.confusion
+    draw_matrix(axes, counts, tally.labels, tally.labels, "Test cases", "{}", (0, counts.max()))
+    axes.set(xlabel="Answer", ylabel="True value", title=f"{tally.errors} errors in {tally.cases}")
 
 
 def _draw_states(axes: Axes, recording: Recording, first: int) -> None:
@@ -31,14 +42,16 @@ def _draw_states(axes: Axes, recording: Recording, first: int) -> None:
     )
     unit = "" if recording.unit == "1" else f" ({literal(recording.unit)})"
     axes.figure.colorbar(image, ax=axes, label=f"State{unit}", pad=0.01)
-    axes.set(ylabel="Node", title=literal(f"{recording.task.name} ({recording.source})"))
+    axes.set(
+        xlabel="Input step",
+        ylabel="Node",
+        title=literal(f"{recording.task.name} ({recording.source})"),
+    )
 
 
 def _draw_prediction(axes: Axes, score: Score, first: int) -> None:
     steps = first + np.arange(min(len(score.targets), _STEPS_SHOWN))
-    axes.plot(
-        steps, score.targets[: len(steps), 0], color=GREY, linewidth=3, alpha=0.6, label="target"
-    )
+    draw_target(axes, steps, score.targets[: len(steps), 0])
     names = ["reservoir", *(baseline.name for baseline in score.baselines)]
     for name, result, colour in zip(names, [score, *score.baselines], COLOURS, strict=False):
         axes.plot(

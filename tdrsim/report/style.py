@@ -1,9 +1,13 @@
 """What the figures share: colours, frames and saving."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
 
 from tdrsim.errors import InputError
 from tdrsim.output import new_file
@@ -11,6 +15,7 @@ from tdrsim.output import new_file
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")
 GREY = "#8C8C8C"
+_MOST_CELLS = 30
 _FORMATS = ("png", "svg", "pdf")
 
 
@@ -23,6 +28,33 @@ def new_figure(
         axes.set_prop_cycle(color=COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
     return figure, panels
+
+
+def draw_target(axes: Axes, times: ArrayLike, values: ArrayLike) -> None:
+    axes.plot(times, values, color=GREY, linewidth=3, alpha=0.6, label="target")
+
+
+def draw_matrix(
+    axes: Axes,
+    values: NDArray[Any],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    label: str,
+    pattern: str,
+    limits: Sequence[float],
+) -> None:
+    """A heat map, with its values written in if there is room."""
+    image = axes.imshow(values, aspect="auto", vmin=limits[0], vmax=limits[1])
+    axes.figure.colorbar(image, ax=axes, label=label)
+    if max(values.shape) > _MOST_CELLS:
+        return
+    axes.set_yticks(range(len(rows)), [literal(name) for name in rows])
+    axes.set_xticks(range(len(columns)), [literal(name) for name in columns])
+    for (row, column), value in np.ndenumerate(values):
+        colour = "black" if value > (limits[0] + limits[1]) / 2 else "white"
+        axes.text(
+            column, row, pattern.format(value), ha="center", va="center", color=colour, size=8
+        )
 
 
 def literal(text: str) -> str:

@@ -36,7 +36,7 @@ class Channel:
     @property
     def values(self) -> Floats:
         """Every sample, scaled. It takes 8 bytes a sample, each time it is asked for."""
-        values = np.multiply(self.codes, self.gain, dtype=np.float64)
+        values: Floats = np.multiply(self.codes, self.gain, dtype=np.float64)
         values += self.offset
         return values
 

@@ -2,9 +2,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import savemat
 
 import tdrsim as td
+from tdrsim.experiment.task_settings import TASKS
 
 
 def states_of(path):
@@ -92,3 +94,43 @@ def test_a_refused_or_failed_run_writes_nothing(experiment_file, tmp_path, overr
     with pytest.raises(td.TdrsimError, match=message):
         td.simulate(td.load_experiment(experiment_file, overrides), tmp_path / "a.h5")
     assert list(tmp_path.iterdir()) == [experiment_file]
+
+
+@pytest.mark.parametrize("kind", sorted(TASKS.keys() - {"table", "sequences"}))
+def test_every_task_runs_and_runs_again(tmp_path, kind):
+    settings = {"task": {"kind": kind}, "reservoir": {"kind": "echo-state", "nodes": 30}}
+    first = td.simulate(settings, tmp_path / "a.h5")
+    assert_array_equal(states_of(td.simulate(first, tmp_path / "b.h5")), states_of(first))
+    with td.Recording(first) as recording:
+        assert recording.mask is None
+
+
+def test_digital_reservoirs_from_a_file_are_those_of_the_classes(experiment_file, tmp_path):
+    weights, input_weights = np.array([[0, 2.0], [-2, 0]]), np.array([1.0, -1])
+    savemat(tmp_path / "net.mat", {"W": weights, "Win": input_weights})
+    gains = {"feedback_gain": 0.5, "input_gain": 0.3}
+    matrices = {"file": "net.mat", "variable": "W", "input_variable": "Win", "spectral_radius": 0.5}
+    mask = td.Mask.uniform(20, seed=1)
+    for settings, reservoir in [
+        ({"kind": "chain", "slope": 2, **gains}, td.ChainReservoir(td.Sigmoid(2), mask, **gains)),
+        (
+            {"kind": "chain", "nonlinearity": "mach-zehnder", **gains},
+            td.ChainReservoir(td.MachZehnder(), mask, **gains),
+        ),
+        (
+            {"kind": "echo-state", "nodes": 9, "topology": "ring"},
+            td.EchoStateNetwork.build(9, "ring", seed=1),
+        ),
+        ({"kind": "matrices", **matrices}, td.EchoStateNetwork(weights / 4, input_weights)),
+        ({"kind": "nvar", "taps": 3}, td.NVAR(3)),
+    ]:
+        experiment = td.load_experiment(experiment_file, {"reservoir": settings})
+        path = td.simulate(experiment, tmp_path / "a.h5", force=True)
+        assert_allclose(states_of(path), reservoir.run(experiment.task.inputs), atol=1e-15)
+
+
+@pytest.mark.parametrize("key", ["node.phase", "mask.nodes", "reservoir.radius"])
+def test_a_key_that_the_reservoir_ignores_cannot_be_set(experiment_file, tmp_path, key):
+    overrides = {"reservoir.kind": "echo-state", "reservoir.nodes": 50, key: 2}
+    with pytest.raises(td.InputError, match=f"{key} is not read"):
+        td.simulate(td.load_experiment(experiment_file, overrides), tmp_path / "a.h5")

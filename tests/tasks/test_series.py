@@ -3,8 +3,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tdrsim as td
-from tdrsim.readout.scoring import linear_filter
+from tdrsim.readout.scoring import score_baselines
 from tdrsim.tasks import divide, from_arrays, narma, predict_ahead, santa_fe
+
+
+def linear_filter(task):
+    return score_baselines(task, features=1)[0]
 
 
 def test_a_million_steps_of_narma_obey_the_equation_and_never_diverge():

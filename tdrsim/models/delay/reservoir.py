@@ -9,20 +9,19 @@ from numpy.typing import ArrayLike
 
 from tdrsim.checks import Floats, as_columns, as_vector, check_count, check_positive
 from tdrsim.errors import InputError, warn
-from tdrsim.limits import check_memory
-from tdrsim.masking.mask import Mask
+from tdrsim.masking.mask import Mask, check_mask
 from tdrsim.masking.slots import DEFAULT_WINDOW, Window, as_window
 from tdrsim.models.delay.accuracy import Problem
 from tdrsim.models.delay.integration import DelayState, Integration
 from tdrsim.models.delay.mesh import Geometry
 from tdrsim.models.delay.node import DelayNode
 from tdrsim.models.delay.stepper import Past
-from tdrsim.models.forgetting import NOT_FORGETTING, forgets_its_start
+from tdrsim.models.discrete import check_room_for_states
+from tdrsim.models.forgetting import NOT_FORGETTING, STEPS_TO_FORGET, forgets_its_start
 from tdrsim.units import format_quantity
 
 SHORTEST_SLOT, LONGEST_SLOT = 1e-4, 1e4
 LEAST_TOLERANCE = 1e-12
-_ROUND_TRIPS_TO_FORGET = 800
 _ROUGH_TOLERANCE = 1e-2
 
 
@@ -43,8 +42,7 @@ class DelayReservoir:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.mask, Mask):
-            raise InputError("The mask must be a Mask. Wrap your own weights: Mask(weights).")
+        check_mask(self.mask)
         check_positive(node_time=self.node_time, tolerance=self.tolerance)
         check_count(0, seed=self.seed)
         object.__setattr__(self, "window", as_window(self.window))
@@ -81,11 +79,7 @@ class DelayReservoir:
         The gains and the phase may differ from those that made the state; the times may not.
         """
         integration = self._begin(inputs, state, dense=False)
-        check_memory(
-            8 * integration.steps * self.features,
-            f"{integration.steps} steps of {self.features} states",
-            "Run them in pieces with `advance`, or into a recording with `simulate`.",
-        )
+        check_room_for_states(integration.steps, self.features)
         return integration.states(), integration.state()
 
     def trace(
@@ -113,7 +107,7 @@ class DelayReservoir:
         if quiet._begin(inputs, None, dense=False).loop_gain() < 1:
             return True
         node = self.node
-        memory = _ROUND_TRIPS_TO_FORGET * (node.delay + node.response_time)
+        memory = STEPS_TO_FORGET * (node.delay + node.response_time)
         memory += min(10 * (node.highpass_time or 0.0), 10 * memory)
         steps = math.ceil(memory / (self.features * self.node_time))
         size = abs(node.feedback_gain)

@@ -29,7 +29,7 @@ def rows_at_once(width: int) -> int:
 
 
 class SelectedRows:
-    """Some rows of a matrix, in rising order."""
+    """Some rows of a matrix."""
 
     def __init__(self, matrix: Rows, rows: Integers) -> None:
         self._matrix, self._rows = matrix, rows
@@ -37,7 +37,7 @@ class SelectedRows:
 
     def __getitem__(self, rows: slice) -> Floats:
         wanted = self._rows[rows]
-        runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
+        runs = np.split(wanted, np.flatnonzero(np.diff(wanted) != 1) + 1)
         parts = [self._matrix[run[0] : run[-1] + 1] for run in runs]
         return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
 

@@ -1,0 +1,39 @@
+"""States made of the inputs alone. A reservoir has to beat a readout on these."""
+
+import numpy as np
+
+from tdrsim.checks import Floats
+from tdrsim.recording.contents import UNUSED, Task
+from tdrsim.rows import DelayedInputs, Rows
+
+DEFAULT_TAPS = 20
+_WIDEST_FILTER = 2000
+
+
+def baselines(task: Task, features: int, taps: int = DEFAULT_TAPS) -> dict[str, Rows]:
+    if task.sequences is not None:
+        return {
+            "linear, on the mean input": task.inputs,
+            f"no feedback, {features} tanh nodes": _WithoutFeedback(task, features),
+        }
+    taps = max(min(taps, _WIDEST_FILTER // task.inputs.shape[1], len(task.inputs)), 1)
+    return {f"linear filter, {taps} taps": DelayedInputs(task.inputs, taps)}
+
+
+class _WithoutFeedback:
+    """A random mask and a nonlinearity with no memory, which often do most of the work."""
+
+    def __init__(self, task: Task, features: int) -> None:
+        random = np.random.default_rng(0)
+        used = task.inputs[task.train if len(task.train) else task.split != UNUSED]
+        channels = used.shape[1]
+        self._inputs = (task.inputs - used.mean(axis=0)) / np.where(
+            used.std(axis=0), used.std(axis=0), 1
+        )
+        self._weights = random.uniform(-1, 1, (channels, features)) * np.sqrt(3 / channels)
+        self._bias = random.uniform(-1, 1, features)
+        self.shape = (len(task.inputs), features)
+
+    def __getitem__(self, rows: slice) -> Floats:
+        states: Floats = np.tanh(self._inputs[rows] @ self._weights + self._bias)
+        return states

@@ -1,0 +1,75 @@
+"""States factorised once, so that each further target costs two matrix products."""
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import blas
+
+from tdrsim.checks import Floats
+from tdrsim.readout.factors import WORST_GRAM_CONDITION
+from tdrsim.readout.paths import multiply
+
+
+class Basis:
+    """The principal directions of the first ``train`` rows of ``states``, which it overwrites.
+
+    ``values`` are the singular values that stand above rounding, so their number is the rank.
+    """
+
+    def __init__(self, states: Floats, train: int) -> None:
+        self.train = train
+        rounding = np.finfo(float).eps * blas.dnrm2(states[:train].ravel())
+        # In two steps, so that a constant state comes out as exactly zero.
+        states -= states[0].copy()
+        states -= states[:train].mean(axis=0)
+        squares, right = linalg.eigh(
+            blas.dsyrk(1.0, states[:train].T), lower=False, driver="evd", check_finite=False
+        )
+        if squares[0] * WORST_GRAM_CONDITION > max(squares[-1], WORST_GRAM_CONDITION * rounding**2):
+            values = np.sqrt(squares)
+            self._columns, self._rotation = states[:train], (right / values).T
+        else:
+            self._columns, triangle = linalg.qr(states[:train], mode="economic", check_finite=False)
+            left, values, right = linalg.svd(triangle, full_matrices=False, check_finite=False)
+            kept = values > rounding
+            self._rotation, values, right = left.T[kept], values[kept], right[kept].T
+        self.values: Floats = values
+        self._tested = multiply(states[train:], right / values) if len(values) else states[train:]
+        # A direction's share of the fit under each penalty, from none to one that leaves nothing.
+        penalties = np.append(0.0, values.max(initial=0) ** 2 * np.logspace(-30, 1, 63))
+        self._shares = values**2 / (values**2 + penalties[:, np.newaxis])
+
+    @property
+    def effective_rank(self) -> float:
+        """Roy and Vetterli's: the exponential of the entropy of the singular values."""
+        shares = self.values / self.values.sum()
+        return float(np.exp(-np.sum(shares * np.log(shares)))) if len(shares) else 0.0
+
+    def test(self, targets: Floats) -> tuple[Floats, Floats]:
+        """The correlation and the NMSE on the test rows, for ``targets`` of shape (targets, rows).
+
+        Each target gets the penalty that generalised cross-validation prefers on the training
+        rows. ``targets`` is overwritten.
+        """
+        if not len(self.values):
+            return np.zeros(len(targets)), np.ones(len(targets))
+        targets -= targets[:, : self.train].mean(axis=1, keepdims=True)
+        trained, tested = targets[:, : self.train], targets[:, self.train :]
+        along = multiply(multiply(trained, self._columns), self._rotation.T)
+        explained = multiply(along**2, (self._shares * (2 - self._shares)).T)
+        left = _dots(trained, trained)[:, np.newaxis] - explained
+        freedom = np.maximum(self.train - 1 - self._shares.sum(axis=1), 1e-9)
+        best = (np.maximum(left, 1e-13 * explained[:, :1]) / freedom**2).argmin(axis=1)
+        predicted = multiply(along * self._shares[best], self._tested.T)
+        count = tested.shape[1]
+        offset, mean = predicted.mean(axis=1), tested.mean(axis=1)
+        together = _dots(predicted, tested) / count - offset * mean
+        spread = np.maximum(_dots(predicted, predicted) / count - offset**2, 1e-300)
+        variance = np.maximum(_dots(tested, tested) / count - mean**2, 1e-12)
+        errors = spread + variance - 2 * together + (offset - mean) ** 2
+        correlations = np.clip(together / np.sqrt(spread) / np.sqrt(variance), -1, 1)
+        return correlations, np.maximum(errors, 0) / variance
+
+
+def _dots(left: Floats, right: Floats) -> Floats:
+    products: Floats = np.einsum("ij,ij->i", left, right)
+    return products

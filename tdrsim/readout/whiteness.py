@@ -1,0 +1,47 @@
+"""Refusing input that is not white: with it, a capacity measures the input, not the reservoir."""
+
+import numpy as np
+from scipy import fft
+
+from tdrsim.checks import Floats
+from tdrsim.errors import InputError
+
+# In standard deviations of a white input's correlations. Chance passes it once in 500 million.
+_SIGNIFICANT = 6.0
+# Long records show correlations that are real but too weak to matter.
+_HARMLESS = 0.03
+
+
+def check_white(inputs: Floats, most_lag: int) -> None:
+    if np.ptp(inputs) == 0:
+        raise InputError(
+            "The input is constant. Record the white-noise task to measure capacities."
+        )
+    # Ranks, so that a few outliers of a heavy-tailed input cannot pass for a correlation.
+    _, level, counts = np.unique(inputs, return_inverse=True, return_counts=True)
+    ranks = _standardised((np.cumsum(counts) - counts / 2)[level])
+    # A chaotic map can be uncorrelated and yet follow from its past: compare the sizes too.
+    series = (
+        {"value": ranks, "size": _standardised(ranks**2)} if len(counts) > 2 else {"value": ranks}
+    )
+    length = fft.next_fast_len(len(inputs) + most_lag, real=True)
+    spectra = {name: fft.rfft(values, length) for name, values in series.items()}
+    limit = max(_SIGNIFICANT / np.sqrt(len(inputs)), _HARMLESS)
+    for later, later_spectrum in spectra.items():
+        for earlier, spectrum in spectra.items():
+            products = fft.irfft(later_spectrum * spectrum.conj(), length)
+            correlations = products[1 : most_lag + 1] / len(inputs)
+            lag = int(np.abs(correlations).argmax())
+            if abs(correlations[lag]) > limit:
+                raise InputError(
+                    f"The input is not white: its {later} has a correlation of "
+                    f"{correlations[lag]:.2f} with its {earlier} {lag + 1} step(s) earlier, where "
+                    f"chance stays below {limit:.2f}. A readout would recall the past from the "
+                    "input's own pattern, and that is no memory of the reservoir. Record the "
+                    "white-noise task."
+                )
+
+
+def _standardised(values: Floats) -> Floats:
+    centred: Floats = values - values.mean()
+    return centred / (centred.std() or 1.0)

@@ -1,0 +1,84 @@
+"""Figures of capacities, comparisons and forecasts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tdrsim.readout.capacity import Capacity
+from tdrsim.report.style import COLOURS, GREY, draw_target, literal, new_figure
+from tdrsim.studies.compare import Comparison
+from tdrsim.studies.forecast import Forecast
+
+
+def capacity_figure(capacities: Capacity | Sequence[Capacity]) -> Figure:
+    """The memory curve, and the capacity at each degree."""
+    results = [capacities] if isinstance(capacities, Capacity) else capacities
+    figure, (curve, bars) = new_figure(1, 2)
+    width, reach = 0.8 / len(results), 10
+    for index, result in enumerate(results):
+        label = literal(f"{result.name}: {result.memory_capacity:.3g}")
+        curve.plot(result.memory_curve, marker=".", label=label)
+        reach = max(reach, *np.flatnonzero(result.memory_curve > result.threshold), 0)
+        degrees = np.array(list(result.by_degree)) - 0.4 + (index + 0.5) * width
+        label = f"{result.total:.3g} in all, of rank {result.rank}"
+        bars.bar(degrees, list(result.by_degree.values()), width, label=label)
+    curve.set(xlabel="Lag (steps)", ylabel="Squared correlation", title="Memory capacity")
+    curve.set(xlim=(-0.5, 1.3 * reach), ylim=(-0.02, 1.02))
+    highest = max(max(result.by_degree) for result in results)
+    bars.set(
+        xlabel="Degree",
+        ylabel="Capacity",
+        xticks=range(1, highest + 1),
+        title="Processing capacity",
+    )
+    bars.margins(y=0.15 + 0.12 * len(results))
+    curve.legend(frameon=False)
+    bars.legend(frameon=False)
+    return figure
+
+
+def comparison_figure(comparison: Comparison) -> Figure:
+    """Each entry's mean error, with a dot for each seed."""
+    counted = bool(comparison.entries[0].error_rates)
+    errors = [entry.error_rates if counted else entry.nmse for entry in comparison.entries]
+    figure, (axes,) = new_figure(height=1.2 + 0.26 * len(errors))
+    colours = {"recording": COLOURS[1], "baseline": GREY, "rival": COLOURS[0]}
+    order = np.argsort([np.mean(values) for values in errors])
+    for row, index in enumerate(order):
+        colour, values = colours[comparison.entries[index].kind], errors[index]
+        axes.plot(values, [row] * len(values), ".", color=colour, alpha=0.4)
+        axes.plot(np.mean(values), row, "D", color=colour)
+    names = [f"{comparison.entries[at].name} ({comparison.entries[at].features})" for at in order]
+    axes.set_yticks(range(len(names)), [literal(name) for name in names])
+    axes.invert_yaxis()
+    axes.grid(axis="y", alpha=0.3)
+    least, most = min(map(min, errors)), max(map(max, errors))
+    axes.set_xscale("log" if 0 < 20 * least < most else "linear")
+    axes.set(xlabel="Error rate" if counted else "NMSE", ylabel="Reservoir (features)")
+    axes.set_title(literal(f"{comparison.task}, {comparison.tested}"))
+    return figure
+
+
+def forecast_figure(forecast: Forecast) -> Figure:
+    """One forecast over the true series, and the error against the horizon."""
+    figure, (example, errors) = new_figure(2, 1, height=2.7)
+    times = forecast.times
+    draw_target(example, times, forecast.example_targets[:, 0])
+    example.plot(times, forecast.example[:, 0], label="forecast from the first start")
+    example.set(ylabel="Value")
+    example.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    errors.plot(times, forecast.nrmse, label=f"RMS over {len(forecast.errors)} starts")
+    typical = np.exp(forecast.mean_logarithms)
+    errors.plot(times, typical, label="geometric mean")
+    if growth := forecast.growth:
+        rate, start, stop = growth
+        fitted = (times >= start) & (times <= stop)
+        level = forecast.mean_logarithms[fitted].mean()
+        line = np.exp(level + rate * (times[fitted] - times[fitted].mean()))
+        errors.plot(times[fitted], line, "--", color="black", label=f"growth rate {rate:.3g}")
+    unit = "steps" if forecast.interval == 1 else "time units"
+    errors.set(xlabel=f"Horizon ({unit})", ylabel="Error / standard deviation", yscale="log")
+    errors.legend(frameon=False)
+    figure.suptitle(literal(forecast.task))
+    return figure

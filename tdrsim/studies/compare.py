@@ -1,0 +1,134 @@
+"""Recordings beside digital reservoirs of the same size, on the same inputs and split."""
+
+import functools
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from tdrsim.checks import check_count, check_not_negative
+from tdrsim.errors import InputError
+from tdrsim.models.discrete import check_room_for_states
+from tdrsim.readout.scoring import Score, score
+from tdrsim.recording.contents import Task
+from tdrsim.recording.reader import Recording, RecordingLike, opened
+from tdrsim.studies.points import run_points
+from tdrsim.studies.rivals import rivals_of, standardised, try_rival
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a comparison. ``nmse`` and ``error_rates`` hold a value for each seed."""
+
+    name: str
+    kind: Literal["recording", "baseline", "rival"]
+    features: int
+    nmse: list[float]
+    error_rates: list[float]
+    gains: Mapping[str, float] = field(default_factory=dict)
+
+    def as_dict(self) -> dict[str, Any]:
+        summary = {"name": self.name, "kind": self.kind, "features": self.features}
+        for name, values in [("nmse", self.nmse), ("error_rate", self.error_rates)]:
+            if values:
+                spread = statistics.stdev(values) if len(values) > 1 else None
+                summary |= {name: statistics.fmean(values), f"{name}_spread": spread}
+        return {**summary, "seeds": len(self.nmse), "gains": dict(self.gains)}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """``noise`` and ``bits`` are what the rivals' states were given."""
+
+    task: str
+    tested: str
+    entries: tuple[Entry, ...]
+    noise: float
+    bits: float | None
+    left_out: Mapping[str, str]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**vars(self), "entries": [entry.as_dict() for entry in self.entries]}
+
+
+def compare(
+    recordings: RecordingLike | Sequence[RecordingLike],
+    *,
+    seeds: int = 5,
+    noise: float = 0.0,
+    bits: float | None = None,
+    match_noise: bool = False,
+    workers: int | None = None,
+) -> Comparison:
+    """Compare recordings of one task with a linear filter, NVAR and echo state networks.
+
+    ``noise``, a fraction of the states' RMS variation, and ``bits`` degrade the rivals' states.
+    ``match_noise`` takes both from the first recording.
+    """
+    sources = [recordings] if isinstance(recordings, str | Path | Recording) else list(recordings)
+    check_count(seeds=seeds, recordings=len(sources))
+    check_not_negative(noise=noise)
+    if bits is not None and not 1 <= bits <= 48:
+        raise InputError(f"bits is {bits:g}. Give a number from 1 to 48.")
+    with opened(sources[0]) as first:
+        task = first.task
+        for other in sources[1:]:
+            _check_same_task(first, other)
+        if match_noise:
+            noise, bits = _recorded_noise(first, noise, bits)
+    scores = [score(source) for source in sources]
+    entries = [_entry(result, "recording") for result in scores]
+    entries += [_entry(result, "baseline") for result in scores[0].baselines]
+    sizes = sorted({entry.features for entry in entries[: len(scores)]})
+    check_room_for_states(len(task.split), 4 * sizes[-1])
+    rivals = [rival for nodes in sizes for rival in rivals_of(nodes, noise, bits)]
+    measure = functools.partial(try_rival, standardised(task), seeds)
+    left_out = {}
+    for rival, outcome in zip(
+        rivals, run_points(measure, rivals, "Comparing", workers), strict=True
+    ):
+        if trial := outcome.result:
+            entries.append(
+                Entry(
+                    rival.name, "rival", trial.features, trial.nmse, trial.error_rates, trial.gains
+                )
+            )
+        else:
+            left_out[f"{rival.name}, {rival.nodes} nodes"] = str(outcome.error)
+    return Comparison(task.name, scores[0].tested, tuple(entries), noise, bits, left_out)
+
+
+def _entry(result: Score, kind: Literal["recording", "baseline"]) -> Entry:
+    rates = [result.tally.error_rate] if result.tally else []
+    return Entry(result.name, kind, len(result.readout.weights), [result.nmse], rates)
+
+
+def _check_same_task(first: Recording, recording: RecordingLike) -> None:
+    with opened(recording) as other:
+        for name in ("split", "targets", "inputs"):
+            if not _same(first.task, other.task, name):
+                raise InputError(
+                    f"{other.path} and {first.path} differ in their {name}, so their scores do "
+                    "not compare. Give both the same [task] and task.seed, or compare each alone."
+                )
+
+
+def _same(first: Task, second: Task, name: str) -> bool:
+    """Inputs may be scaled differently, as they are for the rivals."""
+    if name == "inputs" and first.inputs.shape == second.inputs.shape and len(first.train):
+        return np.allclose(standardised(first).inputs, standardised(second).inputs)
+    return np.array_equal(getattr(first, name), getattr(second, name))
+
+
+def _recorded_noise(
+    recording: Recording, noise: float, bits: float | None
+) -> tuple[float, float | None]:
+    if noise or bits is not None:
+        raise InputError("Either match the recording's noise, or give the noise and bits.")
+    stored = recording.provenance.get("states", {})
+    if "noise" not in stored:
+        raise InputError(f"{recording.path} does not state its noise. Give the noise and bits.")
+    return stored["noise"], stored.get("bits")

@@ -1,0 +1,173 @@
+"""Closed-loop prediction: the readout's output becomes the next input."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tdrsim.checks import Floats, Integers, check_count
+from tdrsim.errors import BlowUpError, InputError, warn
+from tdrsim.experiment.experiment import ExperimentLike, load_experiment
+from tdrsim.models.forgetting import NOT_FORGETTING
+from tdrsim.progress import track
+from tdrsim.readout.ridge import Ridge
+from tdrsim.recording.contents import Task
+from tdrsim.reservoir import Reservoir
+from tdrsim.rows import SelectedRows
+from tdrsim.running.simulation import check_overrides
+
+DEFAULT_HORIZON, DEFAULT_STARTS = 100, 200
+# In standard deviations of the training series.
+_DIVERGED = 100.0
+_SATURATED = 0.03
+_USEFUL_NRMSE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Errors, in standard deviations of the training series, from 1 step ahead on.
+
+    ``errors[start, ahead - 1]`` is one forecast's; ``nrmse`` is their RMS over the starts.
+    A step lasts ``interval`` of the task's time units.
+    """
+
+    task: str
+    interval: float
+    errors: Floats = field(repr=False)
+    example: Floats = field(repr=False)
+    example_targets: Floats = field(repr=False)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def times(self) -> Floats:
+        return self.interval * np.arange(1.0, self.errors.shape[1] + 1)
+
+    @property
+    def nrmse(self) -> Floats:
+        roots: Floats = np.sqrt(np.mean(self.errors**2, axis=0))
+        return roots
+
+    @property
+    def mean_logarithms(self) -> Floats:
+        means: Floats = np.log(np.maximum(self.errors, 1e-17)).mean(axis=0)
+        return means
+
+    @property
+    def useful_steps(self) -> int:
+        """How many steps ahead the NRMSE stays below 0.5."""
+        return int(np.append(self.nrmse < _USEFUL_NRMSE, False).argmin())
+
+    @property
+    def growth(self) -> tuple[float, float, float] | None:
+        """The slope of the mean of ln|error| against time, and the times it is fitted between.
+
+        That is from a seventh of the way to saturation, when the first transient is over, up to
+        saturation. None if the error saturates within a few steps.
+        """
+        logarithms = self.mean_logarithms
+        stop = int(np.append(logarithms < np.log(_SATURATED), False).argmin())
+        if stop < 5:
+            return None
+        times = self.times[stop // 7 : stop]
+        return float(np.polyfit(times, logarithms[stop // 7 : stop], 1)[0]), times[0], times[-1]
+
+    def as_dict(self) -> dict[str, Any]:
+        growth = self.growth
+        return {
+            "task": self.task,
+            "starts": len(self.errors),
+            "interval": self.interval,
+            "useful_steps": self.useful_steps,
+            "growth_rate": growth[0] if growth else None,
+            "growth_fitted_between": list(growth[1:]) if growth else None,
+            "times": self.times.tolist(),
+            "nrmse": self.nrmse.tolist(),
+            "notes": list(self.notes),
+        }
+
+
+def forecast(
+    experiment: ExperimentLike, *, horizon: int = DEFAULT_HORIZON, starts: int = DEFAULT_STARTS
+) -> Forecast:
+    """Forecast the experiment's series ``horizon`` steps ahead, from ``starts`` test rows."""
+    experiment = load_experiment(experiment)
+    check_overrides(experiment)
+    reservoir, task = experiment.reservoir, experiment.task
+    with experiment.naming_source():
+        result = closed_loop(reservoir, task, horizon=horizon, starts=starts)
+    for note in [*result.notes, *([] if reservoir.forgets(task.inputs) else [NOT_FORGETTING])]:
+        warn(note)
+    return result
+
+
+def closed_loop(
+    reservoir: Reservoir,
+    task: Task,
+    *,
+    horizon: int = DEFAULT_HORIZON,
+    starts: int = DEFAULT_STARTS,
+    readout: Ridge | None = None,
+) -> Forecast:
+    """Train one step ahead, unless given a trained ``readout``, and then close the loop."""
+    rows = _starting_rows(task, horizon, starts)
+    assert task.targets is not None
+    states, state = reservoir.advance(task.inputs[: rows[0]])
+    training = task.targets[task.train]
+    readout = readout or Ridge().fit(SelectedRows(states, task.train), training)
+    mean, size = training.mean(axis=0), training.std(axis=0)
+    if not size.all():
+        raise InputError("The series is constant in its training rows. Choose other rows.")
+    offset, scale = task.notes.get("input_offset", 0.0), task.notes.get("input_scale", 1.0)
+    predicted = np.zeros((len(rows), horizon, task.targets.shape[1]))
+    sound = np.full(len(rows), horizon)
+    for index in track(range(len(rows)), "Forecasting"):
+        # The true series leads up to each start.
+        _, state = reservoir.advance(task.inputs[rows[max(index - 1, 0)] : rows[index]], state)
+        value, free = task.inputs[rows[index]], state
+        for ahead in range(horizon):
+            try:
+                row, free = reservoir.advance(value[np.newaxis], free)
+                output = predicted[index, ahead] = row[0] @ readout.weights + readout.intercept
+            except BlowUpError:
+                output = mean + np.inf
+            if not (np.abs(output - mean) < _DIVERGED * size).all():
+                sound[index] = ahead
+                break
+            value = (output - offset) / scale
+    reach = int(sound.min())
+    notes = _divergence(sound, horizon)
+    targets = task.targets[np.add.outer(rows, np.arange(reach))]
+    errors = np.sqrt(np.mean(((predicted[:, :reach] - targets) / size) ** 2, axis=2))
+    interval = float(task.notes.get("interval", 1.0))
+    return Forecast(task.name, interval, errors, predicted[0, :reach], targets[0], notes)
+
+
+def _starting_rows(task: Task, horizon: int, starts: int) -> Integers:
+    check_count(horizon=horizon, starts=starts)
+    if task.notes.get("horizon") != 1:
+        raise InputError(
+            f"{task.name} is not a series that predicts itself one step ahead, so its output "
+            "cannot be fed back. Use mackey-glass, lorenz, santa-fe or a table's series, with "
+            "task.horizon = 1."
+        )
+    test = task.test
+    if horizon > len(test):
+        raise InputError(
+            f"A horizon of {horizon} steps reaches past the {len(test)} test rows. Shorten it, or "
+            "raise task.test."
+        )
+    room = len(test) - horizon + 1
+    return test[np.linspace(0, room - 1, min(starts, room)).astype(np.int64)]
+
+
+def _divergence(sound: Integers, horizon: int) -> tuple[str, ...]:
+    if sound.min() == horizon:
+        return ()
+    message = (
+        f"{np.sum(sound < horizon)} of {len(sound)} forecasts diverged, the first of them "
+        f"{sound.min() + 1} step(s) ahead."
+    )
+    remedy = "A lower input gain, a little noise or more training rows may steady the loop."
+    if sound.min() == 0:
+        raise BlowUpError(f"{message} {remedy}")
+    return (f"{message} The errors stop there. {remedy}",)

@@ -1,0 +1,1 @@
+"""The two founding papers, run again at their own protocols."""

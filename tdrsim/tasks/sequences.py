@@ -1,0 +1,100 @@
+"""Classifying sequences of unequal length, laid end to end with rests between them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tdrsim.bundled import bundled
+from tdrsim.checks import as_columns, check_count, check_fraction
+from tdrsim.errors import InputError
+from tdrsim.folds import spread_evenly
+from tdrsim.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
+from tdrsim.seeds import random_stream
+from tdrsim.tasks.dividing import FixedScaling, Scaling, check_steps, scale_inputs
+from tdrsim.tasks.sequence_files import read_sequences
+
+
+def from_sequences(
+    sequences: Sequence[ArrayLike],
+    labels: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    test: ArrayLike | None = None,
+    test_fraction: float = 0.25,
+    rest: int = 20,
+    washout: int = 100,
+    scaling: Scaling | FixedScaling = "standardised",
+    seed: int = 0,
+    name: str = "sequences",
+) -> Task:
+    """One class for each sequence, (steps,) or (steps, channels). The task comes divided.
+
+    ``test`` marks the test sequences. Without it, ``test_fraction`` of them are drawn, evenly
+    over the classes and keeping each of the ``groups`` on one side. Sequences are shuffled, so
+    that none can be told from its neighbour, and ``rest`` steps of zero input follow each.
+    """
+    check_count(0, rest=rest, washout=washout)
+    check_fraction(test_fraction=test_fraction)
+    count = len(sequences)
+    classes, label = np.unique(_one_each("labels", labels, count), return_inverse=True)
+    if len(classes) < 2 or 2 * len(classes) > count:
+        raise InputError(
+            f"The {count} sequences have {len(classes)} different label(s). Give two classes or "
+            "more, with several sequences in each."
+        )
+    channels = as_columns("Sequence 1", sequences[0]).shape[1]
+    arrays = [as_columns(f"Sequence {at}", one, channels) for at, one in enumerate(sequences, 1)]
+    length = np.array([len(array) for array in arrays])
+    if not length.all():
+        raise InputError(f"Sequence {length.argmin() + 1} is empty. Remove it.")
+    group = np.arange(count)
+    if groups is not None:
+        group = np.unique(_one_each("groups", groups, count), return_inverse=True)[1]
+    random = random_stream(seed, "task")
+    if test is None:
+        tested = spread_evenly(label, group, random) >= 1 - test_fraction
+    else:
+        tested = _one_each("test marks", test, count)
+        if not np.isin(tested, [0, 1]).all():
+            raise InputError("Mark each test sequence with 1, and each training sequence with 0.")
+        tested = tested.astype(bool)
+    if tested.all() or not tested.any():
+        raise InputError(
+            f"{tested.sum()} of {count} sequences, in {group.max() + 1} group(s), are for testing. "
+            "Leave some for training and some for testing."
+        )
+    order = np.lexsort((random.random(count), tested))
+    steps = washout + int(length.sum()) + count * rest
+    check_steps(steps * (1 + (channels + len(classes)) // 4))
+    start = washout + np.cumsum(length[order] + rest) - (length[order] + rest)
+    inputs, targets = np.zeros((steps, channels)), np.zeros((steps, len(classes)))
+    split = np.full(steps, UNUSED, np.int8)
+    for first, index in zip(start, order, strict=True):
+        rows = slice(first, first + length[index])
+        inputs[rows], targets[rows, label[index]] = arrays[index], 1.0
+        split[rows] = TEST if tested[index] else TRAIN
+    layout = Sequences(start, length[order], label[order], group[order])
+    names = tuple(f"{value:g}" if isinstance(value, float) else str(value) for value in classes)
+    notes = {"sequence_order": order}
+    task = scale_inputs(
+        Task(name, inputs, targets, split, "classes", names, layout, notes), scaling
+    )
+    return replace(task, inputs=np.where(split[:, np.newaxis] == UNUSED, 0.0, task.inputs))
+
+
+def japanese_vowels(**options: Any) -> Task:
+    """Telling nine speakers apart, on the usual split. It takes `from_sequences`' options."""
+    found = read_sequences(bundled("data", "japanese_vowels.npz"))
+    return from_sequences(**found.as_arguments(), name="Japanese Vowels", **options)
+
+
+def _one_each(name: str, values: ArrayLike, count: int) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.size != count:
+        raise InputError(f"There are {array.size} {name} for {count} sequences. Give one each.")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise InputError(f"The {name} hold NaN. Give every sequence one.")
+    return array.reshape(-1)
