@@ -1,9 +1,11 @@
 """Finding a table's separator, decimal mark, header and first row from its first lines."""
 
 import csv
+import math
 import re
 import statistics
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from tdrsim.errors import InputError
@@ -13,12 +15,12 @@ COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//)")
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 # Thousands are taken for that only where they cannot be decimals.
-THOUSANDS = {
+_THOUSANDS = {
     ".": r"[-+−]?\d{1,3}(?:(?:,\d{3})+\.\d*|(?:['\xa0\u202f]\d{3})+(?:\.\d*)?)",
     ",": r"[-+−]?\d{1,3}(?:(?:\.\d{3})+,\d*|(?:['\xa0\u202f]\d{3})+(?:,\d*)?)",
 }
 _NUMBER = {
-    mark: re.compile(rf"[-+−]?(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][-+−]?\d+)?|{THOUSANDS[mark]}")
+    mark: re.compile(rf"[-+−]?(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][-+−]?\d+)?|{_THOUSANDS[mark]}")
     for mark in ".,"
 }
 _MISSING = re.compile(
@@ -28,6 +30,8 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|-|%|a\.?u\.?|(milli|micro|nano)?(seconds?|volts?)|[fpnuµμmkMG]?(s|V|A|W|Hz)",
     re.IGNORECASE,
 )
+_INFINITE = re.compile(r"[-+−]?(inf|infinity|∞)", re.IGNORECASE)
+_WORD = re.compile(r"(?!nan|inf)(?<![a-z])[a-z]{2}", re.IGNORECASE)
 _SAMPLED_ROWS = 200
 
 Cells = list[str]
@@ -53,10 +57,11 @@ def split(line: str, separator: str) -> Cells:
     """A line's cells, without the empty ones at its end."""
     if separator == SPACES:
         line = line.replace("\t", " ").strip()
-    cells = [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    ]
+    try:
+        raw = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # A cell of more than 128 kB.
+        return []
+    cells = [cell.strip() for cell in raw]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -66,12 +71,23 @@ def is_number(cell: str, decimal: str) -> bool:
     return _NUMBER[decimal].fullmatch(cell) is not None
 
 
-def find_layout(path: Path, lines: list[str], width: int | None = None) -> Layout:
-    """``width``, the number of columns if the caller knows it, settles what "1,5" is."""
-    filled = [line for line in lines if re.search(r"\d", line) and not COMMENT.match(line)]
-    # The later half is past any title or preamble.
-    later = filled[len(filled) // 2 :]
-    sample = later[: _SAMPLED_ROWS if later and len(later[0]) < 500 else 9]
+def to_number(cell: str, decimal: str) -> float:
+    """NaN, if it is not a number."""
+    cell = cell.strip()
+    if not _is_value(cell, decimal):
+        return math.nan
+    grouping = "." if decimal == "," else ","
+    plain = re.sub(f"[{grouping}'\xa0\u202f]", "", cell)
+    return float(plain.replace(",", ".").replace("−", "-").replace("∞", "inf"))
+
+
+def find_layout(path: Path, lines: list[str], width: int | None = None, skip: int = 0) -> Layout:
+    """``width``, the number of columns if the caller knows it, settles what "1,5" is.
+
+    The first ``skip`` lines are no part of the table.
+    """
+    lines = [""] * skip + lines[skip:]
+    sample = _sample(lines)
     separator, decimal = _dialect(path, sample)
     layout = _layout(lines, sample, separator, decimal)
     if not layout.numeric:
@@ -79,6 +95,16 @@ def find_layout(path: Path, lines: list[str], width: int | None = None) -> Layou
     if layout.separator == "," and _may_be_decimal_commas(lines[layout.first_row :]):
         return _settle_commas(path, lines, sample, layout, width)
     return layout
+
+
+def _sample(lines: list[str]) -> list[str]:
+    """Rows from the later half, which is past any title, or from below a longer preamble."""
+    filled = [line for line in lines if re.search(r"\d", line) and not COMMENT.match(line)]
+    later = filled[len(filled) // 2 :]
+    if len(later) < _SAMPLED_ROWS:
+        plain = list(takewhile(lambda line: not _WORD.search(line), reversed(later)))
+        later = plain[::-1] if len(plain) > 1 else later
+    return later[: _SAMPLED_ROWS if later and len(later[0]) < 500 else 9]
 
 
 def _dialect(path: Path, sample: list[str]) -> tuple[str, str]:
@@ -106,16 +132,18 @@ def _layout(lines: list[str], sample: list[str], separator: str, decimal: str) -
     numeric = tuple(
         column
         for column in range(width)
-        if 2 * sum(column < len(row) and is_number(row[column], decimal) for row in rows)
+        if 2 * sum(column < len(row) and _is_value(row[column], decimal) for row in rows)
         >= len(rows)
     )
     above: list[Cells] = []
     headers: list[Cells] = []
     first_row, commented = 0, True
-    for first_row, line in enumerate(lines):  # noqa: B007
+    for first_row, line in enumerate(lines):
         comment = COMMENT.match(line)
         cells = split(line[comment.end() :] if comment else line, separator)
         data = not comment and _is_data(cells, above[-1] if above else [], numeric, decimal)
+        if data and _WORD.match(cells[0]) and 0 in numeric:
+            data = not _header_follows(lines[first_row + 1 :], separator)
         if data and not _is_numbering(cells, rows[-1]):
             break
         if cells:
@@ -127,11 +155,22 @@ def _layout(lines: list[str], sample: list[str], separator: str, decimal: str) -
     names, units = _header(headers, numeric, separator, width)
     # Lines that are too long for pandas' columns are an error, so leave room for harmless ones.
     mark = r"[ \t]+" if separator == SPACES else re.escape(separator)
-    marks = max(len(re.findall(mark, line.strip(" "))) for line in lines[first_row:])
+    count = re.compile(mark).findall
+    marks = max(len(count(line.strip(" "))) for line in lines[first_row:])
     fields = max(len(names), marks + 1)
     return Layout(
         separator, decimal, first_row, len(names), fields, numeric, names, units, tuple(above)
     )
+
+
+def _is_value(cell: str, decimal: str) -> bool:
+    return is_number(cell, decimal) or _INFINITE.fullmatch(cell) is not None
+
+
+def _header_follows(lines: list[str], separator: str) -> bool:
+    """Whether the next row starts with a word too, and so "Interval,0.5,0.5" is a setting."""
+    following = next((cells for line in lines if (cells := split(line, separator))), [""])
+    return _WORD.match(following[0]) is not None
 
 
 def _is_data(cells: Cells, before: Cells, numeric: tuple[int, ...], decimal: str) -> bool:
@@ -139,7 +178,7 @@ def _is_data(cells: Cells, before: Cells, numeric: tuple[int, ...], decimal: str
     values = [cells[column] if column < len(cells) else "" for column in numeric]
     present = [value for value in values if not _MISSING.fullmatch(value)]
     if not present:
-        return any(value.lower() == "nan" for value in values)
+        return any(value.lower() == "nan" or _INFINITE.fullmatch(value) for value in values)
     numbers = [value for value in present if is_number(value, decimal)]
     if not numbers:
         return all(re.fullmatch(r"\W?\d+[.,]\d+\S?", value) for value in present)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pandas as pd
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError, suggest
 from tdrsim.limits import check_memory
-from tdrsim.tables.layout import COMMENT, SPACES, THOUSANDS, Layout, find_layout
+from tdrsim.tables.layout import COMMENT, SPACES, Cells, Layout, find_layout, split, to_number
 from tdrsim.tables.text import read_text
 
 _HEAD_BYTES = 1 << 18
@@ -46,13 +46,16 @@ def read_head(path: Path) -> Head:
 class Table:
     """Blank rows, comments and totals are left out. A column is checked when it is asked for.
 
-    ``width`` is the number of columns, if the caller knows it.
+    A caller that knows them gives the number of columns as ``width``, how many lines to ``skip``
+    above the header, and the ``head`` that it has read.
     """
 
-    def __init__(self, path: str | Path, *, width: int | None = None) -> None:
+    def __init__(
+        self, path: str | Path, *, width: int | None = None, skip: int = 0, head: Head | None = None
+    ) -> None:
         self.path = Path(path)
-        self._head = read_head(self.path)
-        self.layout: Layout = find_layout(self.path, self._head.lines, width)
+        self._head = head or read_head(self.path)
+        self.layout: Layout = find_layout(self.path, self._head.lines, width, skip)
         check_memory(
             3 * self.path.stat().st_size, f"Reading {path}", "Save it as NPY, or in parts."
         )
@@ -61,7 +64,7 @@ class Table:
             stray = np.isfinite(self.numbers(index))
             if stray.any():
                 raise InputError(
-                    f"{self._line(int(stray.argmax()))} has more numbers than the table's "
+                    f"{self.line(int(stray.argmax()))} has more numbers than the table's "
                     f"{self.layout.width} column(s). Look for a decimal comma or a lost line end."
                 )
 
@@ -100,17 +103,29 @@ class Table:
     def numbers(self, index: int) -> Floats:
         """A column, with NaN wherever a cell is not a number."""
         cells = self._frame[index]
-        if cells.dtype.kind not in "iuf":
-            # Of Python strings, since Arrow's have another dialect of regular expressions.
-            text = cells.astype(str).astype(object).str.strip()
-            decimal = self.layout.decimal
-            grouped = text.str.fullmatch(THOUSANDS[decimal], na=False)
-            text = text.mask(grouped, text.str.replace(rf"[^-−\d{decimal}]", "", regex=True))
-            # Swapped, so that a stray point among decimal commas is not a number.
-            marks = ",." if decimal == "," else ".,"
-            text = text.str.translate(str.maketrans(f"{marks}−", ".,-"))
-            cells = text.where(pd.to_numeric(text, errors="coerce").notna(), "nan").astype(float)
-        return cells.to_numpy(np.float64)
+        if cells.dtype.kind in "iuf":
+            return cells.to_numpy(np.float64)
+        places, distinct = pd.factorize(cells, use_na_sentinel=False)
+        # In a long file, the stretches without any text are numbers already.
+        numbers = [
+            cell if type(cell) in (int, float) else to_number(str(cell), self.layout.decimal)
+            for cell in distinct.tolist()
+        ]
+        return np.array(numbers, np.float64)[places]
+
+    def all_numbers(self, index: int) -> bool:
+        """Whether a column has numbers, and no text."""
+        cells = self._frame[index]
+        return cells.dtype.kind in "iuf" and bool(cells.notna().any())
+
+    def text(self, index: int) -> "pd.Series[Any]":
+        """The cells of a column that are text, by row, counted from 0."""
+        return _text(self._frame[index].reset_index(drop=True))
+
+    def first_rows(self, count: int) -> list[Cells]:
+        """As they are written."""
+        lines = self._head.lines[self.layout.first_row :][:count]
+        return [split(line, self.layout.separator) for line in lines]
 
     def column(self, index: int, rows: slice = slice(None)) -> Floats:
         values = self.numbers(index)[rows]
@@ -132,11 +147,11 @@ class Table:
         indices = self.layout.numeric if keys is None else [self.find(key) for key in keys]
         return np.column_stack([self.column(index) for index in indices])
 
-    def _line(self, row: int) -> str:
+    def line(self, row: int) -> str:
         return f"{self.path}, line {self.layout.first_row + self._frame.index[row] + 1}"
 
     def _place(self, row: int, index: int) -> str:
-        return f"{self._line(row)}: column {self.label(index)}"
+        return f"{self.line(row)}: column {self.label(index)}"
 
     def _read(self, text_rows: int | None = None) -> pd.DataFrame:
         layout, head = self.layout, self._head
@@ -145,7 +160,7 @@ class Table:
                 source: Path | TextIO = self.path
                 skip = layout.first_row
                 # pandas is fastest given the path, but then miscounts lines such as these.
-                if head.bare_returns or '"' in "".join(head.lines[:skip]):
+                if head.bare_returns or any(line.count('"') % 2 for line in head.lines[:skip]):
                     source = stack.enter_context(
                         self.path.open(encoding=head.encoding, errors="replace")
                     )
@@ -194,13 +209,21 @@ def _fold(name: str) -> str:
 
 
 def _without_blank_rows(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    first = frame[0]
-    if first.dtype.kind not in "iuf":
-        labels = first.astype(str).astype(object)
-        summary = labels.str.fullmatch(_SUMMARY, case=False, na=False)
-        # A label that many rows have is data.
-        summary &= ~labels.duplicated(keep=False)
-        frame = frame[~(labels.str.match(COMMENT.pattern, na=False) | summary)]
-    if not frame[layout.numeric[-1]].hasnans:
-        return frame
-    return frame.replace(r"^\s+$", np.nan, regex=True).dropna(how="all")
+    labels = _text(frame[0])
+    summary = labels.str.fullmatch(_SUMMARY, case=False)
+    # A label that many rows have is data.
+    summary &= ~labels.duplicated(keep=False)
+    left_out = labels.index[labels.str.match(COMMENT.pattern) | summary]
+    last = frame[layout.numeric[-1]]
+    if last.hasnans:
+        gaps = frame[last.isna()].replace(r"^\s+$", np.nan, regex=True)
+        left_out = left_out.union(gaps.index[gaps.isna().all(axis=1)])
+    kept = len(frame) - len(left_out)
+    # Blank lines at the end, as many scopes write them, are not worth a copy of the table.
+    return frame.iloc[:kept] if (left_out >= kept).all() else frame.drop(left_out)
+
+
+def _text(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    # Python's strings, since Arrow's have another dialect of regular expressions.
+    cells = (cells.iloc[:0] if cells.dtype.kind in "iuf" else cells.dropna()).astype(object)
+    return cells[np.array([isinstance(cell, str) for cell in cells.to_numpy()], bool)]

@@ -11,6 +11,9 @@ def read_text(path: Path, most_bytes: int) -> tuple[str, str]:
     """The start of a file as text, and the name of its encoding."""
     with existing_file(path).open("rb") as file:
         data = file.read(most_bytes)
+    # A character that is cut in two would rule out UTF-8. Two at a time, for UTF-16.
+    while most_bytes - 64 < len(data) and not data[-1:].isascii():
+        data = data[:-2]
     matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
     # Nearly any bytes are valid cp1252, so it comes last.
     match = min(matches, key=lambda found: found.encoding == "cp1252", default=None)
