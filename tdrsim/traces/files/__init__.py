@@ -1,0 +1,1 @@
+"""Reading the files that oscilloscopes save."""

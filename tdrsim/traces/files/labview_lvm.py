@@ -1,0 +1,59 @@
+"""LabVIEW LVM: a header for the file, and one for each block of rows, or for the first only."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tdrsim.sampling.channel import Trace
+from tdrsim.tables.table import Head
+from tdrsim.traces.files.columns import Column, Export, to_trace
+from tdrsim.traces.files.preamble import quantity, read_settings
+from tdrsim.traces.files.refusals import damaged, unsupported
+from tdrsim.traces.files.sheet import Sheet
+
+_TIMES = "X_Value"
+
+
+def recognises(head: Head) -> bool:
+    return any(line.startswith("LabVIEW Measurement") for line in head.lines[:1])
+
+
+def read(path: Path, head: Head) -> Trace:
+    header = next((at for at, line in enumerate(head.lines) if line.startswith(_TIMES)), None)
+    if header is None:
+        raise damaged(path, f"it has no line of column names, starting with {_TIMES}")
+    sheet = Sheet(path, head, skip=header)
+    table, names = sheet.table, sheet.layout.names
+    settings = read_settings(head.lines[:header], sheet.layout.decimal)
+    if any(cell.startswith("Freq") for cell in settings.get("xdimension", [])):
+        raise unsupported(path, "holds a spectrum, not samples in time")
+
+    def setting(key: str, index: int) -> list[str]:
+        return settings.get(key, [])[index - 1 : index] or [""]
+
+    # The headers of later blocks are the rows that start with a word.
+    labels = table.text(0).str.strip()
+    labels = labels[(labels != "") & np.isnan(table.numbers(0)[labels.index])]
+    rows = np.delete(np.arange(len(table)), labels.index) if len(labels) else slice(None)
+    columns, channels = [], []
+    for index, name in enumerate(names):
+        values = table.numbers(index)[rows]
+        if name == "Comment" or np.isnan(values).all():
+            continue
+        if name == _TIMES:
+            columns.append(Column("time", "s", values))
+        else:
+            columns.append(Column(name, setting("yunitlabel", index)[0], values))
+            channels.append(index)
+    intervals = [quantity(setting("deltax", index), "s") for index in channels]
+    export = Export("LabVIEW LVM", columns, next((dt for dt in intervals if dt > 0), None))
+    trace = to_trace(path, export, lambda row: table.line(np.arange(len(table))[rows][row]))
+    if len(columns) > len(channels):
+        return trace
+    # With no times, nothing shows that one block follows another without a gap.
+    own = [
+        replace(channel, dt=dt if dt > 0 else None)
+        for channel, dt in zip(trace.channels, intervals, strict=True)
+    ]
+    return replace(trace, channels=tuple(own), segments=1 + int((labels == _TIMES).sum()))

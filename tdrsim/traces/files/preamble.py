@@ -1,0 +1,43 @@
+"""The settings that scopes write above, or beside, the samples in a text file."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from tdrsim.errors import InputError
+from tdrsim.traces.files.labels import plain_key
+from tdrsim.units import parse_quantity
+
+_SETTING = re.compile(r'[\s#%/"]*([^\W\d][^:=,;\t"]{0,60})[:="]*\s*[,;\t]?(.*)')
+_NUMBER = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
+
+Settings = dict[str, list[str]]
+
+
+def read_settings(lines: Iterable[str], decimal: str = ".") -> Settings:
+    """The cells after each key, from the first line that has that key."""
+    settings: Settings = {}
+    for line in lines:
+        if found := _SETTING.match(line):
+            rest = found[2] if decimal == "." else re.sub(r"(?<=\d),(?=\d)", ".", found[2])
+            cells = [cell.strip('" ') for cell in re.split("[,;\t]", rest)]
+            settings.setdefault(plain_key(found[1]), cells)
+    return settings
+
+
+def first(settings: Settings, key: str) -> str:
+    return settings.get(key, [""])[0]
+
+
+def quantity(cells: list[str], unit: str) -> float:
+    """From a cell such as "2e-9", "CH1:2 ns" or "50 MHz"; NaN if it is none."""
+    try:
+        return parse_quantity(cells[0].rpartition(":")[2], unit)
+    except InputError:
+        return math.nan
+
+
+def count(settings: Settings, key: str, cell: int = 0) -> int:
+    """From a cell such as "1e+07" or "Analog:14000"; 0 if there is none."""
+    text = "".join(settings.get(key, [])[cell : cell + 1]).rpartition(":")[2].strip()
+    return int(min(max(float(text), 0), 1e18)) if _NUMBER.fullmatch(text) else 0

@@ -1,0 +1,121 @@
+"""Any oscilloscope's file, recognised by its contents."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tdrsim.arrays import BINARY_SUFFIXES
+from tdrsim.checks import check_positive
+from tdrsim.errors import InputError, existing_file, warn
+from tdrsim.sampling.channel import Channel, Trace
+from tdrsim.traces.files import (
+    keysight_bin,
+    keysight_hdf5,
+    labview_tdms,
+    lecroy_trc,
+    rigol_wfm,
+    rohde_schwarz_bin,
+    siglent_bin,
+    tektronix_isf,
+    tektronix_wfm,
+    variables,
+)
+from tdrsim.traces.files.labels import base_unit
+from tdrsim.traces.files.refusals import damaged, unsupported
+from tdrsim.units import format_quantity
+
+_SIGNATURES: dict[bytes, Callable[[Path], Trace]] = {
+    rb"(\x0f\x0f|\xf0\xf0):WFM#": tektronix_wfm.read,
+    rb":?WFM(P|O)\w*:": tektronix_isf.read,
+    rb"(AG|RG)\d\d.{0,7}\0": keysight_bin.read,
+    rb"\x89HDF": keysight_hdf5.read,
+    rb"TDSm": labview_tdms.read,
+    rb".{0,40}WAVEDESC\0": lecroy_trc.read,
+    rb"[\xa1\xa5]\xa5|\x01\xff\xff\xff": rigol_wfm.read,
+    rb"[\0-\6]\0\0\0": siglent_bin.read,
+}
+# Instruments write 9.9e37 for infinity.
+_OVER_RANGE = 9e37
+_SAME_INTERVAL = 1e-5
+
+
+def read_trace(path: str | Path, *, dt: float | None = None) -> Trace:
+    """The channels of an oscilloscope's file, or of an NPY, NPZ, MAT or plain text file.
+
+    ``dt``, in seconds, is the sample interval for a file that has no time base. If it differs
+    from the file's own, it is used instead, with a warning.
+    """
+    if dt is not None:
+        check_positive(dt=dt)
+    path = existing_file(path)
+    try:
+        trace = _reader(path)(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error}. Check the file's access.") from error
+    if not trace.channels:
+        raise InputError(f"{path} holds no analogue waveform. Save one with a channel turned on.")
+    channels = [_checked(path, _in_base_unit(channel)) for channel in trace.channels]
+    if dt is not None:
+        owns = [own for channel in channels if (own := channel.dt) and not _same(own, dt)]
+        if owns:
+            warn(
+                f"{path} has a sample interval of {format_quantity(owns[0], 's', 7)}, but "
+                f"{format_quantity(dt, 's', 7)} was given and is used."
+            )
+        channels = [c if c.dt and _same(c.dt, dt) else replace(c, dt=dt) for c in channels]
+    return replace(trace, channels=tuple(channels))
+
+
+def _same(own: float, given: float) -> bool:
+    return math.isclose(own, given, rel_tol=_SAME_INTERVAL)
+
+
+def _reader(path: Path) -> Callable[[Path], Trace]:
+    if path.suffix.lower() in BINARY_SUFFIXES:
+        return variables.read
+    with path.open("rb") as file:
+        start = file.read(256)
+    if rohde_schwarz_bin.recognises(path, start):
+        return rohde_schwarz_bin.read
+    for signature, read in _SIGNATURES.items():
+        if re.match(signature, start, re.DOTALL):
+            return read
+    if b"\0\0" in start:
+        raise unsupported(path, "is in no known oscilloscope format")
+    # It imports pandas, which takes longer than mapping a binary file does.
+    from tdrsim.traces.files import text
+
+    return text.read
+
+
+def _in_base_unit(channel: Channel) -> Channel:
+    scale, unit = base_unit(channel.unit)
+    return replace(channel, gain=channel.gain * scale, offset=channel.offset * scale, unit=unit)
+
+
+def _checked(path: Path, channel: Channel) -> Channel:
+    """A header's numbers are checked here, once for every format."""
+    name, codes = f"channel {channel.name!r}", channel.codes
+    if len(codes) < 2:
+        raise damaged(path, f"{name} has {len(codes)} sample(s)")
+    if channel.dt is not None and not 1e-18 < channel.dt < 1e9:
+        raise damaged(path, f"{name} has a sample interval of {channel.dt:g} s")
+    scaling = (channel.gain, channel.offset, channel.start)
+    if channel.gain == 0 or not all(abs(number) < 1e30 for number in scaling):
+        raise damaged(path, f"the gain, offset and start of {name} are {scaling}")
+    if codes.dtype.kind != "f":
+        return channel
+    with np.errstate(invalid="ignore"):
+        least, most = float(codes.min()), float(codes.max())
+    if math.isnan(least):
+        raise damaged(path, f"sample {np.isnan(codes).argmax() + 1} of {name} is not a number")
+    if max(-least, most) < _OVER_RANGE:
+        return channel
+    marked = np.array(codes)
+    marked[codes >= _OVER_RANGE] = np.inf
+    marked[codes <= -_OVER_RANGE] = -np.inf
+    return replace(channel, codes=marked)

@@ -1,0 +1,33 @@
+"""Rigol CSV with the time base in its header: as Start and Increment, or as t0 and tInc."""
+
+import math
+import re
+
+from tdrsim.traces.files.columns import Export
+from tdrsim.traces.files.preamble import quantity
+from tdrsim.traces.files.refusals import damaged
+from tdrsim.traces.files.sheet import Sheet
+
+
+def describe(sheet: Sheet) -> Export | None:
+    above = sheet.layout.above
+    if len(above) > 1 and above[-2][-2:] == ["Start", "Increment"]:
+        names, units = above[-2][:-2], above[-1][:-2]
+        if len(units) != len(names) or len(names) > sheet.layout.width:
+            raise damaged(sheet.path, "its Start and Increment are missing")
+        start, dt = (_seconds(sheet, cell) for cell in above[-1][-2:])
+        channels = [sheet.column(at, names[at], units[at]) for at in range(1, len(names))]
+        return Export("Rigol CSV", [sheet.column(0, "time", "samples"), *channels], dt, start)
+    header = above[-1] if above else []
+    if len(header) > 2 and re.match(r"t0 *=", header[-2]) and re.match(r"tInc *=", header[-1]):
+        start, dt = (_seconds(sheet, cell.partition("=")[2]) for cell in header[-2:])
+        columns = [sheet.column(at, name) for at, name in enumerate(header[:-2])]
+        return Export("Rigol CSV", columns, dt, start)
+    return None
+
+
+def _seconds(sheet: Sheet, cell: str) -> float:
+    seconds = quantity([cell.replace(sheet.layout.decimal, ".")], "s")
+    if math.isnan(seconds):
+        raise damaged(sheet.path, f"its header has {cell[:40]!r} for a time")
+    return seconds

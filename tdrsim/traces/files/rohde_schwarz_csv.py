@@ -1,0 +1,42 @@
+"""Rohde & Schwarz RTO, RTE and RTP: samples in NAME.Wfm.csv, and their header in NAME.csv."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tdrsim.tables.table import Head, read_head
+from tdrsim.traces.files.columns import Export, rises
+from tdrsim.traces.files.preamble import count, first, quantity, read_settings
+from tdrsim.traces.files.rohde_schwarz_bin import header_of
+from tdrsim.traces.files.sheet import Sheet
+
+
+def is_header(head: Head) -> bool:
+    return any(line.startswith("SignalHardwareRecordLength:") for line in head.lines[:200])
+
+
+def describe(sheet: Sheet) -> Export | None:
+    header = header_of(sheet.path)
+    if header is None or sheet.layout.above:
+        return None
+    lines = read_head(header).lines if header.is_file() else []
+    # Each of its lines ends in a colon.
+    settings = read_settings(line.rstrip(": ") for line in lines)
+    unit = first(settings, "baseunit").rpartition("_")[2] or "V"
+    columns = [sheet.column(index, "", unit) for index in sheet.indices()]
+    if len(columns) > 1 and rises(columns[0]):
+        columns[0] = replace(columns[0], unit="s")
+    dt = quantity(settings.get("signalresolution", settings.get("resolution", [""])), "s")
+    segments = max(count(settings, "numberofacquisitions"), 1)
+    settling = len(sheet.table) == count(settings, "signalhardwarerecordlength")
+    start = quantity(settings.get("hardwarexstart" if settling else "xstart", [""]), "s")
+    modes = (first(settings, "tracetype") + first(settings, "decimationmode")).lower()
+    return Export(
+        "Rohde & Schwarz CSV",
+        columns,
+        dt if dt > 0 else None,
+        float(np.nan_to_num(start)),
+        rows=count(settings, "recordlength"),
+        segments=segments,
+        peak_detect=any(word in modes for word in ("peak", "pdet", "env", "minmax")),
+    )

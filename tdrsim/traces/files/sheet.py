@@ -1,0 +1,54 @@
+"""A text table, as the makers' dialects see it."""
+
+import re
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+
+from tdrsim.errors import InputError
+from tdrsim.tables.ending import check_ending
+from tdrsim.tables.table import Head, Table
+from tdrsim.traces.files.columns import Column
+from tdrsim.traces.files.labels import split_label
+from tdrsim.traces.files.preamble import read_settings
+
+
+class Sheet:
+    def __init__(self, path: Path, head: Head, skip: int = 0) -> None:
+        check_ending(path)
+        self.path = path
+        self.table = Table(path, skip=skip, head=head)
+        self.layout = self.table.layout
+        self.preamble = head.lines[: self.layout.first_row]
+        self.settings = read_settings(self.preamble, self.layout.decimal)
+
+    def indices(self) -> list[int]:
+        """Of the columns that hold samples, even if those begin late."""
+        layout = self.layout
+        return [
+            index
+            for index in range(layout.width)
+            if index in layout.numeric or (layout.names[index] and self.table.all_numbers(index))
+        ]
+
+    def column(self, index: int, name: str | None = None, unit: str = "") -> Column:
+        """By default under the table's own label. ``unit`` is for a label that has none."""
+        if name is None:
+            name, unit = self.layout.names[index], self.layout.units[index] or unit
+        bare, own_unit = split_label(name)
+        values = self.table.numbers(index)
+        text = self.table.text(index)
+        for row, cell in text[np.isnan(values[text.index])].items():
+            if cell.strip().lower() not in ("", "nan"):
+                raise InputError(
+                    f"{self.table.line(int(str(row)))}: column {self.table.label(index)} holds "
+                    f"{cell[:40]!r}. Give one capture, with nothing but numbers below its header."
+                )
+        return Column(bare, own_unit or unit, values, self._last_digit(index))
+
+    def _last_digit(self, index: int) -> float:
+        cell = "".join(self.table.first_rows(1)[0][index : index + 1]).replace(",", ".")
+        if not re.fullmatch(r"[-+]?[0-9]+\.?[0-9]*([eE][-+]?0?[0-9]{1,2})?", cell):
+            return np.inf
+        return 10.0 ** int(Decimal(cell).as_tuple().exponent)

@@ -1,0 +1,22 @@
+"""Siglent CSV with a preamble, whose last line has "Second" and a unit or "Value" a channel."""
+
+from tdrsim.traces.files.columns import Export
+from tdrsim.traces.files.labels import is_unit
+from tdrsim.traces.files.preamble import count
+from tdrsim.traces.files.sheet import Sheet
+
+
+def describe(sheet: Sheet) -> Export | None:
+    settings = sheet.settings
+    if "second" not in settings or not {"recordlength", "source"} & set(settings):
+        return None
+    # Without a Source line, the scale is given as "CH1:0.05".
+    scales = [cell.partition(":")[0] for cell in settings.get("verticalscale", []) if ":" in cell]
+    blanks = [""] * sheet.layout.width
+    names = [*settings.get("source", scales), *blanks]
+    stated = [cell.rpartition(":")[2].strip() for cell in settings.get("verticalunits", [])]
+    units = [*filter(is_unit, settings["second"])] or [*filter(None, stated)]
+    units += blanks
+    channels = [sheet.column(at, names[at - 1], units[at - 1]) for at in sheet.indices() if at]
+    columns = [sheet.column(0, "time", "s"), *channels]
+    return Export("Siglent CSV", columns, rows=count(settings, "recordlength"))
