@@ -7,6 +7,7 @@ import numpy as np
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError
 from tdrsim.limits import check_memory
+from tdrsim.models.lanes import LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,5 +36,6 @@ def check_room_for_states(steps: int, features: int) -> None:
 
 
 def empty_states(steps: int, features: int) -> Floats:
+    """With ``LANES`` values to spare after the last."""
     check_room_for_states(steps, features)
-    return np.empty((steps, features))
+    return np.empty(steps * features + LANES)[:-LANES].reshape(steps, features)

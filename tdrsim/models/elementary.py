@@ -9,12 +9,13 @@ import numpy as np
 
 from tdrsim.compiling import inlined
 
-# Taylor coefficients, highest power first, of sin(πr)/r, (eʳ - 1)/r and 2 artanh(s)/s.
+# Taylor coefficients, highest power first, of sin(πr)/r and 2 artanh(s)/s.
 _SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(10))[
     ::-1
 ]
-_EXPONENTIAL = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
 _LOGARITHM = tuple(2 / k for k in range(21, 0, -2))
+_PADE = [math.comb(6, k) / math.perm(12, k) for k in range(7)]
+_PADE_EVEN, _PADE_ODD = tuple(_PADE[6::-2]), tuple(_PADE[5::-2])
 
 # ln 2 in two parts, the first short enough that its whole multiples are exact.
 _LN2_HIGH = 0.693145751953125
@@ -41,21 +42,33 @@ def sine_squared(z: float) -> float:
 
 
 @inlined
-def exp_minus_one(z: float) -> float:
-    """``exp(z) - 1``, with z held within ±700 so that the result stays finite."""
+def _exponential(z: float) -> tuple[float, float, float]:
+    """``exp(z) = scale · (even + odd) / (even - odd)``, by Padé's approximant.
+
+    Callers fold that division into their own. z is held within ±700, so all three are finite.
+    """
     z = 700.0 if z > 700.0 else z  # Unlike min and max, these keep a NaN.
     z = -700.0 if z < -700.0 else z
-    doublings: float = np.rint(z * (1 / math.log(2)))
+    shifted = z * (1 / math.log(2)) + _WHOLE_NUMBER_SHIFT
+    doublings = shifted - _WHOLE_NUMBER_SHIFT
     rest = z - doublings * _LN2_HIGH - doublings * _LN2_LOW
-    bits = np.float64(doublings + _WHOLE_NUMBER_SHIFT).view(np.int64)
-    scale = float(np.int64((bits + 1023) << 52).view(np.float64))
-    return scale * (rest * _polynomial(_EXPONENTIAL, rest)) + (scale - 1.0)
+    scale = float(np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64))
+    square = rest * rest
+    return scale, _polynomial(_PADE_EVEN, square), rest * _polynomial(_PADE_ODD, square)
+
+
+@inlined
+def logistic(z: float) -> float:
+    """``1 / (1 + exp(-z))``"""
+    scale, even, odd = _exponential(-z)
+    return (even - odd) / (even - odd + scale * (even + odd))
 
 
 @inlined
 def tanh(z: float) -> float:
-    grown = exp_minus_one(2.0 * z)
-    return grown / (grown + 2.0)
+    scale, even, odd = _exponential(2.0 * z)
+    less, more = scale - 1.0, scale + 1.0
+    return (less * even + more * odd) / (more * even + less * odd)
 
 
 @inlined

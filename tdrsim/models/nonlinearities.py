@@ -139,7 +139,7 @@ def _mackey_glass(values: Floats, count: int, parameters: Floats) -> None:
     if whole != exponent:
         for index in range(whole_lanes(count)):
             z = values[index]
-            values[index] = z / (2.0 + elementary.exp_minus_one(exponent * elementary.log(abs(z))))
+            values[index] = z * elementary.logistic(-exponent * elementary.log(abs(z)))
         return
     for index in range(whole_lanes(count)):
         z = values[index]

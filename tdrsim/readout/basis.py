@@ -1,12 +1,13 @@
 """States factorised once, so that each further target costs two matrix products."""
 
 import numpy as np
-from scipy import linalg
+from scipy import fft, linalg
 from scipy.linalg import blas
 
-from tdrsim.checks import Floats
+from tdrsim.checks import Floats, Integers
 from tdrsim.readout.factors import WORST_GRAM_CONDITION
 from tdrsim.readout.paths import multiply
+from tdrsim.rows import blocks, rows_at_once
 
 
 class Basis:
@@ -17,7 +18,7 @@ class Basis:
 
     def __init__(self, states: Floats, train: int) -> None:
         self.train = train
-        rounding = np.finfo(float).eps * blas.dnrm2(states[:train].ravel())
+        rounding = np.finfo(float).eps * blas.ddot(*[states[:train].ravel()] * 2) ** 0.5
         # In two steps, so that a constant state comes out as exactly zero.
         states -= states[0].copy()
         states -= states[:train].mean(axis=0)
@@ -50,16 +51,47 @@ class Basis:
         Each target gets the penalty that generalised cross-validation prefers on the training
         rows. ``targets`` is overwritten.
         """
-        if not len(self.values):
-            return np.zeros(len(targets)), np.ones(len(targets))
         targets -= targets[:, : self.train].mean(axis=1, keepdims=True)
         trained, tested = targets[:, : self.train], targets[:, self.train :]
-        along = multiply(multiply(trained, self._columns), self._rotation.T)
+        return self._judge(multiply(trained, self._columns), _dots(trained, trained), tested)
+
+    def test_delays(self, series: Floats, rows: Integers, lags: int) -> tuple[Floats, Floats]:
+        """`test` for the targets ``series[rows - lag]``, at every lag below ``lags``.
+
+        Their products with the states are a cross-correlation, which transforms do at once.
+        """
+        train, first = rows[: self.train], rows[0] - lags + 1
+        stretch = series[first : train[-1] + 1]
+        length = fft.next_fast_len(len(stretch), real=True)
+        placed = np.zeros((self._columns.shape[1] + 1, length))
+        where = slice(lags - 1, len(stretch)) if len(stretch) - lags < len(train) else train - first
+        placed[:-1, where], placed[-1, where] = self._columns.T, 1.0
+        spectra = fft.rfft(placed, overwrite_x=True)
+        squares = fft.irfft(spectra[-1] * fft.rfft(stretch**2, length).conj(), length)[:lags]
+        spectra *= fft.rfft(stretch, length).conj()
+        products = fft.irfft(spectra, length, overwrite_x=True)[:, :lags]
+        means = products[-1] / self.train
+        centred = products[:-1].T - np.outer(means, self._columns.sum(axis=0))
+        energies = squares - self.train * means**2
+        windows = np.lib.stride_tricks.sliding_window_view(series, lags)[:, ::-1]
+        tested, at_once = rows[self.train :] - lags + 1, rows_at_once(len(rows) - self.train)
+        results = [
+            self._judge(centred[part], energies[part], (windows[tested, part] - means[part]).T)
+            for part in blocks(0, lags, at_once, "Memory")
+        ]
+        correlations, errors = np.hstack(results)
+        return correlations, errors
+
+    def _judge(self, products: Floats, energies: Floats, tested: Floats) -> tuple[Floats, Floats]:
+        """From centred targets: their products and energies in training, and their test rows."""
+        if not len(self.values):
+            return np.zeros(len(tested)), np.ones(len(tested))
+        along = multiply(products, self._rotation.T)
         explained = multiply(along**2, (self._shares * (2 - self._shares)).T)
-        left = _dots(trained, trained)[:, np.newaxis] - explained
+        left = energies[:, np.newaxis] - explained
         freedom = np.maximum(self.train - 1 - self._shares.sum(axis=1), 1e-9)
         best = (np.maximum(left, 1e-13 * explained[:, :1]) / freedom**2).argmin(axis=1)
-        predicted = multiply(along * self._shares[best], self._tested.T)
+        predicted = multiply(self._tested, (along * self._shares[best]).T).T
         count = tested.shape[1]
         offset, mean = predicted.mean(axis=1), tested.mean(axis=1)
         together = _dots(predicted, tested) / count - offset * mean

@@ -27,7 +27,7 @@ _LEAST_ROWS = 100
 _MOST_VALUES = 1 << 25
 _TARGETS_A_DEGREE = 10_000
 _FALSE_ALARM = 1e-3
-_SHUFFLED_TARGETS = 64
+_SHUFFLED_TARGETS = 32
 _PATIENCE = 3
 _RECALLED_NRMSE = 0.5
 
@@ -110,7 +110,7 @@ def capacity_of_states(
         raise InputError(f"max_degree is {max_degree}. Give {HIGHEST_DEGREE} or less.")
     targets = _Targets(states, task, max_lag, max_degree, channel)
     linear = [(lag,) for lag in range(targets.max_lag + 1)]
-    correlations, errors = targets.test(linear)
+    correlations, errors = targets.test_powers(1)
     threshold = targets.threshold(linear, len(linear))
     counted = _counted(correlations, threshold)
     notes = []
@@ -167,7 +167,9 @@ def _search(targets: "_Targets", degree: int, strength: Floats) -> tuple[float, 
     powers = degree < len(targets.polynomials)
     distinct = [tuple(range(lag, lag + degree)) for lag in range(max(len(strength) - degree, 0))]
     threshold = targets.threshold(pure if powers else distinct or [(0,)], _TARGETS_A_DEGREE)
-    found = _counted(targets.test(pure)[0], threshold) if powers else np.zeros(len(strength))
+    found = (
+        _counted(targets.test_powers(degree)[0], threshold) if powers else np.zeros(len(strength))
+    )
     strength += found
     total = float(found.sum())
     # Among lags that are recalled in full, the latest come first.
@@ -238,6 +240,11 @@ class _Targets:
             results.append(self.basis.test(values))
         correlations, errors = np.hstack(results)
         return correlations, errors
+
+    def test_powers(self, degree: int) -> tuple[Floats, Floats]:
+        """The polynomial of one degree, at every lag."""
+        rows = self.rows + self.max_lag
+        return self.basis.test_delays(self.polynomials[degree], rows, self.max_lag + 1)
 
     def threshold(self, like: Sequence[Lags], tried: int) -> float:
         """The capacity that chance reaches, among ``tried`` targets, once in a thousand runs."""

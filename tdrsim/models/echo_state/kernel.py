@@ -94,9 +94,9 @@ def iterate(
 ) -> None:
     """``x`` holds the last states twice over, so that a diagonal can read around the ring.
 
-    ``total`` is room for a value a node, and ``LANES`` more.
+    ``total`` is room for a value a node. It and ``states`` need ``LANES`` values to spare.
     """
-    nodes, width, count = states.shape[1], len(bias), len(matrix.offsets)
+    nodes, width, count, zero = states.shape[1], len(bias), len(matrix.offsets), filled(0.0)
     for step in range(len(inputs)):
         for lane in range(0, width, LANES):
             sums = load(bias, lane)
@@ -109,10 +109,12 @@ def iterate(
             store(total, lane, sums)
         _add_rows(matrix, x, total)
         for node in range(width):
-            total[node] = (1 - leak_rate) * x[node] + leak_rate * elementary.tanh(total[node])
-        for start in (0, nodes):
-            for lane in range(0, width, LANES):
-                store(x, start + lane, load(total, lane))
-        row = states[step]
-        for node in range(nodes):
-            row[node] = total[node]
+            total[node] = elementary.tanh(total[node])
+        for lane in range(0, width, LANES):
+            sums = load(total, lane)
+            if leak_rate < 1:
+                sums = add_scaled(add_scaled(zero, leak_rate, sums), 1 - leak_rate, load(x, lane))
+            store(x, lane, sums)
+            store(states, step * nodes + lane, sums)
+        for lane in range(0, width if count else 0, LANES):
+            store(x, nodes + lane, load(states, step * nodes + lane))

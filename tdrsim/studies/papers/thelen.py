@@ -90,6 +90,7 @@ class Thelen(Reproduction):
                 "1.5 or more",
                 depths[1] >= 1.5 * depths[0],
             ),
+            self._deepest_ring(selective_ring),
             *self._placement_findings(depths[1]),
             self._number("narma", Network("random", 200, "selective", chance=0.2), 0.271, 0.03),
             self._number("narma", ring, 0.269, 0.03),
@@ -118,6 +119,16 @@ class Thelen(Reproduction):
             measured,
             f"within {margin:g}",
             bool(abs(np.mean(values) - paper) <= margin),
+        )
+
+    def _deepest_ring(self, ring: Network) -> Finding:
+        depths = [self.mean(replace(ring, radius=radius), "depth") for radius in (1, 2, 4, 8)]
+        return Finding(
+            f"Recall depth (of {RECALL_LAGS} tried), selective ring, N = 200, r = 1, 2, 4, 8",
+            "deepest at r = 8",
+            ", ".join(f"{depth:.1f}" for depth in depths),
+            "within 3 of the deepest",
+            depths[-1] >= max(depths) - 3,
         )
 
     def _placement_findings(self, ring_depth: float) -> list[Finding]:
