@@ -40,11 +40,9 @@ def read_variables(path: Path) -> dict[str, Any]:
         if suffix == ".npz":
             with path.open("rb") as file:
                 return dict(np.load(file))
-        from pymatreader import read_mat
-
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About MATLAB objects, which nobody asks for.
-            return {name: value for name, value in read_mat(path).items() if name[0] not in "_#"}
+            return {name: value for name, value in _read_mat(path).items() if name[0] not in "_#"}
     except Exception as error:
         # Each library has its own errors for damaged bytes, and many are generic.
         pickled = "pickle" in str(error) or "Python objects" in str(error)
@@ -54,6 +52,18 @@ def read_variables(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} cannot be read as {suffix[1:].upper()}: {cause}. Save it again."
         ) from error
+
+
+def _read_mat(path: Path) -> dict[str, Any]:
+    from scipy.io.matlab import loadmat, matfile_version
+
+    with path.open("rb") as file:
+        if matfile_version(file)[0] < 2:
+            # pymatreader would call this too, and then copy every array.
+            return dict(loadmat(file, simplify_cells=True))
+    from pymatreader import read_mat
+
+    return dict(read_mat(path))
 
 
 def numeric_arrays(variables: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,11 +27,13 @@ _MISSING = re.compile(
     r"|[-+]?(nan|inf|infinity|∞)|na|n/a|null|none|#[A-Z/0]+[!?]?|-+", re.IGNORECASE
 )
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|-|%|a\.?u\.?|(milli|micro|nano)?(seconds?|volts?)|[fpnuµμmkMG]?(s|V|A|W|Hz)",
+    r"[(\[].*[)\]]|-|%|a\.?u\.?|dB[mV]?|[fpnuµμmkMG]?(s|V|A|W|Hz)"
+    r"|(milli|micro|nano)?(second|volt|ampere|watt)s?|hertz",
     re.IGNORECASE,
 )
 _INFINITE = re.compile(r"[-+−]?(inf|infinity|∞)", re.IGNORECASE)
 _WORD = re.compile(r"(?!nan|inf)(?<![a-z])[a-z]{2}", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
 _SAMPLED_ROWS = 200
 
 Cells = list[str]
@@ -51,6 +53,8 @@ class Layout:
     units: tuple[str, ...]
     above: tuple[Cells, ...]
     """The lines before the data that are not blank, split into cells."""
+    margin: tuple[int, ...]
+    """Unnamed columns that hold notes beside the first rows, and nothing further down."""
 
 
 def split(line: str, separator: str) -> Cells:
@@ -99,7 +103,7 @@ def find_layout(path: Path, lines: list[str], width: int | None = None, skip: in
 
 def _sample(lines: list[str]) -> list[str]:
     """Rows from the later half, which is past any title, or from below a longer preamble."""
-    filled = [line for line in lines if re.search(r"\d", line) and not COMMENT.match(line)]
+    filled = [line for line in filter(_DIGIT.search, lines) if not COMMENT.match(line)]
     later = filled[len(filled) // 2 :]
     if len(later) < _SAMPLED_ROWS:
         plain = list(takewhile(lambda line: not _WORD.search(line), reversed(later)))
@@ -158,8 +162,20 @@ def _layout(lines: list[str], sample: list[str], separator: str, decimal: str) -
     count = re.compile(mark).findall
     marks = max(len(count(line.strip(" "))) for line in lines[first_row:])
     fields = max(len(names), marks + 1)
+    used = {column for row in rows for column, cell in enumerate(row) if cell}
+    noted = bool(cells and cells[0]) and 0 not in used and not any(names)
+    margin = tuple(column for column in range(width) if noted and column not in used)
     return Layout(
-        separator, decimal, first_row, len(names), fields, numeric, names, units, tuple(above)
+        separator,
+        decimal,
+        first_row,
+        len(names),
+        fields,
+        numeric,
+        names,
+        units,
+        tuple(above),
+        margin,
     )
 
 
@@ -208,11 +224,19 @@ def _header(
         cells for cells in above[-3:] if len(cells) > last and not set("".join(cells)) <= set("-=")
     ]
     units: Cells = []
-    if len(rows) > 1 and all(_UNIT.fullmatch(cell) for cell in rows[-1] if cell):
+    if len(rows) > 1 and _are_units(rows[-1]):
         units = [cell.strip("()[] ") for cell in rows.pop()]
     names = rows[-1] if rows else []
+    if all(is_number(cell, ".") for cell in names[width:]):  # Settings, and not more columns.
+        names = names[:width]
     width = max(width, len(names))
     return (*names, *[""] * (width - len(names))), (*units, *[""] * width)[:width]
+
+
+def _are_units(cells: Cells) -> bool:
+    """One in brackets is enough, so that an unknown unit beside it is not passed over."""
+    bracketed = any(re.fullmatch(r"\(\w{1,3}\)", cell) for cell in cells)
+    return bracketed or all(_UNIT.fullmatch(cell) for cell in cells if cell)
 
 
 def _join_words(cells: Cells, width: int) -> Cells:

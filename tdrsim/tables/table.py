@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError, suggest
@@ -102,9 +103,15 @@ class Table:
 
     def numbers(self, index: int) -> Floats:
         """A column, with NaN wherever a cell is not a number."""
+        return np.asarray(self.stored(index), np.float64)
+
+    def stored(self, index: int) -> NDArray[Any]:
+        """The same, but as integers if they all are, which saves a copy."""
+        if index in self.layout.margin:
+            raise InputError(f"{self.path}: column {index + 1} holds notes. Choose another.")
         cells = self._frame[index]
         if cells.dtype.kind in "iuf":
-            return cells.to_numpy(np.float64)
+            return cells.to_numpy()
         places, distinct = pd.factorize(cells, use_na_sentinel=False)
         # In a long file, the stretches without any text are numbers already.
         numbers = [
@@ -155,6 +162,10 @@ class Table:
 
     def _read(self, text_rows: int | None = None) -> pd.DataFrame:
         layout, head = self.layout, self._head
+        # Skipping spaces slows pandas by a third, and only quotes and blank cells need it.
+        rows = "\n".join([*head.lines[layout.first_row :], ""])
+        padded = any(" " + after in rows for after in ('"', "\n", layout.separator))
+        wanted = [index for index in range(layout.fields) if index not in layout.margin]
         try:
             with warnings.catch_warnings(), ExitStack() as stack:
                 source: Path | TextIO = self.path
@@ -177,8 +188,10 @@ class Table:
                     compression=None,
                     skiprows=skip,
                     names=range(layout.fields),
+                    # Notes would make slow columns of text.
+                    usecols=wanted if layout.margin else None,
                     index_col=False,
-                    skipinitialspace=True,
+                    skipinitialspace=padded,
                     skip_blank_lines=False,
                     keep_default_na=False,
                     na_values=[""],
@@ -209,7 +222,7 @@ def _fold(name: str) -> str:
 
 
 def _without_blank_rows(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    labels = _text(frame[0])
+    labels = _text(frame.iloc[:, 0])
     summary = labels.str.fullmatch(_SUMMARY, case=False)
     # A label that many rows have is data.
     summary &= ~labels.duplicated(keep=False)

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from tdrsim import InputError
 from tdrsim.arrays import open_columns
 from tdrsim.tables.table import Table
+from tdrsim.tables.text import read_text
 
 
 @pytest.fixture
@@ -134,3 +135,22 @@ def test_a_bad_first_row_is_not_mistaken_for_the_header(table):
 
 def test_a_short_header_in_another_script_is_utf8(table):
     assert table("绷膊锤具绷膊,u\n1.5,2\n").names[0] == "绷膊锤具绷膊"
+
+
+def test_settings_with_a_number_for_each_column_are_not_rows(table):
+    read = table("Units,V,V\nScale,0.5,0.5\nLabel,a,b\nt,u,y\n1,1.5,2\n2,2.5,3\n")
+    assert_array_equal(read.select(["u", "y"]), [[1.5, 2], [2.5, 3]])
+
+
+def test_an_unknown_unit_beside_a_known_one_stays_a_unit(table):
+    assert table("Time,A\nticks,(V)\n1,1.5\n2,2.5\n").layout.units == ("ticks", "V")
+
+
+def test_one_text_cell_in_a_long_table_leaves_its_decimal_commas_readable(table):
+    numbers = table("t;u\n" + "1;2,5\n" * 300_000 + "1;∞\n").numbers(1)
+    assert (numbers[0], numbers[-2], numbers[-1]) == (2.5, 2.5, np.inf)
+
+
+def test_a_character_across_the_end_of_the_head_is_still_utf8(tmp_path):
+    (tmp_path / "t.txt").write_text("µs " * 100, encoding="utf-8")
+    assert read_text(tmp_path / "t.txt", 101)[0].startswith("µs µs")
