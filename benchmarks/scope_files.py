@@ -22,7 +22,12 @@ LAYOUTS = {
         "%.6e,%.5f\n",
         {},
     ),
-    "Rigol, trailing commas": ("X,CH1,\nSecond,Volt,\n", "%.9e,%.2e,\n", {}),
+    "Tektronix, settings beside": (
+        f'"Record Length",{ROWS},"Points",{-(ROWS // 2 + 1) * DT:.9e},0.1\n',
+        ",,,%.9e,%.5f\n",
+        {"usecols": [3, 4]},
+    ),
+    "Rigol, numbered rows": (f"X,CH1,Start,Increment,\nSequence,Volt,0,{DT}\n", "%d,%.2e,\n", {}),
     "PicoScope, decimal commas": (
         "Time;Channel A\n(s);(V)\n\n",
         "%.12f;%.8f\n",
@@ -36,7 +41,8 @@ def write(path, above, form, decimal):
     with path.open("w", newline="") as file:
         file.write(above)
         for first in range(0, ROWS, BLOCK):
-            times = (np.arange(first, min(first + BLOCK, ROWS)) - ROWS // 2) * DT
+            rows = np.arange(first, min(first + BLOCK, ROWS))
+            times = rows if form.startswith("%d") else (rows - ROWS // 2) * DT
             cells = np.column_stack([times, random.normal(0, 0.1, len(times))]).ravel().tolist()
             file.write((form * len(times) % tuple(cells)).replace(".", decimal))
 

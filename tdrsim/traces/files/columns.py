@@ -108,7 +108,7 @@ def _with_time_named(path: Path, columns: list[Column]) -> list[Column]:
     if len(columns) < 2:
         return columns
     first, *others = columns
-    if first.unit.endswith("Hz"):
+    if first.unit.lower().endswith(("hz", "hertz")):
         raise unsupported(path, "holds a spectrum, not samples in time")
     counts = first.unit.startswith("sample") or _COUNT.fullmatch(plain_key(first.name))
     if not counts and (first.unit or _is_time(first)):
@@ -136,7 +136,7 @@ def _time_base(
     if unit not in ("s", "", "sample", "samples"):
         raise InputError(f"{path} has its times in {unit!r}. Label them s, ms, us or ns.")
     rows = _filled_rows(time, "time", place)
-    times = np.asarray(time.values[rows], np.float64)
+    times = time.values[rows]
     if len(times) < 2:
         raise damaged(path, "it has fewer than two samples")
     paired = _are_peak_pairs(times, time.last_digit, group[0].values[rows])
@@ -156,7 +156,7 @@ def _are_peak_pairs(times: NDArray[Any], last_digit: float, values: NDArray[Any]
         return False
     if not np.array_equal(times[:-1:2], times[1::2]):
         return False
-    if times[2] - times[1] > 1.5 * last_digit:
+    if float(times[2]) - float(times[1]) > 1.5 * last_digit:
         return True
     lows, highs = values[:-1:2], values[1::2]
     ordered = (lows <= highs).all() or (lows >= highs).all()

@@ -11,7 +11,7 @@ from tdrsim.traces.files.sheet import Sheet
 
 def describe(sheet: Sheet) -> Export | None:
     above = sheet.layout.above
-    if len(above) > 1 and above[-2][-2:] == ["Start", "Increment"]:
+    if len(above) > 1 and ",".join(above[-2][-2:]).lower() == "start,increment":
         names, units = above[-2][:-2], above[-1][:-2]
         if len(units) != len(names) or len(names) > sheet.layout.width:
             raise damaged(sheet.path, "its Start and Increment are missing")

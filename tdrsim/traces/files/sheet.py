@@ -13,9 +13,16 @@ from tdrsim.traces.files.columns import Column
 from tdrsim.traces.files.labels import split_label
 from tdrsim.traces.files.preamble import read_settings
 
+_MOST_COLUMNS = 1000
+
 
 class Sheet:
     def __init__(self, path: Path, head: Head, skip: int = 0) -> None:
+        if any(len(re.findall(r"\d[,;|\s]", line)) > _MOST_COLUMNS for line in head.lines[-2:]):
+            raise InputError(
+                f"{path} has more than {_MOST_COLUMNS} numbers in a line. "
+                "Save one capture, with one sample a line."
+            )
         check_ending(path)
         self.path = path
         self.table = Table(path, skip=skip, head=head)
@@ -37,7 +44,7 @@ class Sheet:
         if name is None:
             name, unit = self.layout.names[index], self.layout.units[index] or unit
         bare, own_unit = split_label(name)
-        values = self.table.numbers(index)
+        values = self.table.stored(index)
         text = self.table.text(index)
         for row, cell in text[np.isnan(values[text.index])].items():
             if cell.strip().lower() not in ("", "nan"):

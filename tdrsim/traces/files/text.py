@@ -17,6 +17,7 @@ from tdrsim.traces.files import (
 )
 from tdrsim.traces.files.columns import Export, stated_interval, to_trace
 from tdrsim.traces.files.preamble import count, quantity
+from tdrsim.traces.files.refusals import unsupported
 from tdrsim.traces.files.rohde_schwarz_bin import samples_of
 from tdrsim.traces.files.sheet import Sheet
 
@@ -47,6 +48,9 @@ def read(path: Path) -> Trace:
 
 def _labelled(sheet: Sheet) -> Export:
     """PicoScope, Digilent, Moku and others need no more than their labels."""
+    layout = sheet.layout
+    if not any(layout.names) and layout.width > 2 * len(layout.numeric):
+        raise unsupported(sheet.path, "is mostly text, not a table of samples")
     digilent = any("Digilent" in line for line in sheet.preamble[:1])
     rows = count(sheet.settings, "samples") if digilent else 0
     return Export("text", [sheet.column(index) for index in sheet.indices()], rows=rows)

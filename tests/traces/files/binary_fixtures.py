@@ -126,6 +126,18 @@ def rigol_wfm(mode=0):
     return header(500, fields) + (CODES + 127).astype("u1").tobytes()
 
 
+def rigol_4000_wfm():
+    """Channel 2 at 0.5 V a division of 32 codes, offset by 0.25 V; 2 MSa/s."""
+    fields = {
+        0: ("4s20s", b"\xa5\xa5\x38\0", b"DS4A000"),
+        64: ("B3xII", 2, 0, 700),
+        100: ("f", 2e6),
+        152: ("B7xffBB", 1, 0.5, 0.25, 0, 2),
+        268: ("I", 8),
+    }
+    return header(700, fields) + (CODES + 127).astype("u1").tobytes()
+
+
 def tdms(coefficients=(0.5, 0.01)):
     """volts are that polynomial of the code, every 20 us."""
     scale = {f"NI_Scale[0]_Polynomial_Coefficients[{at}]": c for at, c in enumerate(coefficients)}

@@ -25,6 +25,7 @@ CASES = [
     (made.siglent_bin(3), "CH2", 10 * (CODES * 0.2 / 25 - 0.05), 1e-9, "u2"),
     (made.siglent_bin(4), "CH2", 10 * (CODES * 0.2 / 25 - 0.05), 1e-9, "u2"),
     (made.rigol_wfm(), "CH1", CODES * 0.5 / 25 - 0.25, 5e-7, "u1"),
+    (made.rigol_4000_wfm(), "CH2", CODES * 0.5 / 32 - 0.25, 5e-7, "u1"),
     (made.tdms(), "ai0", CODES * 0.01 + 0.5, 2e-5, "i2"),
     (made.tdms([0.5, 0.01, 1e-4]), "ai0", 0.5 + CODES * 0.01 + CODES**2 * 1e-4, 2e-5, "f4"),
 ]

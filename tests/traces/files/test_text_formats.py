@@ -109,6 +109,8 @@ def test_rohde_schwarz_samples_take_their_time_base_from_the_header_file(tmp_pat
         ("Frequency (Hz),Level (dBm)\n" + rows("{i},{v}"), "spectrum"),
         ("Time (days),u\n" + rows("{i},{v}"), "times in 'days'"),
         ("Dear colleague,\nthe laser is fixed.\n", "no rows of numbers"),
+        (rows("the laser gave {v} today"), "mostly text"),
+        ("1.5,2.5," * 5000 + "\n", "one sample a line"),
         ("", "no rows of numbers"),
     ],
     ids=lambda value: value[:20],
