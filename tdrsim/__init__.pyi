@@ -8,10 +8,12 @@ from .errors import TdrsimWarning as TdrsimWarning
 from .experiment.experiment import Experiment as Experiment
 from .experiment.experiment import load_experiment as load_experiment
 from .masking.mask import Mask as Mask
+from .masking.waveform import Waveform as Waveform
 from .models.chain import ChainReservoir as ChainReservoir
 from .models.delay.integration import DelayState as DelayState
 from .models.delay.node import DelayNode as DelayNode
 from .models.delay.reservoir import DelayReservoir as DelayReservoir
+from .models.device import Device as Device
 from .models.echo_state.network import EchoStateNetwork as EchoStateNetwork
 from .models.measured_curve import MeasuredCurve as MeasuredCurve
 from .models.nonlinearities import MachZehnder as MachZehnder
@@ -30,15 +32,23 @@ from .readout.scoring import score_states as score_states
 from .readout.transfer import predict as predict
 from .recording.contents import Task as Task
 from .recording.reader import Recording as Recording
-from .recording.reader import info as info
 from .report.reproductions import write_reproduction as write_reproduction
 from .reservoir import Reservoir as Reservoir
+from .running.describing import info as info
+from .running.drive import waveform as waveform
+from .running.drive import write_waveform as write_waveform
+from .running.importing import import_states as import_states
+from .running.replaying import replay as replay
 from .running.simulation import simulate as simulate
+from .sampling.chain import SamplingChain as SamplingChain
+from .sampling.channel import Channel as Channel
+from .sampling.channel import Trace as Trace
 from .studies.compare import Comparison as Comparison
 from .studies.compare import compare as compare
 from .studies.forecast import Forecast as Forecast
 from .studies.forecast import forecast as forecast
 from .studies.papers.reproduce import reproduce as reproduce
 from .templates import init as init
+from .traces.files.read import read_trace as read_trace
 
 __version__: str

@@ -1,5 +1,6 @@
 """Numbers from a user's file: NPY, NPZ, MAT or a text table."""
 
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tdrsim.binary.mat_check import check_mat
 from tdrsim.checks import Floats, as_columns
 from tdrsim.errors import InputError, existing_file, suggest
 
@@ -17,6 +19,13 @@ BINARY_SUFFIXES = (".npy", ".npz", ".mat")
 class Columns(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def numeric(self) -> list[Key]:
+        """A key for everything that holds numbers."""
+
+    def find(self, key: Key) -> Key:
+        """The same value for every key of the same column."""
 
     def select(self, keys: Sequence[Key] | None = None) -> Floats:
         """Columns or variables side by side, by name or by number from 1; by default, all."""
@@ -34,6 +43,8 @@ def open_columns(path: Path, width: int | None = None) -> Columns:
 def read_variables(path: Path) -> dict[str, Any]:
     """What a binary file holds, by name. An NPY file holds one, named after the file."""
     suffix = existing_file(path).suffix.lower()
+    if suffix == ".mat":
+        check_mat(path)
     try:
         if suffix == ".npy":
             return {path.stem: np.load(path, mmap_mode="r")}
@@ -78,31 +89,45 @@ def numeric_arrays(variables: Mapping[str, Any]) -> dict[str, Any]:
 class _Variables:
     def __init__(self, path: Path, variables: Mapping[str, Any]) -> None:
         self._path = path
-        self._arrays = numeric_arrays(variables)
+        # MATLAB keeps a network's weights sparse.
+        self._arrays = numeric_arrays(
+            {
+                name: one.toarray() if hasattr(one, "toarray") else one
+                for name, one in variables.items()
+            }
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self._arrays)
 
     def select(self, keys: Sequence[Key] | None = None) -> Floats:
-        parts = [self._only()] if keys is None else [self._find(key) for key in keys]
+        parts = [self._only] if keys is None else [self._columns(key) for key in keys]
         if len({len(part) for part in parts}) > 1:
             lengths = " and ".join(str(len(part)) for part in parts)
             raise InputError(f"{self._path}: {keys} have {lengths} rows. Give equally long ones.")
         return np.hstack(parts)
 
-    def _find(self, key: Key) -> Floats:
+    @property
+    def numeric(self) -> list[Key]:
+        return list(self.names if len(self.names) > 1 else range(1, self._only.shape[1] + 1))
+
+    def find(self, key: Key) -> Key:
         if key in self._arrays:
-            return self._matrix(str(key))
+            return key
         if not str(key).isdecimal():
             raise InputError(f"{self._path} has no array {key!r}. {suggest(str(key), self.names)}")
-        matrix = self._only()
-        if not 1 <= int(key) <= matrix.shape[1]:
+        if not 1 <= int(key) <= self._only.shape[1]:
             raise InputError(
-                f"{self._path} has no column {key}. Its columns are 1 to {matrix.shape[1]}."
+                f"{self._path} has no column {key}. Its columns are 1 to {self._only.shape[1]}."
             )
-        return matrix[:, [int(key) - 1]]
+        return int(key)
 
+    def _columns(self, key: Key) -> Floats:
+        found = self.find(key)
+        return self._matrix(found) if isinstance(found, str) else self._only[:, found - 1 : found]
+
+    @functools.cached_property
     def _only(self) -> Floats:
         if not self._arrays:
             raise InputError(f"{self._path} holds no array of numbers.")

@@ -19,6 +19,11 @@ def kernel(function: Function) -> Function:
     return cast("Function", numba.njit(cache=True, nogil=True, **OPTIONS)(function))
 
 
+def portable_kernel(function: Function) -> Function:
+    """Without fused multiply-adds, so that plain arithmetic gives the same bits on any machine."""
+    return cast("Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
 def inlined(function: Function) -> Function:
     """Compile a helper into the kernels that call it, so that their loops vectorise."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}

@@ -12,7 +12,11 @@ def templates() -> dict[str, Path]:
     experiments = {
         path.stem: path for path in sorted(bundled("data", "experiments").glob("*.toml"))
     }
-    return {"experiment": experiments["narma10"], **experiments}
+    return {
+        "experiment": experiments["narma10"],
+        "device": bundled("calibration", "device.toml"),
+        **experiments,
+    }
 
 
 def init(

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from tdrsim import __version__
-from tdrsim.cli import making, reading, studying
+from tdrsim.cli import making, measuring, reading, studying
 from tdrsim.cli.printing import tell
 from tdrsim.errors import TdrsimError, TdrsimWarning
 
@@ -24,6 +24,9 @@ for command in (
     making.demo,
     making.init,
     making.simulate,
+    measuring.waveform,
+    measuring.replay,
+    measuring.import_states,
     reading.info,
     reading.score,
     reading.predict,
@@ -32,7 +35,7 @@ for command in (
     studying.forecast,
     studying.reproduce,
 ):
-    app.command()(command)
+    app.command(command.__name__.removesuffix("_states"))(command)
 
 
 def _print_version(asked: bool) -> None:

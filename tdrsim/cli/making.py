@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tdrsim.cli.options import AsJson, ExperimentFile, Force, Output, Overrides, experiment_from
-from tdrsim.cli.printing import print_json, print_scores, print_summary, print_written, tell
+from tdrsim.cli.printing import print_json, print_recording, print_scores, print_written, tell
 
 
 def demo(
@@ -31,7 +31,7 @@ def demo(
 
 def init(
     kind: Annotated[
-        str, Argument(help="experiment, or a shipped one by name, such as santa-fe or table.")
+        str, Argument(help="experiment, device, or a shipped experiment such as table.")
     ] = "experiment",
     output: Annotated[
         Path | None, Option("--output", "-o", help="The file to write. By default, KIND.toml.")
@@ -48,6 +48,9 @@ def init(
 def simulate(
     experiment: ExperimentFile,
     output: Output,
+    device: Annotated[
+        Path | None, Option(metavar="DEV", help="Simulate this device under [drive], not [node].")
+    ] = None,
     overrides: Overrides = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -55,14 +58,5 @@ def simulate(
     """Run an experiment's reservoir into a recording."""
     from tdrsim.running.simulation import simulate
 
-    _report(simulate(experiment_from(experiment, overrides), output, force=force), as_json)
-
-
-def _report(recording: Path, as_json: bool) -> None:
-    from tdrsim.recording.reader import info
-
-    summary = info(recording)
-    if as_json:
-        print_json(summary)
-    else:
-        print_summary({name: summary[name] for name in ("file", "task", "rows", "features")})
+    loaded = experiment_from(experiment, overrides, device)
+    print_recording(simulate(loaded, output, force=force), as_json)

@@ -22,11 +22,13 @@ Overrides = Annotated[
 ]
 
 
-def experiment_from(path: Path, overrides: list[str] | None) -> "Experiment":
+def experiment_from(
+    path: Path, overrides: list[str] | None, device: Path | None = None
+) -> "Experiment":
     from tdrsim.experiment.experiment import load_experiment
     from tdrsim.settings import parse_assignment
 
-    return load_experiment(path, dict(map(parse_assignment, overrides or [])))
+    return load_experiment(path, dict(map(parse_assignment, overrides or [])), device=device)
 
 
 def check_outputs(outputs: dict[str, Path | None], sources: list[Path], *, force: bool) -> None:

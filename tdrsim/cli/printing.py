@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from tdrsim.readout.scoring import Score
 
 _WIDEST_CONFUSION = 30
+_MOST_PLAYINGS = 6
+_UNITS = {"_time": "s", "dt": "s", "sample_rate": "Sa/s", "_volts": "V", "noise": "V"}
 
 
 def tell(message: str) -> None:
@@ -38,20 +40,81 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def print_summary(summary: Mapping[str, Any]) -> None:
-    from tdrsim.units import format_quantity
+def print_recording(path: Path, as_json: bool) -> None:
+    """What a command has just written. Its warnings have been given already."""
+    from tdrsim.running.describing import info
 
+    summary = info(path)
+    if as_json:
+        print_json(summary)
+        return
+    shown = ("file", "task", "rows", "features", "sampling", "disagreement", "captures")
+    print_summary({name: summary[name] for name in shown if name in summary})
+
+
+def print_summary(summary: Mapping[str, Any]) -> None:
     rows = []
     for name, value in summary.items():
-        if name.endswith("_time"):
-            value = format_quantity(value, "s")
-        elif isinstance(value, Mapping):
-            value = ", ".join(f"{_cell(amount)} {kind}" for kind, amount in value.items())
         if name == "warnings":
             rows += [("warning", warning) for warning in value]
-        else:
-            rows.append((name.replace("_", " "), value))
+        elif name not in ("captures", "channels"):
+            rows.append((name.replace("_", " "), _described(name, value)))
     print_table((), rows)
+    if channels := summary.get("channels"):
+        print()
+        lines = [[_described(*item) for item in channel.items()] for channel in channels]
+        print_table(("Channel", "Samples", "Interval", "Unit", "Least", "Greatest"), lines)
+    if playings := summary.get("captures"):
+        _print_playings(playings)
+
+
+def _described(name: str, value: Any) -> object:
+    from tdrsim.units import format_quantity
+
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {_cell(_described(key, one))}" for key, one in value.items())
+    if name == "dt" and value is None:
+        return "not stated"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return " to ".join(map(_cell, value))
+    if name == "disagreement":
+        return f"{100 * value:.2g}% of the states' variation, between repeats"
+    unit = next((unit for ending, unit in _UNITS.items() if name.endswith(ending)), None)
+    return format_quantity(value, unit, 7) if unit else value
+
+
+def _print_playings(playings: Sequence[Mapping[str, Any]]) -> None:
+    """One column each."""
+    shown = playings[:_MOST_PLAYINGS]
+    lines = {
+        "rows": lambda one: "{} to {}".format(*one["rows"]),
+        "aligned by": lambda one: one["method"],
+        "start, sample": lambda one: f"{one['start_sample']:.2f}",
+        "samples a slot": lambda one: f"{one['samples_a_slot']:.6g}",
+        "clock, ppm": lambda one: f"{(one['clock_ratio'] - 1) * 1e6:+.2f}",
+        "polarity": lambda one: f"{one['polarity']:+d}",
+        "confidence, σ": lambda one: f"{one['confidence']:.0f}",
+        "clipped, %": lambda one: f"{100 * one['clipped']:.2g}",
+        "bits used": lambda one: f"{one['bits_used']:.1f}",
+        "signal to noise, dB": lambda one: f"{one['signal_to_noise_db']:.0f}",
+        "gain drift, %": lambda one: f"{100 * one['gain_drift']:+.1f}",
+        "echo, %": lambda one: "none" if one["no_echo"] else f"{100 * one['echo_size']:.0f}",
+        "cut short": lambda one: "yes" if one["cut_short"] else "no",
+    }
+
+    def cell(line: Callable[[Any], object], playing: Mapping[str, Any]) -> object:
+        try:
+            return line(playing)
+        except KeyError:
+            return "unknown"
+
+    print()
+    rows = [(name, *(cell(line, one) for one in shown)) for name, line in lines.items()]
+    print_table(("", *(one["source"] for one in shown)), rows)
+    if len(playings) > len(shown):
+        print(f"And {len(playings) - len(shown)} more, which --json lists.")
 
 
 def print_scores(scores: Sequence["Score"]) -> None:

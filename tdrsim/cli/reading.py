@@ -11,16 +11,16 @@ from tdrsim.errors import InputError
 
 
 def info(
-    recordings: Recordings,
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Recordings or scope files.")],
     experiment: Annotated[
         bool, Option("--experiment", help="Also give the experiment, with every default.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Describe recordings."""
-    from tdrsim.recording.reader import info
+    """Describe recordings or scope files."""
+    from tdrsim.running.describing import info
 
-    summaries = [info(path, experiment=experiment) for path in recordings]
+    summaries = [info(path, experiment=experiment) for path in files]
     if as_json:
         print_json_of_each(summaries)
         return

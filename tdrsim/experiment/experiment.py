@@ -10,6 +10,7 @@ import h5py
 import tomli_w
 
 from tdrsim.errors import InputError, existing_file, suggest
+from tdrsim.experiment.device_settings import DEVICES, DeviceSettings, SamplingSettings
 from tdrsim.experiment.files import NamedArrays
 from tdrsim.experiment.mask_settings import MASKS, MaskSettings
 from tdrsim.experiment.node_settings import NODES, DriveSettings, Function, NodeSettings
@@ -21,6 +22,7 @@ from tdrsim.experiment.reservoir_settings import (
 )
 from tdrsim.experiment.task_settings import TASKS, TaskSettings
 from tdrsim.masking.mask import Mask
+from tdrsim.models.device import Device
 from tdrsim.recording.contents import Task
 from tdrsim.recording.reader import Recording
 from tdrsim.reservoir import Reservoir
@@ -42,8 +44,10 @@ _KINDS: dict[str, tuple[str, str | None, Mapping[str, type[Settings]]]] = {
     "reservoir": ("kind", "delay", RESERVOIRS),
     "mask": ("kind", "uniform", MASKS),
     "node": ("nonlinearity", None, NODES),
+    "device": ("nonlinearity", None, DEVICES),
 }
-_TABLES = (*_KINDS, "drive")
+_PLAIN: dict[str, type[Settings]] = {"drive": DriveSettings, "sampling": SamplingSettings}
+_TABLES = (*_KINDS, *_PLAIN)
 
 
 class _TopLevel(Settings):
@@ -72,7 +76,7 @@ class Experiment:
         if function is not None:
             name = getattr(function, "__name__", type(function).__name__)
             chain = normal_word(self._written["reservoir"].get("kind")) == "chain"
-            table = "reservoir" if chain else "node"
+            table = "reservoir" if chain else "device" if "device" in self._written else "node"
             named = {f"{table}.nonlinearity": "function", f"{table}.function": name}
             self._written = _overridden(self._written, named, source)
         for key, value in self._written.items():
@@ -108,6 +112,26 @@ class Experiment:
         changed.overridden = (*self.overridden, *overrides)
         return changed
 
+    def with_device(self, path: str | Path) -> "Experiment":
+        """A copy with the `[device]` and `[sampling]` tables of a device file."""
+        path = Path(path)
+        tables = read_toml(path)
+        if "device" not in tables or not tables.keys() <= {"device", "sampling"}:
+            raise InputError(
+                f"{path} has {', '.join(tables) or 'no tables'}. A device file has [device], and "
+                "may have [sampling]. `tdrsim init device` writes one."
+            )
+        Experiment(tables, source=str(path))  # So that a mistake in it is named by its own file.
+        if "curve" in tables["device"]:
+            tables["device"]["curve"] = str((path.parent / tables["device"]["curve"]).resolve())
+        arrays = self.arrays.derived()
+        arrays.paths.append(path)
+        changed = Experiment(
+            {**self._written, **tables}, source=self.source, arrays=arrays, function=self.function
+        )
+        changed.overridden = self.overridden
+        return changed
+
     def refuse_unread(self, unread: tuple[str, ...], reader: str, remedy: str = "") -> None:
         """Refuse an override that would change nothing, because ``reader`` ignores it."""
         for key in self.overridden:
@@ -135,6 +159,20 @@ class Experiment:
     @property
     def drive_settings(self) -> DriveSettings:
         return cast("DriveSettings", self._required("drive"))
+
+    @property
+    def sampling_settings(self) -> SamplingSettings:
+        return cast("SamplingSettings", self._tables.get("sampling", SamplingSettings()))
+
+    @functools.cached_property
+    def device(self) -> Device:
+        settings = cast("DeviceSettings", self._required("device"))
+        with self.naming_source():
+            return settings.build(self.arrays, self.function)
+
+    def table(self, name: str) -> dict[str, Any]:
+        """A table's keys in SI units, with their defaults."""
+        return self._required(name).model_dump(mode="json", exclude_none=True)
 
     @property
     def node_time(self) -> float:
@@ -168,14 +206,13 @@ class Experiment:
     @functools.cached_property
     def reservoir(self) -> Reservoir:
         with self.naming_source():
+            if self.has("device") and self.reservoir_settings.kind != "delay":
+                raise InputError("A device is a delay reservoir. Leave [reservoir] out.")
             return self.reservoir_settings.build(self)
 
     def to_toml(self) -> str:
         """The experiment in SI units, with every default filled in."""
-        tables = {
-            name: table.model_dump(mode="json", exclude_none=True)
-            for name, table in self._tables.items()
-        }
+        tables = {name: self.table(name) for name in self._tables}
         if self.has("task"):
             tables["task"].update(self.task_settings.defaults_from(self.task))
         tables["reservoir"].update(self.reservoir_settings.defaults())
@@ -192,7 +229,7 @@ class Experiment:
     def _check(self, name: str) -> Settings:
         table = self._written[name]
         if name not in _KINDS:
-            return validate(DriveSettings, table, name, self.source)
+            return validate(_PLAIN[name], table, name, self.source)
         chosen, settings = _kind_of(name, table, self.source)
         return validate(settings, {**table, **chosen}, name, self.source)
 
@@ -213,12 +250,13 @@ def load_experiment(
     source: ExperimentLike,
     overrides: Mapping[str, Any] | None = None,
     *,
+    device: str | Path | None = None,
     function: Function | None = None,
 ) -> Experiment:
     """An experiment from its file, from a recording of it, or from nested mappings.
 
     ``overrides`` are like ``{"node.phase": 0.3}``. The files that an experiment file names are
-    looked for beside it.
+    looked for beside it. A ``device`` file adds its tables.
     """
     if isinstance(source, Experiment):
         if function is not None:
@@ -232,6 +270,8 @@ def load_experiment(
         arrays = NamedArrays(path.parent, copies)
         arrays.paths.append(path)
         experiment = Experiment(settings, source=str(path), arrays=arrays, function=function)
+    if device is not None:
+        experiment = experiment.with_device(device)
     return experiment.with_settings(overrides or {})
 
 

@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import Field
 
 from tdrsim.errors import InputError
-from tdrsim.experiment.node_settings import NonlinearitySettings, with_each_nonlinearity
+from tdrsim.experiment.node_settings import (
+    NodeSettings,
+    NonlinearitySettings,
+    with_each_nonlinearity,
+)
 from tdrsim.masking.mask import random_bias
 from tdrsim.models.chain import ChainReservoir
 from tdrsim.models.delay.node import DelayNode
@@ -50,23 +54,23 @@ class DelaySettings(ReservoirSettings):
         return ("drive",)
 
     def build(self, experiment: "Experiment") -> Reservoir:
-        node = experiment.node_settings
+        options = {}
+        if experiment.has("device"):
+            drive = experiment.drive_settings
+            node = experiment.device.node(scale=drive.scale, bias=drive.bias)
+        else:
+            settings = experiment.node_settings
+            options["tolerance"] = settings.tolerance
+            keys = NodeSettings.model_fields.keys() - {"nonlinearity", "tolerance"}
+            function = settings.build_function(experiment.arrays, experiment.function)
+            node = DelayNode(function, **settings.model_dump(include=keys))
         return DelayReservoir(
-            DelayNode(
-                node.build_function(experiment.arrays, experiment.function),
-                response_time=node.response_time,
-                highpass_time=node.highpass_time,
-                delay=node.delay,
-                feedback_gain=node.feedback_gain,
-                input_gain=node.input_gain,
-                phase=node.phase,
-                noise=node.noise,
-            ),
+            node,
             experiment.mask,
             node_time=experiment.node_time,
             window=experiment.mask_settings.window,
-            tolerance=node.tolerance,
             seed=experiment.seed,
+            **options,
         )
 
 

@@ -9,7 +9,7 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numba
@@ -40,6 +40,8 @@ class Routine:
     pointer: Any
     parameters: Floats
     raised: list[BaseException] = field(default_factory=list)
+    calls: "Routine | None" = None
+    """A routine whose address is among the parameters, and which must stay alive."""
 
     @property
     def address(self) -> int:
@@ -209,6 +211,32 @@ class PythonFunction(Nonlinearity):
 
     def blow_up_remedy(self) -> str:
         return f"Lower feedback_gain or input_gain, and check where {self.name} is defined."
+
+
+def _saturated(values: Floats, count: int, parameters: Floats) -> None:
+    limit, phase = parameters[0], parameters[1]
+    for index in range(whole_lanes(count)):
+        values[index] = limit * elementary.tanh(values[index] / limit) + phase
+    inner = numba.carray(parameters, 4)[3:]
+    call_routine(int(parameters[2]), numba.carray(values, count), 0, count, inner)
+
+
+@dataclass(frozen=True)
+class Saturated(Nonlinearity):
+    """``inner(limit · tanh(z / limit) + phase)``"""
+
+    inner: Nonlinearity
+    limit: float
+    phase: float
+
+    def routine(self) -> Routine:
+        inner = self.inner.routine()
+        # A float holds an address exactly: they have 48 bits or so.
+        parameters = [self.limit, self.phase, inner.address, *inner.parameters, 0.0]
+        return replace(compiled_routine(_saturated, parameters), raised=inner.raised, calls=inner)
+
+    def blow_up_remedy(self) -> str:
+        return self.inner.blow_up_remedy()
 
 
 def as_nonlinearity(function: Nonlinearity | Callable[[Any], Any]) -> Nonlinearity:

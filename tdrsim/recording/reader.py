@@ -11,9 +11,11 @@ import h5py
 import numpy as np
 
 from tdrsim.checks import Floats, as_columns
-from tdrsim.errors import InputError
+from tdrsim.errors import InputError, existing_file
+from tdrsim.recording.captures import read_capture, read_playings
 from tdrsim.recording.contents import RECORDING, Sequences, Task
 from tdrsim.recording.hdf5 import read_array, read_attributes, read_tree
+from tdrsim.sampling.channel import Trace
 
 if TYPE_CHECKING:
     from tdrsim.masking.mask import Mask
@@ -113,6 +115,19 @@ class Recording:
     def warnings(self) -> list[str]:
         return list(self.provenance.get("warnings", []))
 
+    @functools.cached_property
+    def playings(self) -> list[dict[str, Any]]:
+        """The rows, alignment and health of each playing of the input in the raw captures."""
+        return read_playings(self._file)
+
+    def capture(self, number: int, samples: slice = slice(None)) -> Trace:
+        return read_capture(self._file, number, samples)
+
+    def captures(self) -> list[Trace]:
+        if not self.playings:
+            raise InputError(f"{self.path} holds no raw captures. Name the scope's own files.")
+        return [self.capture(number) for number in range(self.playings[-1]["capture"] + 1)]
+
     def describe(self) -> dict[str, Any]:
         """A summary in plain values, as `tdrsim info` prints it."""
         task = self.task
@@ -136,6 +151,10 @@ class Recording:
             "unit": self.unit,
             "node_time": timing.get("node_time"),
             "window": timing.get("window"),
+            "sampling": self.provenance.get("sampling"),
+            "repeats": self.provenance.get("replay", {}).get("repeats"),
+            "disagreement": self.provenance.get("replay", {}).get("disagreement"),
+            "captures": self.playings or None,
             "warnings": self.warnings,
         }
         return {name: value for name, value in summary.items() if value is not None}
@@ -168,7 +187,12 @@ def opened(recording: RecordingLike) -> Iterator[Recording]:
             yield result
 
 
-def info(recording: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
-    """A summary of a recording in plain values, and on request its experiment's text."""
-    with opened(recording) as source:
-        return source.describe() | ({"experiment": source.experiment} if experiment else {})
+def is_recording(path: Path) -> bool:
+    """Whether a file is one of tdrsim's own. Some scopes save HDF5 too."""
+    if not h5py.is_hdf5(existing_file(path)):
+        return False
+    try:
+        with h5py.File(path, "r") as file:
+            return str(read_attributes(file).get("format")).startswith("tdrsim")
+    except OSError:
+        return True  # Opening it as a recording says what is wrong with it.

@@ -2,21 +2,27 @@
 
 import platform
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
+from warnings import WarningMessage
 
 import h5py
 import numpy as np
 
 from tdrsim.checks import Floats
+from tdrsim.errors import TdrsimWarning
 from tdrsim.limits import check_disk
 from tdrsim.output import new_file
+from tdrsim.recording.captures import write_capture
 from tdrsim.recording.contents import RECORDING, Contents, Task
 from tdrsim.recording.hdf5 import write_array, write_tree
+from tdrsim.sampling.channel import Channel
 
+_MOST_WARNINGS = 20
 _LIBRARIES = ("tdrsim", "numpy", "scipy", "numba", "h5py")
 
 
@@ -26,7 +32,6 @@ class RecordingWriter:
     def __init__(self, file: h5py.File, contents: Contents) -> None:
         self._file = file
         self._rows = 0
-        self._warnings: list[str] = []
         shape = len(contents.task.inputs), contents.features
         self._states = file.create_dataset("states", shape, np.float64)
         self._states.attrs.update(axes="step, feature", unit=contents.unit)
@@ -43,15 +48,31 @@ class RecordingWriter:
         self._states[self._rows : self._rows + len(states)] = states
         self._rows += len(states)
 
-    def keep_warning(self, message: str) -> None:
-        """Store a warning, to be shown beside every later score."""
-        if message not in self._warnings:
-            self._warnings.append(message)
+    def settled_states(self) -> Floats:
+        """Some of the last rows written."""
+        states: Floats = self._states[max(self._rows // 4, self._rows - 1000) : self._rows]
+        return states
+
+    def note(self, provenance: Mapping[str, Any]) -> None:
+        write_tree(self._file["provenance"], provenance)
+
+    def keep_warnings(self, caught: Iterable[WarningMessage]) -> None:
+        """Store tdrsim's own warnings, to be shown beside every later score."""
+        messages = [str(item.message) for item in caught if item.category is TdrsimWarning]
+        self.note({"warnings": list(dict.fromkeys(messages))[:_MOST_WARNINGS] or None})
+
+    def add_capture(
+        self,
+        source: str,
+        channels: Sequence[Channel],
+        playings: Sequence[Mapping[str, Any]],
+        drive: Mapping[str, Any],
+    ) -> None:
+        write_capture(self._file, source, channels, playings, drive)
 
     def finish(self) -> None:
         if self._rows != len(self._states):
             raise RuntimeError(f"Only {self._rows} of {len(self._states)} rows were written.")
-        write_tree(self._file["provenance"], {"warnings": self._warnings or None})
 
 
 def check_room(path: Path, steps: int, features: int) -> None:

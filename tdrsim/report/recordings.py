@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from tdrsim.readout.scoring import Score
 from tdrsim.readout.tally import Tally
 from tdrsim.recording.reader import Recording, RecordingLike, opened
-from tdrsim.report.style import COLOURS, draw_matrix, draw_target, literal, new_figure
+from tdrsim.report.style import COLOURS, draw_matrix, draw_target, literal, new_figure, with_unit
 
 _STEPS_SHOWN = 120
 
@@ -40,8 +40,7 @@ def _draw_states(axes: Axes, recording: Recording, first: int) -> None:
     image = axes.imshow(
         states.T, aspect="auto", origin="lower", extent=extent, interpolation="nearest"
     )
-    unit = "" if recording.unit == "1" else f" ({literal(recording.unit)})"
-    axes.figure.colorbar(image, ax=axes, label=f"State{unit}", pad=0.01)
+    axes.figure.colorbar(image, ax=axes, label=with_unit("State", recording.unit), pad=0.01)
     axes.set(
         xlabel="Input step",
         ylabel="Node",

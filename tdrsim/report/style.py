@@ -62,6 +62,10 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def with_unit(name: str, unit: str) -> str:
+    return literal(name if unit in ("1", "unknown") else f"{name} ({unit})")
+
+
 def check_figure_name(path: str | Path) -> str:
     kind = Path(path).suffix[1:].lower()
     if kind not in _FORMATS:

@@ -1,5 +1,7 @@
 """Noise and converter steps, measured relative to a reservoir's states."""
 
+import math
+
 import numpy as np
 
 from tdrsim.checks import Floats
@@ -14,6 +16,25 @@ def relative_noise(first: Floats, second: Floats) -> float:
     """The noise in each of two runs on the same input, over the variation that they share."""
     noise = variation(first - second) / np.sqrt(2)
     return float(noise / np.sqrt(max(variation(first) ** 2 - noise**2, 1e-6 * noise**2, 1e-300)))
+
+
+def samples_in_window(samples_a_slot: float, window: tuple[float, float]) -> float:
+    return max(samples_a_slot * (window[1] - window[0]), 1.0)
+
+
+def state_precision(
+    states: Floats, noise: float, step: float, samples_a_slot: float, window: tuple[float, float]
+) -> dict[str, float]:
+    """The ``noise`` and ``bits`` with which `degrade` would give states as imprecise as these.
+
+    ``noise`` is each sample's, rounding to ``step`` included. A window's mean has less of both.
+    """
+    gain = math.sqrt(samples_in_window(samples_a_slot, window))
+    analogue = math.sqrt(max(noise**2 - step**2 / 12, 0))
+    precision = {"noise": analogue / gain / (variation(states) or 1.0)}
+    if step and np.ptp(states):
+        precision["bits"] = max(math.log2(np.ptp(states) / step * gain + 1), 1.0)
+    return precision
 
 
 def quantise(values: Floats, lowest: float, step: float, levels: int) -> Floats:

@@ -91,6 +91,10 @@ def forecast(
 ) -> Forecast:
     """Forecast the experiment's series ``horizon`` steps ahead, from ``starts`` test rows."""
     experiment = load_experiment(experiment)
+    if experiment.has("device"):
+        raise InputError(
+            f"{experiment.source}: a forecast runs [node], not a device. Leave it out."
+        )
     check_overrides(experiment)
     reservoir, task = experiment.reservoir, experiment.task
     with experiment.naming_source():

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -75,6 +76,14 @@ class Table:
     @property
     def names(self) -> tuple[str, ...]:
         return self.layout.names
+
+    @property
+    def numeric(self) -> list[str | int]:
+        """The name, or failing that the number, of each column of numbers."""
+        unique = {name for name, count in Counter(self.names).items() if name and count == 1}
+        return [
+            self.names[at] if self.names[at] in unique else at + 1 for at in self.layout.numeric
+        ]
 
     def find(self, key: str | int) -> int:
         """The index of a column, from its name or from its number, counted from 1."""

@@ -1,4 +1,9 @@
-"""Predicting the Mackey-Glass and Lorenz systems."""
+"""Predicting the Mackey-Glass and Lorenz systems.
+
+A waveform is made on one computer and its trace replayed on another, and chaos would blow the
+last bit's difference up into another series. So these use the four operations alone, and not
+the integrator, whose weights come from libraries that round differently on each machine.
+"""
 
 import math
 from dataclasses import replace
@@ -6,12 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from tdrsim.checks import Floats, check_count, check_positive
-from tdrsim.compiling import inlined, kernel
+from tdrsim.compiling import portable_kernel
 from tdrsim.errors import InputError
-from tdrsim.masking.mask import Mask
-from tdrsim.models.delay.node import DelayNode
-from tdrsim.models.delay.reservoir import DelayReservoir
-from tdrsim.models.nonlinearities import MackeyGlass
 from tdrsim.recording.contents import Task
 from tdrsim.seeds import random_stream
 from tdrsim.tasks.dividing import check_steps, predict_ahead
@@ -19,6 +20,7 @@ from tdrsim.tasks.dividing import check_steps, predict_ahead
 Point = tuple[float, float, float]
 
 _MACKEY_GLASS_TRANSIENT = 3000.0
+_MACKEY_GLASS_STEP = 0.1
 _LORENZ_TRANSIENT = 30.0
 _LORENZ_STEP = 0.002
 
@@ -29,18 +31,15 @@ def mackey_glass(
     """``x' = 0.2 x(t - delay) / (1 + x(t - delay)^10) - 0.1 x``, sampled every ``interval``."""
     _check(steps, horizon, interval, 0.01, 100.0)
     check_positive(delay=delay)
-    # It is a delay node with no input, whose response time is 1 / 0.1 and whose gain is 0.2 / 0.1.
-    node = DelayNode(
-        MackeyGlass(10), response_time=10.0, delay=delay, feedback_gain=2, input_gain=0
-    )
-    slots = math.ceil(interval)
-    system = DelayReservoir(
-        node, Mask(np.zeros(slots)), node_time=interval / slots, window=(1, 1), tolerance=1e-8
-    )
-    start = system.constant_past(random_stream(seed, "task").uniform(0.5, 1.3))
+    parts = math.ceil(interval / _MACKEY_GLASS_STEP - 1e-9)
+    lag = delay * parts / interval
+    if lag < 1 or not math.isclose(lag, round(lag)):
+        raise InputError(f"delay is {delay:g}. Give a multiple of the step, {interval / parts:g}.")
     transient = math.ceil(_MACKEY_GLASS_TRANSIENT / interval)
-    values, _ = system.advance(np.zeros(transient + steps + horizon), start)
-    return _sampled(values[transient:, -1], horizon, interval, "Mackey-Glass")
+    values = np.empty(transient + steps + horizon)
+    start = random_stream(seed, "task").uniform(0.5, 1.3)
+    _integrate_mackey_glass(start, interval / parts, parts, round(lag), values)
+    return _sampled(values[transient:], horizon, interval, "Mackey-Glass")
 
 
 def lorenz(
@@ -71,18 +70,43 @@ def _sampled(series: Floats, horizon: int, interval: float, name: str) -> Task:
     return replace(task, notes={**task.notes, "interval": interval})
 
 
-@inlined
+@portable_kernel
+def _feedback(x: float) -> float:
+    fourth = (x * x) * (x * x)
+    return 0.2 * x / (1 + fourth * fourth * (x * x))
+
+
+@portable_kernel
+def _integrate_mackey_glass(x: float, step: float, parts: int, lag: int, values: Floats) -> None:
+    """Classical Runge-Kutta, with the delayed midpoints from cubic Hermite interpolation."""
+    middles, ends = np.full(lag, _feedback(x)), np.full(lag, _feedback(x))
+    opening, at = _feedback(x), 0
+    for row in range(len(values)):
+        values[row] = x
+        for _ in range(parts):
+            middle, closing = middles[at], ends[at]
+            first = opening - 0.1 * x
+            second = middle - 0.1 * (x + step / 2 * first)
+            third = middle - 0.1 * (x + step / 2 * second)
+            fourth = closing - 0.1 * (x + step * third)
+            later = x + step / 6 * (first + 2 * (second + third) + fourth)
+            halfway = (x + later) / 2 + step / 8 * (first - (closing - 0.1 * later))
+            middles[at], ends[at] = _feedback(halfway), _feedback(later)
+            x, opening, at = later, closing, (at + 1) % lag
+
+
+@portable_kernel
 def _slope(point: Point) -> Point:
     x, y, z = point
     return 10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z
 
 
-@inlined
+@portable_kernel
 def _moved(point: Point, time: float, slope: Point) -> Point:
     return point[0] + time * slope[0], point[1] + time * slope[1], point[2] + time * slope[2]
 
 
-@kernel
+@portable_kernel
 def _integrate_lorenz(point: Point, step: float, parts: int, values: Floats) -> None:
     """Classical Runge-Kutta."""
     for row in values:

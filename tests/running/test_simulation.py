@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.io import savemat
 
 import tdrsim as td
@@ -107,7 +108,7 @@ def test_every_task_runs_and_runs_again(tmp_path, kind):
 
 def test_digital_reservoirs_from_a_file_are_those_of_the_classes(experiment_file, tmp_path):
     weights, input_weights = np.array([[0, 2.0], [-2, 0]]), np.array([1.0, -1])
-    savemat(tmp_path / "net.mat", {"W": weights, "Win": input_weights})
+    savemat(tmp_path / "net.mat", {"W": sparse.csc_array(weights), "Win": input_weights})
     gains = {"feedback_gain": 0.5, "input_gain": 0.3}
     matrices = {"file": "net.mat", "variable": "W", "input_variable": "Win", "spectral_radius": 0.5}
     mask = td.Mask.uniform(20, seed=1)

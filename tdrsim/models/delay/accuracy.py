@@ -64,6 +64,7 @@ class Problem:
             tolerance=self.tolerance,
             dense=self.dense,
             noise=noise,
+            phase=self.node.drive_phase,
         )
 
 
@@ -113,7 +114,9 @@ class _Probe:
         period = max(geometry.whole_slots, 2)
         self._slots = max(_PROBE_ROUND_TRIPS * period, min(round(400 / geometry.slot), 4096))
         low, high = (share * end for end in span)
-        self._drive = problem.node.phase + low + (high - low) * _unit_drive(self._slots, period)
+        self._drive = (
+            problem.node.drive_phase + low + (high - low) * _unit_drive(self._slots, period)
+        )
 
     def climb(self, coarsest: int) -> Choice | None:
         """The choice, or None if the node blows up under this probe."""
@@ -166,6 +169,10 @@ class _Probe:
         node = self._problem.node
         seen = np.concatenate([values.ravel(), past.history[:, 0], self._start[:1]])
         drive = self._drive[: self._slots]
+        if self._problem.geometry.drive_filter.highpass:
+            drive = node.drive_phase + np.ptp(np.append(drive, node.drive_phase)) * np.array(
+                [-1, 1]
+            )
         z, width = np.linspace(
             seen.min() + drive.min() - 1e-6, seen.max() + drive.max() + 1e-6, 1024, retstep=True
         )

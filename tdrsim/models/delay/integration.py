@@ -54,7 +54,7 @@ class Integration:
         self._problem, self._nodes, self._state = problem, mask.nodes, state
         self._values, self._earlier = mask.gather(inputs, state.earlier_inputs)
         self.steps = len(self._values)
-        self._weights, self._bias = mask.scaled(problem.node.input_gain, problem.node.phase)
+        self._weights, self._bias = mask.scaled(problem.node.input_gain, problem.node.drive_phase)
         self._random = copy.deepcopy(state.random)
         if problem.node.noise and self._random is None:
             self._random = random_stream(seed, "noise")
@@ -104,7 +104,7 @@ class Integration:
         """How far γJ has gone below and above zero by each step, at most."""
         by_least = self._values * self._weights.min(axis=1)
         by_most = self._values * self._weights.max(axis=1)
-        bias = self._bias - self._problem.node.phase
+        bias = self._bias - self._problem.node.drive_phase
         below = -np.minimum(by_least, by_most).sum(axis=1) - bias.min()
         above = np.maximum(by_least, by_most).sum(axis=1) + bias.max()
         low, high = self._state.span

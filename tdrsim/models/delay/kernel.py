@@ -17,6 +17,15 @@ BLOWN_UP = 1e10
 _MOST_ITERATIONS = 400
 
 
+class Drive(NamedTuple):
+    levels: Floats
+    """γJ + φ in each slot, once the drive's filters have settled."""
+    transients: Floats
+    """How far from settled each filter (row) is at the start of each slot."""
+    noise: Floats
+    """At each mesh point (column) of each slot; or no rows."""
+
+
 class Loop(NamedTuple):
     """The node as the kernel needs it, and the memory that the kernel works in."""
 
@@ -28,6 +37,8 @@ class Loop(NamedTuple):
     settled: float
     """The change of x below which an element that feeds itself counts as solved."""
     block: int
+    decays: Floats
+    """What is left at each mesh point (row) of each of the drive's transients."""
     history: Floats
     """x(t - τ) at each mesh point (row) of each slot (column), written a delay ahead."""
     force: Floats
@@ -50,8 +61,7 @@ def _combine(
 @inlined
 def _evaluate(
     loop: Loop,
-    drive: Floats,
-    noise: Floats,
+    drive: Drive,
     slot: int,
     column: int,
     count: int,
@@ -63,13 +73,17 @@ def _evaluate(
     for point in range(first, last):
         for lane in range(0, count, LANES):
             delayed = load(loop.history, point * width + column + lane)
-            store(force, point * count + lane, add_scaled(delayed, 1.0, load(drive, slot + lane)))
+            argument = add_scaled(delayed, 1.0, load(drive.levels, slot + lane))
+            for mode in range(len(drive.transients)):
+                amplitude = load(drive.transients, mode * drive.transients.shape[1] + slot + lane)
+                argument = add_scaled(argument, loop.decays[point, mode], amplitude)
+            store(force, point * count + lane, argument)
     call_routine(loop.routine, force, first * count, (last - first) * count, loop.parameters)
-    if len(noise):
+    if len(drive.noise):
         for point in range(first, last):
             for lane in range(count):
                 at = point * count + lane
-                force[at] = loop.feedback_gain * force[at] + noise[slot + lane, point]
+                force[at] = loop.feedback_gain * force[at] + drive.noise[slot + lane, point]
 
 
 @inlined
@@ -106,8 +120,7 @@ def _send_echoes(
 def _settle(
     loop: Loop,
     weights: Weights,
-    drive: Floats,
-    noise: Floats,
+    drive: Drive,
     element: int,
     x: Lanes,
     y: Lanes,
@@ -127,7 +140,7 @@ def _settle(
     for _ in range(_MOST_ITERATIONS):
         for point in range(points):
             guesses[point] = loop.history[first + point, column]
-        _evaluate(loop, drive, noise, slot, column, 1, first, last)
+        _evaluate(loop, drive, slot, column, 1, first, last)
         if inside == 0:
             return True
         _send_echoes(loop, weights, element, x, y, first, 1, column)
@@ -143,14 +156,13 @@ def _settle(
 def integrate(
     loop: Loop,
     weights: Weights,
-    drive: Floats,
-    noise: Floats,
+    drive: Drive,
     slots: int,
     column: int,
     means: Floats,
     dense: Floats,
 ) -> tuple[int, int]:
-    """Run ``slots`` slots of ``drive`` (γJ + φ), the first of which is ``column`` of the history.
+    """Run ``slots`` slots of ``drive``, the first of which is ``column`` of the history.
 
     Returns the slots done and the next column. It stops early in a slot where x blows up or an
     element does not settle.
@@ -169,7 +181,7 @@ def integrate(
                     store(history, at, load(history, at + column))
             column = 0
         if ahead:
-            _evaluate(loop, drive, noise, slot, column, count, 0, len(history))
+            _evaluate(loop, drive, slot, column, count, 0, len(history))
         for lane in range(0, count, LANES):
             x, y = filled(loop.filter_state[0]), filled(loop.filter_state[1])
             if ahead:
@@ -177,7 +189,7 @@ def integrate(
                 x, y = load(starts, 0), load(starts, LANES)
             for element in range(elements):
                 at = element * points * count + lane
-                if not (ahead or _settle(loop, weights, drive, noise, element, x, y, slot, column)):
+                if not (ahead or _settle(loop, weights, drive, element, x, y, slot, column)):
                     return slot, column
                 _send_echoes(loop, weights, element, x, y, at, count, column + lane)
                 for row in range(element * samples, (element + 1) * samples):

@@ -10,6 +10,7 @@ from numpy.polynomial import legendre
 
 from tdrsim.checks import Floats, Integers
 from tdrsim.masking.slots import Window
+from tdrsim.models.delay.drive_filter import DriveFilter
 
 # The ladder of meshes, coarsest first: points in an element, echoes of the mask edge that get
 # an element edge of their own, and subdivision. Each rung is better than the last in every part
@@ -22,6 +23,7 @@ LADDER = (
 _FIRST_ELEMENT = 3.0
 _LONGEST_ELEMENT = 24.0
 _SAME_TIME = 1e-9
+_UNFILTERED = DriveFilter()
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,26 @@ class Geometry:
     remainder: float
     highpass: float
     window: Window
+    drive_filter: DriveFilter = _UNFILTERED
 
     @staticmethod
-    def of(slot: float, delay: float, highpass: float, window: Window) -> "Geometry":
+    def of(
+        slot: float,
+        delay: float,
+        highpass: float,
+        window: Window,
+        drive_filter: DriveFilter = _UNFILTERED,
+    ) -> "Geometry":
         slots = delay / slot
         # A delay meant to be on the grid comes out of the division a few bits off it.
         if math.isclose(slots, round(slots), rel_tol=1e-13):
-            return Geometry(slot, round(slots), 0.0, highpass, window)
-        return Geometry(slot, math.floor(slots), slot * (slots % 1), highpass, window)
+            return Geometry(slot, round(slots), 0.0, highpass, window, drive_filter)
+        return Geometry(slot, math.floor(slots), slot * (slots % 1), highpass, window, drive_filter)
 
     @property
     def fastest_rate(self) -> float:
         """A high-pass faster than the low-pass makes the filter ring."""
-        return max(1.0, math.sqrt(self.highpass))
+        return max(1.0, math.sqrt(self.highpass), *(1 / self.drive_filter.times))
 
 
 @dataclass(frozen=True)

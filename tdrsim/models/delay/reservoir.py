@@ -12,6 +12,7 @@ from tdrsim.errors import InputError, warn
 from tdrsim.masking.mask import Mask, check_mask
 from tdrsim.masking.slots import DEFAULT_WINDOW, Window, as_window
 from tdrsim.models.delay.accuracy import Problem
+from tdrsim.models.delay.drive_filter import DriveFilter
 from tdrsim.models.delay.integration import DelayState, Integration
 from tdrsim.models.delay.mesh import Geometry
 from tdrsim.models.delay.node import DelayNode
@@ -55,7 +56,7 @@ class DelayReservoir:
         if not SHORTEST_SLOT <= geometry.slot * geometry.fastest_rate <= LONGEST_SLOT:
             raise InputError(
                 f"node_time = {format_quantity(self.node_time, 's')} is "
-                f"{geometry.slot * geometry.fastest_rate:.3g} times the node's response time; it "
+                f"{geometry.slot * geometry.fastest_rate:.3g} times the node's shortest time; it "
                 f"must be from {SHORTEST_SLOT:g} to {LONGEST_SLOT:g} times. Check the units of "
                 "node_time, response_time and highpass_time: a bare number is in seconds."
             )
@@ -130,6 +131,10 @@ class DelayReservoir:
             node.delay / node.response_time,
             node.response_time / node.highpass_time if node.highpass_time else 0.0,
             self.window,
+            DriveFilter(
+                node.drive_response_time and node.drive_response_time / node.response_time,
+                node.drive_highpass_time and node.drive_highpass_time / node.response_time,
+            ),
         )
 
     def _begin(self, inputs: ArrayLike, state: DelayState | None, *, dense: bool) -> Integration:

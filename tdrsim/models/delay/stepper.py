@@ -7,7 +7,7 @@ from numpy.polynomial import chebyshev
 
 from tdrsim.checks import Floats
 from tdrsim.limits import check_memory
-from tdrsim.models.delay.kernel import BLOWN_UP, Loop, integrate, sum_series
+from tdrsim.models.delay.kernel import BLOWN_UP, Drive, Loop, integrate, sum_series
 from tdrsim.models.delay.mesh import Geometry, Mesh
 from tdrsim.models.delay.weights import Weights, build_weights, dense_nodes, noise_weights
 from tdrsim.models.lanes import LANES, aligned_zeros
@@ -19,7 +19,7 @@ _BLOCK_VALUES = 2048
 
 @dataclass(frozen=True, eq=False)
 class Past:
-    """What the node's future depends on: x, y = ∫x, and the last delay of x.
+    """What the node's future depends on: x, y = ∫x, the last delay of x, and the drive's filters.
 
     ``history`` holds x(t - τ) at the points of ``mesh`` (rows) in the slots to come (columns).
     A single column stands for all of them.
@@ -29,10 +29,17 @@ class Past:
     y: float
     mesh: Mesh
     history: Floats
+    drive_filter: Floats
 
     @staticmethod
     def constant(geometry: Geometry, x: float, y: float = 0.0) -> "Past":
-        return Past(x, y, Mesh((0.0, geometry.slot), 1), np.full((1, 1), x))
+        return Past(
+            x,
+            y,
+            Mesh((0.0, geometry.slot), 1),
+            np.full((1, 1), x),
+            np.zeros(len(geometry.drive_filter.times)),
+        )
 
 
 class Stepper:
@@ -49,8 +56,10 @@ class Stepper:
         tolerance: float,
         dense: bool = False,
         noise: float = 0.0,
+        phase: float = 0.0,
     ) -> None:
         self.mesh = mesh
+        self._geometry, self._phase, self._filter_state = geometry, phase, past.drive_filter.copy()
         self.routine = function.routine()
         self._noise = noise * noise_weights(mesh) if noise else None
         # Without noise to add to it, the force is f itself and the gain is in the weights.
@@ -80,6 +89,7 @@ class Stepper:
             band_pass=geometry.highpass > 0,
             settled=max(1e-3 * tolerance, 1e-14),
             block=block,
+            decays=np.exp(-mesh.times()[:, np.newaxis] / geometry.drive_filter.times),
             history=history,
             force=aligned_zeros(mesh.size * block + LANES),
             starts=aligned_zeros(3, LANES),
@@ -98,8 +108,19 @@ class Stepper:
             noise = random.standard_normal((slots, self.mesh.size))
             noise *= self._noise
         self._dense = np.empty((len(self._weights.dense), slots + LANES))
+        transients = np.empty((0, 0))
+        if len(self._filter_state):
+            filters, levels = self._geometry.drive_filter, drive - self._phase
+            transients = filters.amplitudes(levels[:slots], self._geometry.slot, self._filter_state)
+            drive = self._phase + filters.steady * levels
         done, self._column = integrate(
-            self._loop, self._weights, drive, noise, slots, self._column, means, self._dense
+            self._loop,
+            self._weights,
+            Drive(drive, transients, noise),
+            slots,
+            self._column,
+            means,
+            self._dense,
         )
         return done
 
@@ -122,7 +143,7 @@ class Stepper:
         x, y = self._loop.filter_state
         stop = self._column + self._loop.whole_slots + 1
         history = self._loop.history[:, self._column : stop].copy()
-        return Past(float(x), float(y), self.mesh, history)
+        return Past(float(x), float(y), self.mesh, history, self._filter_state.copy())
 
 
 def _amplified(weights: Weights, gain: float) -> Weights:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.errors import InputError
 from tdrsim.sampling.channel import Channel, Trace
 from tdrsim.traces.files.labels import base_unit, plain_key
-from tdrsim.traces.files.refusals import damaged, unsupported
 from tdrsim.traces.files.time_base import TimeBase, fit_times
 
 Place = Callable[[int], str]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tdrsim.binary.file import BinaryFile, in_turn
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import BinaryFile, in_turn
-from tdrsim.traces.files.refusals import damaged, unsupported
 
 PEAK_DETECT = 2
 

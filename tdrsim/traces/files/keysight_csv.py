@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.traces.files.columns import Column, Export
 from tdrsim.traces.files.labels import base_unit
 from tdrsim.traces.files.preamble import count, first, quantity
-from tdrsim.traces.files.refusals import damaged, unsupported
 from tdrsim.traces.files.sheet import Sheet
 
 

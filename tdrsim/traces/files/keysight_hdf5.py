@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tdrsim.binary.file import as_text
+from tdrsim.binary.refusals import damaged, library_errors, unsupported
 from tdrsim.limits import check_memory
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import as_text
 from tdrsim.traces.files.keysight_bin import PEAK_DETECT, end_to_end
-from tdrsim.traces.files.refusals import damaged, library_errors, unsupported
 
 # Deflate shrinks nothing by more.
 _GREATEST_COMPRESSION = 1100

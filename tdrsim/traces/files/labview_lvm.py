@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.sampling.channel import Trace
 from tdrsim.tables.table import Head
 from tdrsim.traces.files.columns import Column, Export, to_trace
 from tdrsim.traces.files.preamble import quantity, read_settings
-from tdrsim.traces.files.refusals import damaged, unsupported
 from tdrsim.traces.files.sheet import Sheet
 
 _TIMES = "X_Value"

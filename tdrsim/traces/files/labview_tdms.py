@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from tdrsim.binary.file import BinaryFile, BoundedReader
+from tdrsim.binary.refusals import damaged, library_errors
 from tdrsim.limits import check_memory
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import BinaryFile, BoundedReader
 from tdrsim.traces.files.columns import Column, Export, to_trace
-from tdrsim.traces.files.refusals import damaged, library_errors
 
 _LEAD_IN = 28
 _BIG_ENDIAN = 1 << 6

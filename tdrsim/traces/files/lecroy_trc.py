@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from tdrsim.binary.file import BinaryFile
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import BinaryFile
-from tdrsim.traces.files.refusals import damaged, unsupported
 
 _DESCRIPTOR = 346
 # Record types: single, interleaved, graph, sequence and centred; extrema and peak detect.

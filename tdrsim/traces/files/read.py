@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tdrsim.arrays import BINARY_SUFFIXES
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.checks import check_positive
 from tdrsim.errors import InputError, existing_file, warn
 from tdrsim.sampling.channel import Channel, Trace
@@ -25,7 +26,6 @@ from tdrsim.traces.files import (
     variables,
 )
 from tdrsim.traces.files.labels import base_unit
-from tdrsim.traces.files.refusals import damaged, unsupported
 from tdrsim.units import format_quantity
 
 _SIGNATURES: dict[bytes, Callable[[Path], Trace]] = {

@@ -3,9 +3,9 @@
 import math
 import re
 
+from tdrsim.binary.refusals import damaged
 from tdrsim.traces.files.columns import Export
 from tdrsim.traces.files.preamble import quantity
-from tdrsim.traces.files.refusals import damaged
 from tdrsim.traces.files.sheet import Sheet
 
 

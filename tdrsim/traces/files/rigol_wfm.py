@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from tdrsim.binary.file import BinaryFile, in_turn
+from tdrsim.binary.refusals import damaged, library_errors, unsupported
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import BinaryFile, in_turn
-from tdrsim.traces.files.refusals import damaged, library_errors, unsupported
 
 _UNITS = {0: "W", 1: "A", 2: "V"}
 

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from tdrsim.binary.file import BinaryFile
+from tdrsim.binary.refusals import damaged, library_errors, unsupported
 from tdrsim.errors import InputError
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import BinaryFile
-from tdrsim.traces.files.refusals import damaged, library_errors, unsupported
 
 _KINDS = {0: "i1", 1: "i2", 4: "f4", 6: "f4"}
 _WITH_TIMES = 6

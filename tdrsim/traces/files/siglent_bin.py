@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdrsim.binary.file import BinaryFile
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import BinaryFile
-from tdrsim.traces.files.refusals import damaged, unsupported
 
 
 @dataclass(frozen=True)

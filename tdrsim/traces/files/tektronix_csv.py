@@ -2,10 +2,10 @@
 
 import re
 
+from tdrsim.binary.refusals import damaged
 from tdrsim.traces.files.columns import Export, stated_interval
 from tdrsim.traces.files.labels import is_unit, plain_key
 from tdrsim.traces.files.preamble import count, first, quantity, read_settings
-from tdrsim.traces.files.refusals import damaged
 from tdrsim.traces.files.sheet import Sheet
 
 _FORMAT = "Tektronix CSV"

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from tdrsim.binary.file import BinaryFile
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import BinaryFile
-from tdrsim.traces.files.refusals import damaged, unsupported
 
 _CURVE = re.compile(r":?CURVE? +(?:#([1-9]))?")
 _FIELD = re.compile(r'([A-Z_]+) +("[^"]*"|[^;]*)')

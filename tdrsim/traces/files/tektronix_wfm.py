@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tdrsim.binary.file import BinaryFile
+from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.binary import BinaryFile
-from tdrsim.traces.files.refusals import damaged, unsupported
 
 # Where each version describes the vertical axis, the time axis and the first frame.
 _PLACES = {"001": (166, 478, 800), "002": (168, 480, 802), "003": (168, 488, 818)}

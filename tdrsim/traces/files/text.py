@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from tdrsim.binary.refusals import unsupported
 from tdrsim.sampling.channel import Trace
 from tdrsim.tables.table import read_head
 from tdrsim.traces.files import (
@@ -17,7 +18,6 @@ from tdrsim.traces.files import (
 )
 from tdrsim.traces.files.columns import Export, stated_interval, to_trace
 from tdrsim.traces.files.preamble import count, quantity
-from tdrsim.traces.files.refusals import unsupported
 from tdrsim.traces.files.rohde_schwarz_bin import samples_of
 from tdrsim.traces.files.sheet import Sheet
 

@@ -7,21 +7,18 @@ from typing import Any
 import numpy as np
 
 from tdrsim.arrays import numeric_arrays, read_variables
+from tdrsim.binary.refusals import library_errors
 from tdrsim.errors import InputError
 from tdrsim.sampling.channel import Trace
 from tdrsim.traces.files import keysight_hdf5
 from tdrsim.traces.files.columns import Column, Export, stated_interval, to_trace
 from tdrsim.traces.files.labels import plain_key, split_label
-from tdrsim.traces.files.mat_check import check_mat
-from tdrsim.traces.files.refusals import library_errors
 
 _MOST_CHANNELS = 16
 
 
 def read(path: Path) -> Trace:
     kind = path.suffix[1:].upper()
-    if kind == "MAT":
-        check_mat(path)
     variables = read_variables(path)
     structures = {name: value for name, value in variables.items() if isinstance(value, dict)}
     keysight = {name: s for name, s in structures.items() if {"Data", "XInc", "YInc"} <= set(s)}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.traces.files.refusals import damaged
+from tdrsim.binary.refusals import damaged
 
 
 class BinaryFile:

@@ -4,8 +4,8 @@ import math
 import zlib
 from pathlib import Path
 
-from tdrsim.traces.files.binary import BinaryFile
-from tdrsim.traces.files.refusals import damaged, library_errors
+from tdrsim.binary.file import BinaryFile
+from tdrsim.binary.refusals import damaged, library_errors
 
 _HEADER = 128
 _VERSION_5 = {b"\0\1IM": "<", b"\1\0MI": ">"}

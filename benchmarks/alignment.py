@@ -1,0 +1,100 @@
+"""Alignment on random simulated traces: `python benchmarks/alignment.py [FIRST_SEED [TRIALS]]`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from timing import header, row
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import tdrsim as td
+from tdrsim.masking.pattern import Pattern
+from tdrsim.sampling.channel import Trace
+from tdrsim.studies.points import run_points
+from tdrsim.traces.alignment import Aligner, NoLockError
+from tdrsim.traces.cutting import Signal
+from tdrsim.traces.locating import Guidance, locate
+from tests.traces.simulated import SLOT, random_trial
+
+
+def locks(channel, pattern, period):
+    try:
+        return Aligner(Signal(channel), pattern, period).find_all()
+    except NoLockError:
+        return []
+
+
+def measure(seed):
+    trial = random_trial(seed)
+    signal, pattern, period = Signal(trial.channel), trial.pattern, trial.nominal_period
+    result = {"seed": seed, "trial": str(trial), "tap": trial.device.tap, "locked": False}
+    other = random_trial_inputs(trial, seed)
+    noise = np.random.default_rng(seed).permutation(trial.channel.codes)
+    result["fooled"] = bool(
+        locks(trial.channel, Pattern(trial.mask, other), period)
+        or (seed % 5 == 0 and locks(replace(trial.channel, codes=noise), pattern, period))
+    )
+    found = [one for one in locks(trial.channel, pattern, period) if len(one.rows) == pattern.steps]
+    if not found:
+        return result
+    clock = found[0].clock
+    scores = [
+        td.score_states(
+            signal.cut(one, 0, pattern.slots, (0.5, 0.9)).reshape(pattern.steps, -1), trial.task
+        ).nmse
+        for one in (clock, trial.clock)
+    ]
+    start = abs(clock.start - trial.clock.start) / period
+    located = locate(Trace("trial", "", (trial.channel,)), pattern, SLOT, Guidance())
+    return result | {
+        "warnings": located.health(located.alignments[0]).warnings(),
+        "locked": True,
+        "wrong": len(found) > 1 or start > 0.75,
+        "start": start / trial.allowed_start_error,
+        "ppm": abs(clock.period / trial.clock.period - 1) * 1e6,
+        "nmse": scores[0] / scores[1] - 1,
+    }
+
+
+def random_trial_inputs(trial, seed):
+    """Another experiment that is as like this one as can be: the same mask, and another seed."""
+    series = td.tasks.narma if "NARMA" in trial.task.name else td.tasks.mackey_glass
+    task = series(len(trial.task.inputs), seed=seed + 10**6)
+    return td.tasks.divide(task, scaling=trial.task.notes["scaling"]).inputs
+
+
+if __name__ == "__main__":
+    first, count = (*map(int, sys.argv[1:]), *(10_000, 500)[len(sys.argv) - 1 :])
+    results = [one.unwrap() for one in run_points(measure, range(first, first + count), "Aligning")]
+    limits = {"start": 1.0, "ppm": 0.5, "nmse": 0.05}
+    for one in results:
+        missed = {
+            name: round(one[name], 3) for name, limit in limits.items() if one.get(name, 0) > limit
+        }
+        if one["fooled"] or not one["locked"] or missed or one["warnings"]:
+            print(
+                one["seed"],
+                one["trial"],
+                "FOOLED" * one["fooled"],
+                missed if one["locked"] else "no lock",
+                [text[:50] for text in one.get("warnings", [])],
+            )
+    locked = [one for one in results if one["locked"]]
+    header("Trials", "Locked", "Locked wrongly", "Noise or another experiment accepted")
+    row(
+        count,
+        len(locked),
+        sum(one["wrong"] for one in locked),
+        sum(one["fooled"] for one in results),
+    )
+    header("Error", "Limit", "Median", "99th percentile", "Worst", "Trials over the limit")
+    for name, limit in limits.items():
+        errors = np.array([one[name] for one in locked])
+        row(
+            name,
+            limit,
+            *map(float, np.quantile(errors, [0.5, 0.99, 1])),
+            int((errors > limit).sum()),
+        )

@@ -1,0 +1,182 @@
+"""Commands for a real device: waveform, replay and import."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tdrsim import report
+from tdrsim.cli.options import (
+    AsJson,
+    ExperimentFile,
+    FigureFile,
+    Force,
+    Output,
+    Overrides,
+    check_outputs,
+    experiment_from,
+)
+from tdrsim.cli.printing import print_json, print_recording, print_summary
+from tdrsim.errors import InputError
+
+PerSequence = Annotated[bool, Option("--per-sequence", help="One file for each sequence.")]
+
+
+def _columns(purpose: str) -> Any:
+    return Option(metavar="COLUMN", help=f"{purpose} Repeatable.")
+
+
+def waveform(
+    experiment: ExperimentFile,
+    output: Annotated[Path, Option("--output", "-o", help="The NPY, CSV or MAT file to write.")],
+    per_sequence: PerSequence = False,
+    overrides: Overrides = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the drive in volts, with its sync marks, for any generator."""
+    from tdrsim.running.drive import write_waveform
+
+    loaded = experiment_from(experiment, overrides)
+    files = write_waveform(loaded, output, per_sequence=per_sequence, force=force)
+    each = [{"file": str(path), **one.describe()} for path, one in files.items()]
+    summary = each[0]
+    if per_sequence:
+        summary = {
+            "files": len(each),
+            "sample_rate": summary["sample_rate"],
+            "most_points": max(one["points"] for one in each),
+            "lowest_volts": min(one["lowest_volts"] for one in each),
+            "highest_volts": max(one["highest_volts"] for one in each),
+        }
+    (print_json if as_json else print_summary)(summary)
+
+
+def replay(
+    experiment: ExperimentFile,
+    output: Output,
+    traces: Annotated[
+        list[Path] | None,
+        Argument(metavar="TRACE...", help="Scope files, or a recording. By default, EXP's own."),
+    ] = None,
+    channel: Annotated[str | None, Option(help="The reservoir's, by name or number.")] = None,
+    drive_channel: Annotated[
+        str | None, Option(help="A copy of the drive, to fix the clock.")
+    ] = None,
+    sample_rate: Annotated[str | None, Option(help="For a file with no time base.")] = None,
+    window: Annotated[
+        tuple[float, float] | None, Option(help="The part of each slot to average, as in 0.5 0.9.")
+    ] = None,
+    per_sequence: PerSequence = False,
+    rows: Annotated[str | None, Option(metavar="FIRST:STOP", help="Use only these rows.")] = None,
+    start: Annotated[str | None, Option(help="Last resort: the time of the first row.")] = None,
+    start_sample: Annotated[float | None, Option(help="The same as a sample, from 0.")] = None,
+    period: Annotated[str | None, Option(help="With a start: the time of one input step.")] = None,
+    period_samples: Annotated[float | None, Option(help="The same in samples.")] = None,
+    overrides: Overrides = None,
+    figure: FigureFile = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Align saved scope traces, and cut them into a recording."""
+    from tdrsim.recording.reader import is_recording
+    from tdrsim.running.replaying import replay
+
+    if not traces and not is_recording(experiment):
+        raise InputError("There are no traces to replay. Name them after the experiment.")
+    traces = _matching(traces or [experiment])
+    check_outputs({"--output": output, "--figure": figure}, [experiment, *traces], force=force)
+    windows = [] if window is None else [f"mask.window={list(window)}"]
+    replay(
+        experiment_from(experiment, [*(overrides or []), *windows]),
+        traces,
+        output,
+        per_sequence=per_sequence,
+        force=force,
+        channel=channel,
+        drive_channel=drive_channel,
+        sample_rate=_quantity("--sample-rate", sample_rate, "Sa/s"),
+        rows=_row_range(rows),
+        start=_quantity("--start", start, "s"),
+        start_sample=start_sample,
+        period=_quantity("--period", period, "s"),
+        period_samples=period_samples,
+    )
+    if figure:
+        report.save_figure(report.trace_figure(output), figure, force=force)
+    print_recording(output, as_json)
+
+
+def _matching(paths: list[Path]) -> list[Path]:
+    """Windows' shells leave wildcards to the program. Numbers in names are sorted as numbers."""
+
+    def natural(path: Path) -> list[int | str]:
+        return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]
+
+    return [
+        found
+        for path in paths
+        for found in ([] if path.exists() else sorted(path.parent.glob(path.name), key=natural))
+        or [path]
+    ]
+
+
+def _quantity(option: str, text: str | None, unit: str) -> float | None:
+    from tdrsim.units import parse_quantity
+
+    try:
+        return None if text is None else parse_quantity(text, unit)
+    except InputError as error:
+        raise InputError(f"{option} {text}: {error}") from error
+
+
+def _row_range(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if (ends := re.fullmatch(r"\s*(\d*):(\d+)\s*", text)) is None:
+        raise InputError(
+            f"--rows {text}: Give the first row and the one after the last, as in 0:4000."
+        )
+    return int(ends[1] or 0), int(ends[2])
+
+
+def import_states(
+    table: Annotated[Path, Argument(help="A text table, or an NPY, NPZ or MAT file.")],
+    output: Output,
+    inputs: Annotated[
+        list[str] | None, _columns("The input: a name, number, 2-5 or pattern.")
+    ] = None,
+    states: Annotated[list[str] | None, _columns("The states. By default, the rest.")] = None,
+    targets: Annotated[list[str] | None, _columns("The targets, if there are any.")] = None,
+    exclude: Annotated[list[str] | None, _columns("Not a state, though it matches.")] = None,
+    horizon: Annotated[int, Option(help="Rows by which the target is ahead.")] = 0,
+    washout: Annotated[int | None, Option(help="Rows to leave unused.")] = None,
+    train: Annotated[int | None, Option(help="Rows to train on.")] = None,
+    test: Annotated[int | None, Option(help="Rows to test on.")] = None,
+    experiment: Annotated[
+        Path | None, Option(help="Take inputs, targets and split from it.")
+    ] = None,
+    unit: Annotated[str, Option(help="The states' unit.")] = "unknown",
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a recording of states that are already cut."""
+    from tdrsim.running.importing import import_states
+
+    import_states(
+        table,
+        output,
+        inputs=inputs or (),
+        states=states or (),
+        targets=targets or (),
+        exclude=exclude or (),
+        horizon=horizon,
+        washout=washout,
+        train=train,
+        test=test,
+        experiment=experiment,
+        unit=unit,
+        force=force,
+    )
+    print_recording(output, as_json)

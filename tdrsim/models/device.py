@@ -1,0 +1,173 @@
+"""A delay node in lab units, and what an oscilloscope sees of it."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tdrsim.checks import Floats, as_columns, check_finite, check_not_negative
+from tdrsim.errors import InputError, suggest
+from tdrsim.masking.pattern import Pattern
+from tdrsim.models.delay.drive_filter import DriveFilter
+from tdrsim.models.delay.integration import DelayState
+from tdrsim.models.delay.node import DelayNode
+from tdrsim.models.delay.reservoir import DelayReservoir
+from tdrsim.models.nonlinearities import Nonlinearity
+from tdrsim.rows import blocks
+
+Tap = Literal["state", "detector", "modulator"]
+
+_SAMPLES_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Device:
+    """The keys of a device file, in seconds, volts and radians. `docs/device.md` explains each.
+
+    Under a drive of ``scale`` volts per unit of J and a ``bias``, it is the node with
+    ``γ = π scale / (2 v_pi_drive)`` and ``φ = phase_at_zero_bias + π bias / (2 v_pi_bias)``.
+    """
+
+    nonlinearity: Nonlinearity | Callable[[Any], Any]
+    _: KW_ONLY
+    response_time: float
+    delay: float
+    feedback_gain: float
+    v_pi_drive: float
+    v_pi_bias: float | None = None
+    phase_at_zero_bias: float = 0.0
+    highpass_time: float | None = None
+    output_scale: float = 1.0
+    output_offset: float = 0.0
+    detector_noise: float = 0.0
+    loop_noise: float = 0.0
+    latency: float = 0.0
+    tap: Tap = "state"
+    drive_response_time: float | None = None
+    drive_highpass_time: float | None = None
+    saturation: float | None = None
+
+    def __post_init__(self) -> None:
+        scales = {"v_pi_drive": self.v_pi_drive, "output_scale": self.output_scale}
+        if self.v_pi_bias is not None:
+            scales["v_pi_bias"] = self.v_pi_bias
+        check_finite(**scales, output_offset=self.output_offset)
+        for name, value in scales.items():
+            if value == 0:
+                raise InputError(f"{name} is 0. Give it in volts.")
+        check_not_negative(detector_noise=self.detector_noise, latency=self.latency)
+        if self.tap not in get_args(Tap):
+            raise InputError(f"tap is {self.tap!r}. {suggest(self.tap, get_args(Tap))}")
+        self.node(scale=1.0)
+
+    def node(self, *, scale: float, bias: float = 0.0) -> DelayNode:
+        if bias and self.v_pi_bias is None:
+            raise InputError(
+                f"The bias is {bias:g} V, but the device has no v_pi_bias. Give it one."
+            )
+        return DelayNode(
+            self.nonlinearity,
+            response_time=self.response_time,
+            highpass_time=self.highpass_time,
+            delay=self.delay,
+            feedback_gain=self.feedback_gain,
+            input_gain=math.pi * scale / (2 * self.v_pi_drive),
+            phase=self.phase_at_zero_bias + math.pi * bias / (2 * (self.v_pi_bias or 1.0)),
+            noise=self.loop_noise,
+            drive_response_time=self.drive_response_time,
+            drive_highpass_time=self.drive_highpass_time,
+            saturation=self.saturation,
+        )
+
+    def signal(
+        self, reservoir: DelayReservoir, inputs: ArrayLike, *, interval: float, lead: float = 0.0
+    ) -> Iterator[Floats]:
+        """Volts at the scope, before noise, in blocks. ``reservoir`` holds this device's `node`.
+
+        Samples are ``interval`` seconds apart. They begin ``lead`` seconds before the drive does,
+        with the device at rest, and end when the response to the last input has arrived.
+        """
+        inputs = as_columns("The input", inputs, reservoir.mask.channels)
+        node, step_time = reservoir.node, reservoir.features * reservoir.node_time
+        state = resting_state(reservoir)
+        rest, arrival = state.past.x, lead + self.latency
+        # The other taps show x one delay later.
+        lag = 0.0 if self.tap == "state" else node.delay
+        drive = _FilteredDrive(reservoir, inputs)
+
+        def times(start: float, stop: float) -> Floats:
+            """Of the samples between two times, which like them count from the arrival."""
+            stop = min(stop, len(inputs) * step_time)
+            first, last = (max(math.ceil((time + arrival) / interval), 0) for time in (start, stop))
+            return np.arange(first, last) * interval - arrival
+
+        def volts(when: Floats, x: Floats) -> Floats:
+            if self.tap != "state":
+                x = x + node.input_gain * drive.at(when)
+            if self.tap == "detector":
+                x = node.feedback_gain * node.function(x + node.drive_phase)
+            return self.output_scale * x + self.output_offset
+
+        waiting = times(-arrival, lag)
+        yield volts(waiting, np.full(len(waiting), rest))
+        at_once = max(int(_SAMPLES_AT_ONCE / max(step_time / interval, reservoir.features)), 1)
+        for block in blocks(0, len(inputs), at_once, "Simulating"):
+            when = times(block.start * step_time + lag, block.stop * step_time + lag)
+            within = np.clip(
+                when - lag - block.start * step_time, 0, (block.stop - block.start) * step_time
+            )
+            x, state = reservoir.trace(inputs[block], within, state)
+            yield volts(when, x)
+
+
+def resting_state(reservoir: DelayReservoir) -> DelayState:
+    """The steady state with no drive. Of several, the one that x relaxes to from zero."""
+    node = reservoir.node
+
+    def force(x: Floats) -> Floats:
+        return node.feedback_gain * node.function(x + node.drive_phase)
+
+    push = float(force(np.zeros(1))[0])
+    if math.isfinite(push) and (node.highpass_time or push == 0):
+        return reservoir.constant_past(0.0, push)
+    places = math.copysign(1, push) * np.append(0, np.geomspace(1e-9, 1e6, 20_000))
+    for _ in range(6):
+        onward = (force(places) - places) * push > 0
+        stop = int(onward.argmin())
+        if onward.all() or not np.isfinite(force(places[[stop]])).all():
+            raise InputError(
+                f"The device has no steady state when idle. {node.function.blow_up_remedy()}"
+            )
+        places = np.linspace(places[max(stop - 1, 0)], places[stop], 200)
+    return reservoir.constant_past(float(places[-1]))
+
+
+class _FilteredDrive:
+    """J after the drive's filters, at times that never go back."""
+
+    def __init__(self, reservoir: DelayReservoir, inputs: Floats) -> None:
+        node = reservoir.node
+        self._pattern, self._slot = Pattern(reservoir.mask, inputs), reservoir.node_time
+        self._filter = DriveFilter(node.drive_response_time, node.drive_highpass_time)
+        self._state, self._done = np.zeros(len(self._filter.times)), 0
+
+    def at(self, times: Floats) -> Floats:
+        if not len(times):
+            return times
+        # A sample that rounding has put just before an edge belongs after it.
+        slots = np.maximum(np.floor(times / self._slot + 1e-9), -1).astype(np.int64)
+        first = min(self._done, slots[0])
+        levels = self._pattern.levels(first, slots[-1] + 1)
+        amplitudes = self._filter.amplitudes(levels, self._slot, self._state.copy())
+        # The next call may begin in the last of these slots.
+        self._filter.amplitudes(levels[:-1], self._slot, self._state)
+        self._done = slots[-1]
+        elapsed = np.maximum(times - slots * self._slot, 0)
+        decayed = amplitudes[:, slots - first] * np.exp(
+            -elapsed / self._filter.times[:, np.newaxis]
+        )
+        values: Floats = self._filter.steady * levels[slots - first] + decayed.sum(axis=0)
+        return values

@@ -1,0 +1,71 @@
+"""A raw trace, with the slots and windows that it was cut by."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tdrsim.errors import InputError
+from tdrsim.recording.reader import RecordingLike, opened
+from tdrsim.report.style import COLOURS, GREY, literal, new_figure, with_unit
+
+_SLOTS_SHOWN = 24
+
+
+def trace_figure(recording: RecordingLike, playing: int = 0) -> Figure:
+    """The first and the last slots of one playing. A wrong clock shows at the end."""
+    figure, panels = new_figure(2, 1, height=2.7)
+    figure.set_figwidth(9)
+    with opened(recording) as source:
+        if not 0 <= playing < len(source.playings):
+            raise InputError(
+                f"{source.path} holds {len(source.playings)} playing(s) of raw traces."
+            )
+        found, nodes = source.playings[playing], source.states.shape[1]
+        (first_row, stop_row), period = found["rows"], found["samples_a_slot"]
+        slots, (opens, closes) = (stop_row - first_row) * nodes, source.describe()["window"]
+        count = min(_SLOTS_SHOWN, slots)
+        for axes, first in zip(panels, (0, slots - count), strict=True):
+            begin = found["start_sample"] + first * period
+            samples = slice(
+                max(math.floor(begin - 3 * period), 0), math.ceil(begin + (count + 3) * period)
+            )
+            channel = source.capture(found["capture"], samples).channels[0]
+            places = first + (samples.start + np.arange(len(channel)) - begin) / period
+            marker = "." if period < 12 else ""
+            axes.plot(
+                places, channel.values, color=COLOURS[0], marker=marker, linewidth=1, label="trace"
+            )
+            edges = first + np.arange(count + 1)
+            for index, edge in enumerate(edges):
+                axes.axvline(edge, color=GREY, linewidth=0.5, label="_" * bool(index) + "slot edge")
+            for index, edge in enumerate(edges[:-1]):
+                label = "_" * bool(index) + "window"
+                axes.axvspan(
+                    edge + opens,
+                    edge + closes,
+                    color=COLOURS[3],
+                    alpha=0.2,
+                    linewidth=0,
+                    label=label,
+                )
+            rows = source.states[
+                first_row + first // nodes : first_row + (first + count) // nodes + 1
+            ]
+            states = rows.ravel()[first % nodes :][:count]
+            axes.hlines(
+                states,
+                edges[:-1] + opens,
+                edges[:-1] + closes,
+                COLOURS[1],
+                linewidth=2.5,
+                label="state",
+            )
+            axes.set(xlabel="Slot", ylabel=with_unit(channel.name, source.unit))
+            axes.ticklabel_format(axis="x", useOffset=False, style="plain")
+    error = (found["clock_ratio"] - 1) * 1e6
+    figure.suptitle(
+        literal(f"{found['source']}: aligned by {found['method']}, clock {error:+.2f} ppm")
+    )
+    panels[0].legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    return figure

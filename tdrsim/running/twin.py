@@ -1,0 +1,73 @@
+"""A simulated device, seen through a simulated scope and cut like a measured trace."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tdrsim.checks import Floats
+from tdrsim.errors import InputError, warn
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.models.delay.reservoir import DelayReservoir
+from tdrsim.sampling.degrading import state_precision
+from tdrsim.seeds import random_stream
+from tdrsim.traces.cutting import Clock, Signal
+from tdrsim.traces.health import clipping_warning
+
+_MOST_SAMPLES_A_SLOT = 10_000
+
+
+class Twin:
+    """``chain`` is the scope, ranged on the signal unless the device file gives its range."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        reservoir = experiment.reservoir
+        assert isinstance(reservoir, DelayReservoir)
+        self._reservoir, self._inputs, self._seed = (
+            reservoir,
+            experiment.task.inputs,
+            experiment.seed,
+        )
+        # The latency would only put idle samples before the ones that are cut.
+        self._device = replace(experiment.device, latency=0.0)
+        with experiment.naming_source():
+            self.chain = experiment.sampling_settings.build(reservoir.node_time, self._device)
+            self._period = reservoir.node_time / self.chain.interval
+            if not 1 - 1e-3 <= self._period <= _MOST_SAMPLES_A_SLOT:
+                raise InputError(
+                    f"sampling.sample_rate gives {self._period:.3g} samples a slot. Give from 1 to "
+                    f"{_MOST_SAMPLES_A_SLOT}."
+                )
+
+    def states(self) -> Iterator[Floats]:
+        if self.chain.range is None:
+            ends = np.array([(volts.min(), volts.max()) for volts in self._volts()])
+            self.chain = self.chain.ranged(ends.min(), ends.max())
+        assert self.chain.range is not None
+        nodes, random = self._reservoir.features, random_stream(self._seed, "detector noise")
+        done, dropped, clipped, waiting = 0, 0, 0, np.empty(0)
+        for volts in self._volts():
+            clipped += int(np.sum((volts < self.chain.range[0]) | (volts > self.chain.range[1])))
+            channel = self.chain.capture(volts, random)
+            waiting = np.concatenate([waiting, channel.codes])
+            signal, clock = Signal(replace(channel, codes=waiting)), Clock(-dropped, self._period)
+            stop = min(
+                math.floor((dropped + len(waiting)) / self._period + 1e-6) // nodes,
+                len(self._inputs),
+            )
+            yield signal.cut(clock, done * nodes, stop * nodes, self._reservoir.window).reshape(
+                -1, nodes
+            )
+            used = max(math.floor(clock.at(stop * nodes)) - 1, 0)
+            done, dropped, waiting = stop, dropped + used, waiting[used:]
+        if clipped:
+            warn(clipping_warning(clipped / (dropped + len(waiting))))
+
+    def precision(self, states: Floats) -> dict[str, float]:
+        noise = math.hypot(self.chain.noise, self.chain.step / math.sqrt(12))
+        return state_precision(states, noise, self.chain.step, self._period, self._reservoir.window)
+
+    def _volts(self) -> Iterator[Floats]:
+        signal = self._device.signal(self._reservoir, self._inputs, interval=self.chain.interval)
+        return (volts for volts in signal if len(volts))

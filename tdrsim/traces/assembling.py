@@ -1,0 +1,202 @@
+"""Putting playings together: repeats are averaged, and consecutive parts are joined."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdrsim.checks import Floats
+from tdrsim.errors import InputError, warn
+from tdrsim.masking.slots import Window
+from tdrsim.rows import blocks
+from tdrsim.sampling.degrading import variation
+from tdrsim.traces.alignment import Alignment
+from tdrsim.traces.locating import Located
+
+# Where a part begins and ends is known to a few rows.
+_EDGE_ROWS = 6
+_SLOTS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 16, 100
+_USUAL_DISAGREEMENT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The ``rows`` of a pattern that one playing in one capture supplies."""
+
+    capture: Located
+    alignment: Alignment
+    rows: range
+
+    @property
+    def label(self) -> str:
+        several = len(self.capture.alignments) > 1
+        return (
+            self.capture.source
+            + several * f" (playing {self.capture.alignments.index(self.alignment) + 1})"
+        )
+
+    def states(self, start: int, stop: int, window: Window) -> Floats:
+        nodes = self.alignment.match.nodes
+        means = self.capture.signal.cut(self.alignment.clock, start * nodes, stop * nodes, window)
+        return means.reshape(-1, nodes)
+
+
+class MissingRowsError(InputError):
+    """The traces together do not hold every row."""
+
+
+def arrange(captures: Sequence[Located], rows: range) -> list[list[Piece]]:
+    """Repeats, each as its pieces in order. Either every capture holds all rows, or none does."""
+    whole = {
+        capture: [Piece(capture, one, rows) for one in capture.alignments if _holds(one.rows, rows)]
+        for capture in captures
+    }
+    if not any(whole.values()):
+        return [_joined(captures, rows)]
+    for capture, pieces in whole.items():
+        if not pieces:
+            raise MissingRowsError(
+                f"{_holdings([capture])}, and the other traces all of {rows.start} to {rows.stop}. "
+                "A repeat that lacks rows is not padded: leave it out."
+            )
+    return [[piece] for pieces in whole.values() for piece in pieces]
+
+
+def _holds(held: range, rows: range) -> bool:
+    return held.start <= rows.start and rows.stop <= held.stop
+
+
+def _holdings(captures: Sequence[Located]) -> str:
+    return "; ".join(
+        f"{capture.source} holds rows "
+        + " and ".join(f"{one.rows.start} to {one.rows.stop}" for one in capture.alignments)
+        for capture in captures
+    )
+
+
+def _joined(captures: Sequence[Located], rows: range) -> list[Piece]:
+    parts = [Piece(capture, one, one.rows) for capture in captures for one in capture.alignments]
+    parts.sort(key=lambda part: (part.rows.start, -part.rows.stop))
+    chain = parts[:1]
+    for part in parts[1:]:
+        if part.rows.stop > chain[-1].rows.stop:
+            chain.append(part)
+    chain = [part for part in chain if part.rows.stop > rows.start and part.rows.start < rows.stop]
+    borders = [rows.start, *(_border(*pair) for pair in itertools.pairwise(chain)), rows.stop]
+    if (
+        not chain
+        or None in borders
+        or not _holds(range(chain[0].rows.start, chain[-1].rows.stop), rows)
+    ):
+        raise MissingRowsError(
+            f"{_holdings(captures)}, and the experiment needs {rows.start} to {rows.stop}. A "
+            "record that lacks rows is not padded. Record for longer, or choose rows with --rows."
+        )
+    edges = [min(max(border or 0, rows.start), rows.stop) for border in borders]
+    pieces = [
+        replace(part, rows=range(*span))
+        for part, span in zip(chain, itertools.pairwise(edges), strict=True)
+    ]
+    pieces = [piece for piece in pieces if piece.rows]
+    for capture in captures:
+        if not any(piece.capture is capture for piece in pieces):
+            raise InputError(
+                f"{_holdings(captures)}. So {capture.source} is neither a whole repeat nor a part "
+                "that is needed. Leave it out, or choose the rows that all hold with --rows."
+            )
+    return pieces
+
+
+def _border(earlier: Piece, later: Piece) -> int | None:
+    """The row at which the later part takes over, or None if rows are missing between them."""
+    if earlier.rows.stop - later.rows.start > 2 * _EDGE_ROWS:
+        # As late as is safe, since the later part may have begun from rest.
+        return earlier.rows.stop - _EDGE_ROWS
+    before, after = earlier.alignment.match, later.alignment.match
+    first = max(earlier.rows.stop - _EDGE_ROWS, after.first, before.first)
+    last = min(
+        later.rows.start + _EDGE_ROWS,
+        before.first + len(before.presence),
+        after.first + len(after.presence),
+    )
+    if first > last:
+        return None
+    lead = before.presence_in(range(first, last)) - after.presence_in(range(first, last))
+    border = first + int(np.append(0, np.cumsum(lead)).argmax())
+    warn(
+        f"{later.label} takes over at row {border} with no overlap. If the device began it from "
+        "rest, its first rows lack their past. Lead each part with the last rows of the one before."
+    )
+    return border
+
+
+class Averager:
+    """Cuts every repeat, and refuses to average those that differ by more than noise explains.
+
+    ``noise`` is the expected RMS noise of one repeat's states, if known. ``counted`` marks the
+    rows to compare: in the washout a looping generator's repeats rightly differ.
+    """
+
+    def __init__(
+        self,
+        repeats: list[list[Piece]],
+        window: Window,
+        counted: NDArray[np.bool_],
+        noise: float | None,
+    ) -> None:
+        self._repeats, self._window, self._counted, self._noise = repeats, window, counted, noise
+        self._squares = np.zeros(len(repeats) + 1)
+
+    @property
+    def disagreement(self) -> float | None:
+        """A repeat's RMS departure from what they share, over the states' variation."""
+        if len(self._repeats) < 2 or not self._squares[-1]:
+            return None
+        return math.sqrt(self._squares[:-1].mean() / self._squares[-1])
+
+    def states(self) -> Iterator[Floats]:
+        first = self._repeats[0][0]
+        if len(self._repeats) == 1:
+            for piece in self._repeats[0]:
+                for block in self._blocks(piece):
+                    yield piece.states(block.start, block.stop, self._window)
+            return
+        for block in self._blocks(first):
+            cuts = np.array(
+                [piece.states(block.start, block.stop, self._window) for (piece,) in self._repeats]
+            )
+            counted = self._counted[block.start - first.rows.start : block.stop - first.rows.start]
+            if counted.sum() > 1:
+                self._compare(
+                    cuts[:, counted], block, judge=counted.sum() >= min(20, self._counted.sum())
+                )
+            yield cuts.mean(axis=0)
+
+    def _blocks(self, piece: Piece) -> Iterator[slice]:
+        at_once = max(_SLOTS_AT_ONCE // piece.alignment.match.nodes, _LEAST_ROWS_AT_ONCE)
+        return blocks(piece.rows.start, piece.rows.stop, at_once, "Cutting")
+
+    def _compare(self, cuts: Floats, block: slice, judge: bool) -> None:
+        count, mean = len(cuts), cuts.mean(axis=0)
+        departures = np.array([variation(cut - mean) for cut in cuts]) * math.sqrt(
+            count / (count - 1)
+        )
+        size = variation(mean)
+        self._squares += cuts.shape[1] * np.append(departures, size) ** 2
+        # With few samples a slot, where they happen to fall makes repeats differ.
+        period = min(piece.alignment.clock.period for (piece,) in self._repeats)
+        allowed = (_USUAL_DISAGREEMENT + 0.5 / period**1.5) * size
+        allowed += 0.15 * size if self._noise is None else 2 * self._noise
+        if judge and departures.max() > allowed:
+            worst = np.argsort(-departures)[: 2 if count == 2 else 1]
+            names = " and ".join(self._repeats[index][0].label for index in sorted(worst))
+            raise InputError(
+                f"The repeats disagree: in rows {block.start} to {block.stop}, {names} "
+                f"{'differ' if count == 2 else 'differs from the rest'} by "
+                f"{100 * departures.max() / size:.0f}% of the states' variation, where noise "
+                f"explains {100 * allowed / size:.0f}%. The device drifted or a setting changed. "
+                "They are not averaged: replay those that belong together."
+            )

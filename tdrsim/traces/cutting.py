@@ -1,0 +1,129 @@
+"""From samples to one value a slot."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tdrsim.checks import Floats
+from tdrsim.compiling import kernel
+from tdrsim.errors import InputError
+from tdrsim.masking.slots import Window
+from tdrsim.sampling.channel import Channel
+
+WHOLE_SLOT: Window = (0.0, 1.0)
+SAMPLES_AT_ONCE = 1 << 17
+
+# With a slight error of the start, a sample this late in a slot may belong to the next one. It
+# is faded out, so that the states do not jump as a drifting clock carries it over the edge.
+_FADING = 0.05
+_ON_THE_EDGE = 1e-7
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Slot k of the masked input begins at sample ``start + k · period``."""
+
+    start: float
+    period: float
+
+    def at(self, slot: float) -> float:
+        return self.start + slot * self.period
+
+    def shifted(self, slots: float) -> "Clock":
+        return Clock(self.at(slots), self.period)
+
+    def slots_within(self, samples: int) -> range:
+        """The slots that a record of so many samples holds, give or take half a sample."""
+        first = math.ceil((-0.5 - self.start) / self.period)
+        return range(first, max(math.floor((samples + 0.5 - self.start) / self.period), first))
+
+
+class Signal:
+    """A channel, read a stretch at a time. Samples beyond the scope's range count as its ends."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self._codes, self._limits = np.asarray(channel.codes), None
+        if not len(channel):
+            raise InputError("The trace holds no samples.")
+        if (
+            self._codes.dtype.kind == "f"
+            and not np.isfinite([self._codes.min(), self._codes.max()]).all()
+        ):
+            self._limits = self._finite_limits()
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def codes(self, start: int, stop: int) -> Floats:
+        codes = np.array(self._codes[start:stop], np.float64)
+        return codes if self._limits is None else np.clip(codes, *self._limits)
+
+    def values(self, start: int, stop: int) -> Floats:
+        return self.channel.gain * self.codes(start, stop) + self.channel.offset
+
+    def cut(self, clock: Clock, start: int, stop: int, window: Window = WHOLE_SLOT) -> Floats:
+        """The mean over ``window`` of each slot from ``start`` to ``stop``.
+
+        Only a slot's own samples count, joined by straight lines and held beyond the outer ones,
+        so that no row sees a later input. Slots beyond the record take its nearest sample.
+        """
+        means = np.empty(stop - start)
+        at_once = max(int(SAMPLES_AT_ONCE / clock.period), 1)
+        for first in range(start, stop, at_once):
+            last = min(first + at_once, stop)
+            begin = min(max(math.floor(clock.at(first)) - 1, 0), len(self) - 1)
+            codes = self.codes(begin, max(math.ceil(clock.at(last)) + 1, begin + 1))
+            part = means[first - start : last - start]
+            _window_means(codes, clock.at(first) - begin, float(clock.period), *window, part)
+        means *= self.channel.gain
+        means += self.channel.offset
+        return means
+
+    def _finite_limits(self) -> tuple[float, float]:
+        least, greatest = math.inf, -math.inf
+        for start in range(0, len(self), SAMPLES_AT_ONCE):
+            codes = self.codes(start, start + SAMPLES_AT_ONCE)
+            if np.isnan(codes).any():
+                raise InputError(
+                    f"Sample {start + np.isnan(codes).argmax()} is NaN. Save it without gaps."
+                )
+            finite = codes[np.isfinite(codes)]
+            least, greatest = finite.min(initial=least), finite.max(initial=greatest)
+        if least > greatest:
+            raise InputError(
+                "Every sample is beyond the scope's range. Widen it, and record again."
+            )
+        return least, greatest
+
+
+@kernel
+def _window_means(
+    samples: Floats, start: float, period: float, opens: float, closes: float, means: Floats
+) -> None:
+    end = len(samples) - 1
+    for slot in range(len(means)):
+        edge = start + slot * period
+        first = min(max(math.ceil(edge - _ON_THE_EDGE), 0), end)
+        last = min(max(math.ceil(edge + period - _ON_THE_EDGE) - 1, first), end)
+        opening, closing = edge + opens * period, edge + closes * period
+        kept = samples[last]
+        if last > max(first, closing):
+            trust = min(max((edge + period - last) / (_FADING * period), 0.0), 1.0)
+            samples[last] += (1 - trust) * (samples[last - 1] - kept)
+        left, right = min(max(opening, first), last), min(max(closing, first), last)
+        below, under = int(left), int(right)
+        at_left = samples[below] + (left - below) * (samples[min(below + 1, last)] - samples[below])
+        at_right = samples[under] + (right - under) * (
+            samples[min(under + 1, last)] - samples[under]
+        )
+        # Whole trapezoids from `below` to `under`, and then the parts at each end.
+        area = 0.5 * (samples[under] - samples[below])
+        for index in range(np.uint64(below), np.uint64(under)):
+            area += samples[index]
+        area += (right - under) * (samples[under] + at_right) / 2
+        area -= (left - below) * (samples[below] + at_left) / 2
+        area += (left - opening) * at_left + (closing - right) * at_right
+        means[slot] = area / (closing - opening) if right > left else at_left
+        samples[last] = kept

@@ -1,0 +1,95 @@
+"""What is new in each slot of a trace, and the functions of the drive that it should follow.
+
+A node's filter smears each slot into the next ones. Taking off what the slots before predict
+leaves the push that the slot's own drive gave, so that correlations with the drive are sharp.
+"""
+
+import numpy as np
+
+from tdrsim.checks import Floats
+from tdrsim.masking.pattern import Pattern
+from tdrsim.traces.cutting import Clock, Signal
+
+_ORDER = 3
+_FITTED_VALUES = 1 << 15
+_SAMPLED_STEPS = 1024
+# With fewer, a node's mean over the steps takes away more signal than mask.
+_STEPS_TO_CENTRE = 60
+
+
+def fit_predictor(values: Floats, order: int = _ORDER) -> Floats:
+    """Weights on the earlier values along the last axis, oldest first, that predict the next."""
+    windows = np.lib.stride_tricks.sliding_window_view(values, order + 1, axis=-1)
+    windows = windows.reshape(-1, order + 1) if values.ndim > 1 else windows
+    windows = windows[:: len(windows) // _FITTED_VALUES + 1]
+    return regress(windows[:, :-1].T, windows[:, -1])
+
+
+def regress(columns: Floats, values: Floats) -> Floats:
+    """Least-squares weights on a few ``columns``, one a row, beside a constant."""
+    centred = columns - columns.mean(axis=1, keepdims=True)
+    gram = centred @ centred.T
+    gram += (1e-10 * gram.trace() + 1e-300) * np.eye(len(gram))
+    weights: Floats = np.linalg.solve(gram, centred @ (values - values.mean()))
+    return weights
+
+
+def unpredicted(values: Floats, predictor: Floats) -> Floats:
+    """Shorter than ``values`` along the last axis, by the predictor's length."""
+    count = values.shape[-1] - len(predictor)
+    left = values[..., len(predictor) :].copy()
+    for index, weight in enumerate(predictor):
+        left -= weight * values[..., index : index + count]
+    return left
+
+
+def innovations(
+    signal: Signal, clock: Clock, start: int, stop: int, predictor: Floats | None = None
+) -> Floats:
+    means = signal.cut(clock, start - _ORDER, stop)
+    return unpredicted(means, fit_predictor(means) if predictor is None else predictor)
+
+
+def half_slot_innovations(signal: Signal, clock: Clock, start: int, stop: int) -> Floats:
+    """Shape (2, slots): on the clock's slots, and on slots half a period later."""
+    means = np.array([signal.cut(clock.shifted(half), start - _ORDER, stop) for half in (0, 0.5)])
+    left = unpredicted(means, fit_predictor(means[0]))
+    left -= left.mean()
+    return left
+
+
+class Features:
+    """The drive, its square and its cube, of about unit size and nearly uncorrelated.
+
+    At the top of a sine's square a node follows the drive's square, and not the drive.
+    """
+
+    def __init__(self, pattern: Pattern) -> None:
+        self.pattern = pattern
+        _, _, self._mean, self._deviation = pattern.extent
+        steps = np.unique(np.linspace(0, pattern.steps - 1, _SAMPLED_STEPS).astype(np.int64))
+        powers = self._powers(pattern.rows(steps[:: len(steps) * pattern.nodes // (1 << 18) + 1]))
+        self.centred = pattern.steps >= _STEPS_TO_CENTRE
+        self._node_means = powers.mean(axis=1) * self.centred
+        if pattern.marked:
+            powers = np.hstack([powers.reshape(3, -1), self._powers(np.concatenate(pattern.marks))])
+        covariance = np.cov(powers.reshape(3, -1)) + 1e-3 * np.eye(3)
+        self._mixing = np.linalg.inv(np.linalg.cholesky(covariance))
+
+    def whole(self, start: int, stop: int) -> Floats:
+        """Shape (3, slots)."""
+        return self._mixing @ self._powers(self.pattern.levels(start, stop))
+
+    def varying(self, start: int, stop: int) -> Floats:
+        """Without the part that repeats every step, and so would match at any step."""
+        return self.whole(start, stop) - self.repeating(start, stop)
+
+    def repeating(self, start: int, stop: int) -> Floats:
+        means: Floats = self._mixing @ self._node_means
+        return means.take(np.arange(start, stop) % self.pattern.nodes, axis=1)
+
+    def _powers(self, levels: Floats) -> Floats:
+        # Bounded, so that a rare spike in the input does not outweigh the rest.
+        first = np.clip((levels - self._mean) / self._deviation, -3.5, 3.5)
+        square = first * first
+        return np.array([first, square, square * first])
