@@ -1,0 +1,1 @@
+"""Links to instruments, and one driver for each family."""

@@ -1,0 +1,211 @@
+"""What the bench asks of an instrument, whatever its family.
+
+Every setting that affects the data is set and read back, and the error queue is checked. A method
+returns only once the instrument has confirmed it, and otherwise raises.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from tdrsim.checks import Floats
+from tdrsim.errors import TdrsimError
+from tdrsim.sampling.channel import Channel
+
+Load = Literal["50 ohm", "high"]
+ReadBack = Mapping[str, Any]
+"""Settings as the instrument reports them: numbers and text, by name."""
+
+
+class InstrumentError(TdrsimError):
+    """The instrument refused, or is not set as it was asked. Trying again will not help."""
+
+
+class PassingError(InstrumentError):
+    """A late or short reply, a lost connection or a missed trigger. Reconnect, and try again."""
+
+
+class SafetyError(TdrsimError):
+    """It would exceed a limit of the bench file, or an output is not known to be safe."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wiring:
+    """``resource`` is a VISA resource string, a serial port or a pyserial URL.
+
+    ``profile`` is the path of a lab's own profile file, which takes the place of the shipped ones.
+    ``timeout`` is the seconds that a short exchange may take; long ones get more, by their size.
+    """
+
+    resource: str
+    channel: int = 1
+    profile: str | None = None
+    visa_library: str = "@py"
+    timeout: float = 5.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneratorWiring(Wiring):
+    """``max_volts`` is the peak at the connector, offset included, with ``load`` connected to it."""
+
+    max_volts: float
+    load: Load
+    filter: Literal["off", "step", "normal"] = "step"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScopeWiring(Wiring):
+    """``impedance`` of None leaves the input as it is.
+
+    ``trigger_source`` is a channel's number, or "external" for the generator's trigger output on
+    the scope's external input (on a Red Pitaya, its own generator).
+    """
+
+    impedance: Load | None = None
+    trigger_source: int | Literal["external"] = "external"
+    trigger_level: float = 1.0
+    drive_channel: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SupplyWiring(Wiring):
+    max_volts: float
+    min_volts: float = 0.0
+    current_limit: float = 0.01
+
+
+class Instrument(Protocol):
+    @property
+    def identity(self) -> str: ...
+
+    @property
+    def family(self) -> str: ...
+
+    def reconnect(self) -> None:
+        """Open the link anew, drop stale replies, and confirm that it is the same instrument."""
+
+    def check(self) -> None:
+        """Exchange a few harmless queries and empty the error queue. It changes no setting."""
+
+
+@dataclass(frozen=True)
+class GeneratorLimits:
+    """``most_volts`` is the peak into the wiring's load.
+
+    A generator that ``loops`` plays its whole table, padded with zeros to ``most_points``, over
+    and over from `Generator.fire` on, and gives no trigger. One that ``wears`` keeps each upload
+    in flash memory.
+    """
+
+    most_points: int
+    most_rate: float
+    most_volts: float
+    bits: int
+    upload_points_a_second: float
+    loops: bool = False
+    wears: bool = False
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """``bits_lost`` is above zero where the least amplitude is more than the waveform needs."""
+
+    sample_rate: float
+    bits_lost: float
+    settings: ReadBack
+
+
+class Generator(Instrument, Protocol):
+    @property
+    def limits(self) -> GeneratorLimits: ...
+
+    def nearest_rate(self, sample_rate: float) -> float:
+        """The nearest rate that it can play at. It sends nothing."""
+
+    def output_off(self) -> None:
+        """Switch off, and confirm it by reading back. It works from any state."""
+
+    def load(self, volts: Floats, sample_rate: float) -> Loaded:
+        """With the output off, set up one playing of ``volts`` for each `fire`.
+
+        ``volts`` are at the connector, and begin and end with 0, the idle level; zeros are
+        appended if the length needs it. It raises `SafetyError`, before anything is sent, if they
+        exceed the wiring's ``max_volts``, and never clips.
+        """
+
+    def output_on(self) -> None:
+        """Hold the idle level, ready to fire. Refused unless the last `load` was confirmed."""
+
+    def fire(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Record:
+    """What to capture: from ``before`` seconds before the trigger to ``after`` seconds after it.
+
+    The scope takes its slowest rate that is at least ``sample_rate``, or else its fastest.
+    ``ranges`` holds the lowest and highest volts that the response, and then the drive's copy if
+    that is wired, must fit; the scope takes the narrowest range that holds them, or its widest.
+    """
+
+    before: float
+    after: float
+    sample_rate: float
+    ranges: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class ScopeLimits:
+    """``most_points`` is for each channel, with the wiring's channels on."""
+
+    most_points: int
+    most_rate: float
+    bits: int
+    read_points_a_second: float
+
+
+@dataclass(frozen=True)
+class Configured:
+    """``ranges`` are the volts at which each channel now clips."""
+
+    sample_rate: float
+    ranges: tuple[tuple[float, float], ...]
+    settings: ReadBack
+
+
+class Scope(Instrument, Protocol):
+    @property
+    def limits(self) -> ScopeLimits: ...
+
+    def nearest_rate(self, sample_rate: float) -> float:
+        """The rate that a `Record` asking for ``sample_rate`` gets. It sends nothing."""
+
+    def configure(self, record: Record) -> Configured:
+        """Any record of up to ``most_points`` at `nearest_rate` is possible."""
+
+    def arm(self) -> None:
+        """Return once it is ready for one trigger, and no earlier capture can pass for this one."""
+
+    def read(self, patience: float) -> tuple[Channel, ...]:
+        """Wait up to ``patience`` seconds for the capture, and read it at full depth.
+
+        The response comes first, then the drive's copy. Codes are raw, and ``start`` counts from
+        the trigger. No trigger in time is a `PassingError`.
+        """
+
+
+class Supply(Instrument, Protocol):
+    @property
+    def range(self) -> tuple[float, float]:
+        """The volts that the wired output can give."""
+
+    def state(self) -> tuple[bool, float]:
+        """Whether the output is on, and the volts that it is set to."""
+
+    def set(self, volts: float) -> None:
+        """One step, under the wiring's current limit. Beyond its limits it is a `SafetyError`."""
+
+    def switch(self, on: bool) -> None:
+        """Switching on is a `SafetyError` unless the set volts are within the wiring's limits."""
+
+    def measure(self) -> float: ...
