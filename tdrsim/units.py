@@ -11,6 +11,7 @@ from tdrsim.errors import InputError
 _UNITS = {
     "s": ("a time", "40 ns", ("s", "sec")),
     "V": ("a voltage", "0.75 V", ("V", "v")),
+    "A": ("a current", "10 mA", ("A",)),
     "Sa/s": ("a sample rate", "50 MSa/s", ("Sa/s", "S/s", "sa/s", "Hz", "SPS", "sps")),
     "rad": ("an angle", "-1.5 rad", ("rad",)),
 }

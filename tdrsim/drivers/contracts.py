@@ -46,7 +46,7 @@ class Wiring:
 
 @dataclass(frozen=True, kw_only=True)
 class GeneratorWiring(Wiring):
-    """``max_volts`` is the peak at the connector, offset included, with ``load`` connected to it."""
+    """``max_volts`` is the peak at the connector, offset included, into ``load``."""
 
     max_volts: float
     load: Load

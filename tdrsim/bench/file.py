@@ -1,0 +1,156 @@
+"""The bench file, which describes the wiring and its limits."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tdrsim.drivers.contracts import GeneratorWiring, Load, ScopeWiring, SupplyWiring
+from tdrsim.errors import InputError, suggest
+from tdrsim.settings import (
+    Amperes,
+    Count,
+    Number,
+    Settings,
+    Time,
+    Volts,
+    Word,
+    normal_keys,
+    read_toml,
+    validate,
+)
+
+
+def _as_load(value: object) -> object:
+    written = re.sub(r"[\s_-]", "", str(value)).lower()
+    if re.fullmatch(r"50(\.0*)?(ohms?|ω)?", written):
+        return "50 ohm"
+    megohm = re.fullmatch(r"1(\.0*)?\s*M\s*([Oo]hms?|Ω|Ω)?", str(value).strip())
+    if megohm or written in ("high", "highz", "hiz", "inf", "open", "1000000", "1000000.0"):
+        return "high"
+    raise InputError('Give "50 ohm", or "high" for an input of 1 Mohm or so.')
+
+
+def _as_source(value: object) -> object:
+    written = str(value).strip().lower()
+    if written in ("ext", "external"):
+        return "external"
+    if number := re.fullmatch(r"(c|ch|chan|channel)?\s*([1-8])", written):
+        return int(number[2])
+    raise InputError('Give a channel\'s number, or "external".')
+
+
+LoadSetting = Annotated[Load, BeforeValidator(_as_load)]
+ChannelNumber = Annotated[Count, Field(le=8)]
+Limit = Annotated[Volts, Field(gt=0)]
+
+
+class _Instrument(Settings):
+    resource: Annotated[str, Field(min_length=1)]
+    channel: ChannelNumber = 1
+    profile: str | None = None
+    visa_library: str = "@py"
+    timeout: Annotated[Time, Field(le=600)] = 5.0
+
+
+class _Generator(_Instrument):
+    max_volts: Limit
+    load: LoadSetting
+    filter: Annotated[Literal["off", "step", "normal"], Word] = "step"
+    external_gain: Annotated[Number, Field(gt=0)] | None = None
+    max_device_volts: Limit | None = None
+
+    @model_validator(mode="after")
+    def _amplifier_has_a_limit(self) -> Self:
+        if self.external_gain is not None and self.max_device_volts is None:
+            raise InputError(
+                "external_gain needs max_device_volts, the peak that the device bears."
+            )
+        return self
+
+
+class _Scope(_Instrument):
+    impedance: LoadSetting | None = None
+    trigger_source: Annotated[int | Literal["external"], BeforeValidator(_as_source)] = "external"
+    trigger_level: Volts = 1.0
+    drive_channel: ChannelNumber | None = None
+
+    @model_validator(mode="after")
+    def _two_channels(self) -> Self:
+        if self.drive_channel == self.channel:
+            raise InputError("drive_channel is the same as channel. Give the copy's own.")
+        return self
+
+
+class _Bias(_Instrument):
+    max_volts: Volts
+    min_volts: Volts = 0.0
+    current_limit: Annotated[Amperes, Field(gt=0)] = 0.01
+    step: Limit = 0.1
+    on_exit: Annotated[Literal["hold", "off"], Word] = "hold"
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if not self.min_volts < self.max_volts:
+            raise InputError("min_volts, which is 0 V unless given, must be below max_volts.")
+        return self
+
+
+@dataclass(frozen=True)
+class BenchFile:
+    """``generator.max_volts`` is the tighter of the file's two limits, which ``limit`` names.
+
+    The drive reaches the device ``external_gain`` times as large as it leaves the generator.
+    """
+
+    source: str
+    generator: GeneratorWiring
+    scope: ScopeWiring
+    bias: SupplyWiring | None
+    external_gain: float
+    limit: Literal["max_volts", "max_device_volts"]
+    bias_step: float
+    bias_on_exit: Literal["hold", "off"]
+
+
+BenchLike = BenchFile | Mapping[str, Any] | str | Path
+
+
+def load_bench(bench: BenchLike) -> BenchFile:
+    if isinstance(bench, BenchFile):
+        return bench
+    if isinstance(bench, Mapping):
+        source, folder, tables = "the bench", Path.cwd(), normal_keys(bench, "the bench")
+    else:
+        source, folder, tables = str(bench), Path(bench).parent, read_toml(Path(bench))
+    names = ("generator", "scope", "bias")
+    for name, table in tables.items():
+        if name not in names or not isinstance(table, Mapping):
+            raise InputError(f"{source}: {name} is not a table of a bench. {suggest(name, names)}")
+    for name in names[:2]:
+        if name not in tables:
+            raise InputError(f"{source}: [{name}] is missing. `tdrsim init bench` shows its keys.")
+
+    def wiring(settings: _Instrument, *others: str) -> dict[str, Any]:
+        profile = settings.profile and str(folder / settings.profile)
+        return settings.model_dump(exclude=set(others)) | {"profile": profile}
+
+    generator = validate(_Generator, tables["generator"], "generator", source)
+    scope = validate(_Scope, tables["scope"], "scope", source)
+    bias = validate(_Bias, tables["bias"], "bias", source) if "bias" in tables else None
+    gain = generator.external_gain or 1.0
+    most = min(generator.max_volts, (generator.max_device_volts or float("inf")) / gain)
+    keys = wiring(generator, "external_gain", "max_device_volts") | {"max_volts": most}
+    return BenchFile(
+        source=source,
+        generator=GeneratorWiring(**keys),
+        scope=ScopeWiring(**wiring(scope)),
+        bias=SupplyWiring(**wiring(bias, "step", "on_exit")) if bias else None,
+        external_gain=gain,
+        limit="max_volts" if most == generator.max_volts else "max_device_volts",
+        bias_step=bias.step if bias else 0.0,
+        bias_on_exit=bias.on_exit if bias else "hold",
+    )
