@@ -143,7 +143,8 @@ def load_bench(bench: BenchLike) -> BenchFile:
     bias = validate(_Bias, tables["bias"], "bias", source) if "bias" in tables else None
     gain = generator.external_gain or 1.0
     most = min(generator.max_volts, (generator.max_device_volts or float("inf")) / gain)
-    keys = wiring(generator, "external_gain", "max_device_volts") | {"max_volts": most}
+    keys = wiring(generator, "external_gain", "max_device_volts")
+    keys["max_volts"] = most
     return BenchFile(
         source=source,
         generator=GeneratorWiring(**keys),

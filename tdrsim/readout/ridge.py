@@ -120,7 +120,16 @@ class Ridge:
 
     def _solve(self, data: "_TrainingRows", factor: Factor) -> Floats | None:
         searched = data.count - data.count // 5 if self.penalty is None else data.count
-        data.feed(factor, 0, searched)
+        first = min(factor.block, searched)
+        data.feed(factor, 0, first)
+        # The first rows show whether the Gram matrix is worth finishing.
+        if (
+            isinstance(factor, Gram)
+            and first < searched
+            and factor.solve(self.penalty or 0) is None
+        ):
+            return None
+        data.feed(factor, first, searched)
         if self.penalty is None:
             if (path := factor.path()) is None:
                 return None

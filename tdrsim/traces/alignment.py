@@ -115,7 +115,7 @@ class Aligner:
         )
         self._doubt = (
             "It has the start mark, but what follows is not this masked input. Check that the "
-            "generator played the whole waveform, at its own sample rate."
+            "generator played the whole waveform at its rate, and the record for a gap or a jump."
         )
         if end and end.clock.at(MARK_SLOTS) < len(signal):
             period = (
@@ -187,8 +187,8 @@ class Aligner:
         if offset is None:
             self._doubt = (
                 "It follows the masked input at several places equally well, as it does when the "
-                "input is smooth, periodic or short. Play a waveform from `tdrsim waveform`, "
-                "which has sync marks, or give the start and the period."
+                "input is smooth, periodic or short, and it lacks this experiment's sync marks. "
+                "Play the waveform from `tdrsim waveform`, or give the start and the period."
             )
             return None
         return self._refined("masked input", self.features, clock.shifted(offset), [span], span)
@@ -204,13 +204,21 @@ class Aligner:
     ) -> Alignment | None:
         """Fit the edges, and then accept the clock only if the rows follow it."""
         spans = [span for span in spans if len(span) >= 32]
-        clock = fit_edges(self._signal, features, clock, spans, fixed_period=self._fixed_period)
+        clock, wander = fit_edges(
+            self._signal, features, clock, spans, fixed_period=self._fixed_period
+        )
         if (alignment := self._followed(method, clock, inputs)) is None:
             return None
         if lost := alignment.match.lost_rows(alignment.rows):
             self._doubt = (
                 f"Rows {lost.start} to {lost.stop} do not follow the masked input, though others "
                 "do. The record has a gap or a jump there, or the device or input changed."
+            )
+            return None
+        if wander:
+            self._doubt = (
+                f"Part of it is {wander:g} slots or more off the clock that fits the rest. The "
+                "record has a gap or a jump, or a clock wanders: share a 10 MHz reference."
             )
             return None
         return alignment

@@ -67,7 +67,10 @@ def find_echo(signal: Signal, features: Features, clock: Clock, slots: range) ->
     near = np.lib.stride_tricks.sliding_window_view(whole[0], stop - start)
     columns = np.vstack([near, whole[1:, _NEAR:-1]])
     weights = regress(columns, values)
-    left = values - weights @ columns
+    # A filter's long tail, unlike an echo, follows from the slots just before.
+    tails = np.array([np.pad(values, (lag, 0))[:-lag] for lag in range(1, _NEAR)])
+    columns = np.vstack([columns, tails])
+    left = values - regress(columns, values) @ columns
     drive, square = features.varying(start, stop)[:2]
     direct = float(np.linalg.norm(weights))
     if not drive.any() or not direct:

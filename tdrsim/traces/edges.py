@@ -23,6 +23,8 @@ _PREDICTOR_ORDER = 4
 # Times are in slots.
 _TRIED_OFFSETS = np.arange(-1.75, 0.6, 0.25)
 _TRIED_TIMES = (0.06, 0.25, 1.0, 4.0)
+_TRIED_SHIFTS = np.array([0, -0.6, -0.3, -0.15, 0.15, 0.3, 0.6])
+_GROUPS, _CLEAR_GAIN, _CLEAR_EVIDENCE = 8, 1.3, 60.0
 _SHORTEST_TIME, _LONGEST_TIME = 0.002, 50.0
 # A second pole can stand in for a little delay, so it has to earn its place.
 _SECOND_POLE_GAIN = 0.97
@@ -30,22 +32,25 @@ _SECOND_POLE_GAIN = 0.97
 
 def fit_edges(
     signal: Signal, features: Features, clock: Clock, spans: Sequence[range], *, fixed_period: bool
-) -> Clock:
-    """``clock`` is good to about a slot over ``spans``, slots that the record holds."""
+) -> tuple[Clock, float]:
+    """The clock, and the most slots by which some stretch of the record clearly departs from it.
+
+    ``clock`` is good to about a slot over ``spans``, which are slots that the record holds.
+    """
     fit = _Fit(signal, features, clock, spans)
     # The offset at the middle, its change from there to the end, and the logarithms of the poles.
     tried = [np.array([at, 0, math.log(time)]) for at in _TRIED_OFFSETS for time in _TRIED_TIMES]
     best = min(tried, key=lambda guess: fit.cost(guess, every=4))
     free = [0, 2] if fixed_period or not fit.can_tell_period else [0, 1, 2]
-    for _ in range(2):
-        fit.adapt(best)
+    for fully in (False, True):
+        fit.adapt(best, whiten=fully)
         best, cost = _minimise(fit.residuals, best, free)
     second = min(best[2] - 1, math.log(0.3))
     guess = np.array([best[0] - math.exp(second), *best[1:], second])
     richer, richer_cost = _minimise(fit.residuals, guess, [*free, 3])
-    offset, change = (richer if richer_cost < _SECOND_POLE_GAIN * cost else best)[:2]
-    period = clock.period * (1 + change / fit.half_length)
-    return Clock(clock.at(fit.middle + offset) - fit.middle * period, period)
+    best = richer if richer_cost < _SECOND_POLE_GAIN * cost else best
+    period = clock.period * (1 + best[1] / fit.half_length)
+    return Clock(clock.at(fit.middle + best[0]) - fit.middle * period, period), fit.wander(best)
 
 
 def _minimise(
@@ -97,7 +102,10 @@ class _Fit:
         self.middle, self.half_length = firsts.mean(), max(float(np.ptp(firsts)) / 2, 1.0)
         self.can_tell_period = self.half_length > 250
         self._leverage = (firsts - self.middle) / self.half_length
-        self._predictor = fit_predictor(self._values, _PREDICTOR_ORDER)
+        # At first, whitening reaches across a third of a slot. Sharper, it would leave the true
+        # start in a dip of the cost too narrow to find.
+        lag = max(round(0.33 / self._spacing), 1)
+        self._predictor = np.pad(fit_predictor(self._values[:, ::lag], 1), (0, lag - 1))
         self._whitened = unpredicted(self._values, self._predictor)
         self._drive = self._features
 
@@ -111,14 +119,14 @@ class _Fit:
         )
         return float(np.var(values - regress(shapes, values) @ shapes))
 
-    def adapt(self, parameters: Floats) -> None:
-        """Fix the mix of the features, and whiten what this model leaves."""
+    def adapt(self, parameters: Floats, *, whiten: bool) -> None:
+        """Fix the mix of the features, and perhaps whiten what this model leaves."""
         shapes = self._model(self._features, parameters)
         mix = regress(unpredicted(shapes, self._predictor).reshape(3, -1), self._whitened.ravel())
         self._drive = np.tensordot(mix, self._features, 1)[np.newaxis]
-        self._predictor = fit_predictor(
-            self._values - np.tensordot(mix, shapes, 1), _PREDICTOR_ORDER
-        )
+        if whiten:
+            left = self._values - np.tensordot(mix, shapes, 1)
+            self._predictor = fit_predictor(left, _PREDICTOR_ORDER)
         self._whitened = unpredicted(self._values, self._predictor)
         self._whitened -= self._whitened.mean()
 
@@ -127,6 +135,27 @@ class _Fit:
         shape -= shape.mean()
         values = self._whitened.ravel()
         return values - shape * (float(shape @ values) / max(float(shape @ shape), 1e-300))
+
+    def wander(self, parameters: Floats) -> float:
+        blocks = len(self._values)
+        groups = min(_GROUPS, blocks // 6)
+        if groups < 3:
+            return 0.0
+        shifts = np.outer(_TRIED_SHIFTS, np.eye(len(parameters))[0])
+        shapes = np.array(
+            [
+                unpredicted(self._model(self._drive, parameters + shift)[0], self._predictor)
+                for shift in shifts
+            ]
+        )
+        shapes -= shapes.mean(axis=2, keepdims=True)
+        starts = np.arange(groups) * blocks // groups
+        together = np.add.reduceat(np.einsum("sbp,bp->sb", shapes, self._whitened), starts, axis=1)
+        own = np.add.reduceat(np.einsum("sbp,sbp->sb", shapes, shapes), starts, axis=1)
+        explained = np.maximum(together, 0) ** 2 / np.maximum(own, 1e-300)
+        noise = self._whitened.var()
+        clear = explained.max(axis=0) > _CLEAR_GAIN * explained[0] + _CLEAR_EVIDENCE * noise
+        return float(np.abs(_TRIED_SHIFTS[explained.argmax(axis=0)][clear]).max(initial=0))
 
     def _model(self, drive: Floats, parameters: Floats, chosen: slice = slice(None)) -> Floats:
         begins = (self._begins - parameters[0] - parameters[1] * self._leverage)[chosen]

@@ -106,7 +106,7 @@ def clipping_and_step(values: Floats) -> tuple[float, float]:
     excess = 1.5
     if not step or len(levels) > 5000:
         # Averaged or analogue values saturate near a level, and not at one.
-        counts, excess = np.histogram(values, 500)[0], 5.0
+        counts, excess = np.histogram(values, 50)[0], 5.0
     piled = 0
     for extreme, *inward in (counts[:4], counts[:-5:-1]):
         # A signal's own extremes thin out, so the last level is rarer than those before it.

@@ -38,8 +38,8 @@ def unpredicted(values: Floats, predictor: Floats) -> Floats:
     """Shorter than ``values`` along the last axis, by the predictor's length."""
     count = values.shape[-1] - len(predictor)
     left = values[..., len(predictor) :].copy()
-    for index, weight in enumerate(predictor):
-        left -= weight * values[..., index : index + count]
+    for index in np.flatnonzero(predictor):
+        left -= predictor[index] * values[..., index : index + count]
     return left
 
 

@@ -1,0 +1,101 @@
+"""Short trials. `benchmarks/alignment.py` runs 500 at full length."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tdrsim as td
+from tdrsim.masking.pattern import Pattern
+from tdrsim.traces.alignment import Aligner, NoLockError
+from tdrsim.traces.cutting import Signal
+from tests.traces.simulated import SLOT, play, random_trial
+
+DEVICE = td.Device(
+    td.MachZehnder(),
+    response_time=SLOT / 4,
+    delay=40 * SLOT,
+    feedback_gain=0.9,
+    v_pi_drive=np.pi / 2,
+    phase_at_zero_bias=-1.2,
+)
+MASK = td.Mask.uniform(40)
+
+
+def align(channel, pattern):
+    return Aligner(Signal(channel), pattern, SLOT / channel.dt).find_all()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_bench_is_aligned(seed):
+    trial = random_trial(seed, slots=30_000)
+    (found,) = align(trial.channel, trial.pattern)
+    assert found.rows == range(trial.pattern.steps)
+    assert found.method == ("sync marks" if trial.marked else "masked input")
+    for slot in (0, trial.pattern.slots):
+        error = (found.clock.at(slot) - trial.clock.at(slot)) / trial.clock.period
+        assert abs(error) < trial.allowed_start_error
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_and_another_experiment_are_refused(seed):
+    trial = random_trial(seed, slots=20_000)
+    shuffled = np.random.default_rng(0).permutation(trial.channel.codes)
+    with pytest.raises(NoLockError):
+        align(replace(trial.channel, codes=shuffled), trial.pattern)
+    with pytest.raises(NoLockError):
+        align(trial.channel, Pattern(trial.mask, trial.task.inputs[::-1]))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"latency": 70.3 * SLOT, "output_scale": -1.0},
+        {"drive_response_time": SLOT / 5},
+        {"phase_at_zero_bias": 0.0},
+        {
+            "nonlinearity": td.Sigmoid(),
+            "phase_at_zero_bias": 0.0,
+            "feedback_gain": 0.75,
+            "saturation": 1.0,
+        },
+    ],
+    ids=["late", "second pole", "no slope", "strong echoes at whole steps"],
+)
+@pytest.mark.parametrize("marked", [True, False])
+def test_the_start_is_the_first_response(changes, marked):
+    pattern = Pattern(MASK, td.tasks.white_noise(700).inputs, marked=marked)
+    chain = td.SamplingChain(7.3 / SLOT, 120, 2e-4)
+    channel, start = play(
+        replace(DEVICE, **changes), pattern.levels(-2000, 30_000), chain, scale=0.3
+    )
+    (found,) = align(channel, pattern.with_marks(False))
+    assert found.clock.at(-2000) == pytest.approx(start, abs=0.05 * 7.3)
+    assert found.clock_ratio == pytest.approx(1 + 120e-6, abs=2e-6)
+
+
+@pytest.mark.parametrize("scale", [1.0, -1.0])
+def test_polarity_is_the_sign_of_the_response(scale):
+    pattern = Pattern(MASK, td.tasks.white_noise(300).inputs)
+    device = replace(DEVICE, phase_at_zero_bias=0.3, feedback_gain=0.5, output_scale=scale)
+    channel, _ = play(device, pattern.levels(-50, 12_050), td.SamplingChain(4 / SLOT), scale=0.1)
+    assert align(channel, pattern)[0].polarity == scale
+
+
+@pytest.mark.parametrize(
+    "inputs", [np.sin(np.arange(600) / 9), np.tile([0.1, 0.9, -0.5, 0.3], 150)]
+)
+def test_a_smooth_or_periodic_input_needs_its_marks(inputs):
+    pattern, chain = Pattern(MASK, inputs, marked=True), td.SamplingChain(4 / SLOT, 50, 2e-4)
+    channel, start = play(DEVICE, pattern.levels(-2000, 26_000), chain, scale=0.3)
+    assert align(channel, pattern)[0].clock.at(-2000) == pytest.approx(start, abs=0.4)
+    channel, _ = play(DEVICE, pattern.with_marks(False).levels(-2000, 26_000), chain, scale=0.3)
+    with pytest.raises(NoLockError, match="sync marks"):
+        align(channel, pattern)
+
+
+def test_the_marks_never_change():
+    """Users' saved traces hold them."""
+    start, end = Pattern(td.Mask([1.0, -1.0]), np.array([1.0, -1.0, 1.0])).marks
+    assert np.round(3 * start[:8]).tolist() == [1, -3, 1, -3, -3, 3, -3, -3]
+    assert np.round(3 * end[-8:]).tolist() == [3, -3, -1, -1, 3, 1, -3, -1]
