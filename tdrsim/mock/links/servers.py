@@ -1,0 +1,28 @@
+"""Putting an instrument on a link."""
+
+import contextlib
+import functools
+
+from tdrsim.mock.instrument import Instrument
+from tdrsim.mock.links.listener import Listener
+from tdrsim.mock.links.stream import converse
+from tdrsim.mock.links.terminal import Terminal
+from tdrsim.mock.links.vxi11 import CoreChannel
+
+Server = Listener | Terminal
+
+
+def serve(instrument: Instrument, link: str) -> Server:
+    """On ``link`` if that can carry the instrument, and otherwise on its usual one."""
+    if link not in instrument.model.links:
+        link = instrument.model.links[0]
+    if link == "vxi11":
+        return Listener(
+            "TCPIP::{host},{port}::INSTR", lambda stream: CoreChannel(instrument, stream).serve()
+        )
+    dialogue = functools.partial(converse, instrument)
+    if link == "socket":
+        return Listener("TCPIP::{host}::{port}::SOCKET", dialogue)
+    with contextlib.suppress(OSError):
+        return Terminal(instrument)
+    return Listener("socket://{host}:{port}", dialogue)

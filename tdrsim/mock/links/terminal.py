@@ -1,0 +1,67 @@
+"""A serial line, as a pseudo-terminal."""
+
+import contextlib
+import os
+import sys
+
+from tdrsim.mock.instrument import Instrument
+from tdrsim.mock.links.stream import Stream, converse
+
+if sys.platform != "win32":
+    import termios
+    import tty
+
+
+class _Descriptor:
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+    def fileno(self) -> int:
+        return self._number
+
+    def recv(self, size: int) -> bytes:
+        return os.read(self._number, size)
+
+    def send(self, data: memoryview) -> int:
+        return os.write(self._number, data)
+
+    def close(self) -> None:
+        os.close(self._number)
+
+
+class Terminal:
+    """Raises `OSError` where the system has no pseudo-terminals."""
+
+    def __init__(self, instrument: Instrument) -> None:
+        if not hasattr(os, "openpty"):
+            raise OSError("This system has no pseudo-terminals.")
+        # Holding the client's end too keeps the line up between clients.
+        near, self._far = os.openpty()
+        tty.setraw(self._far)
+        os.set_blocking(near, False)
+        self.resource = os.ttyname(self._far)
+        self._instrument = instrument
+        self._stream = Stream(_Descriptor(near), self._serve)
+
+    @property
+    def caught_up(self) -> bool:
+        return self._stream.caught_up
+
+    def close(self) -> None:
+        self._stream.hang_up()
+        self._stream.thread.join()
+        os.close(self._far)
+
+    def _serve(self, stream: Stream) -> None:
+        while True:
+            # A serial line cannot hang up: it only loses what was on its way.
+            with contextlib.suppress(ConnectionAbortedError):
+                converse(self._instrument, stream, self._framing_matches)
+
+    def _framing_matches(self) -> bool:
+        if self._instrument.model.serial is None:
+            return True
+        baud, stop_bits = self._instrument.model.serial
+        _, _, control, _, _, speed, _ = termios.tcgetattr(self._far)
+        sent_stop_bits = 2 if control & termios.CSTOPB else 1
+        return speed == getattr(termios, f"B{baud}") and sent_stop_bits >= stop_bits

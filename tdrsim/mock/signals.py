@@ -1,0 +1,182 @@
+"""The volts on the bench's cables. Time counts from the start of a playing."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tdrsim.checks import Floats, Integers
+from tdrsim.masking.mask import Mask
+from tdrsim.models.delay.reservoir import LONGEST_SLOT, SHORTEST_SLOT, DelayReservoir
+from tdrsim.models.device import Device
+
+_TOLERANCE = 1e-5
+_MOST_SLOTS = 1 << 25
+_SAMPLES_AT_ONCE = 1 << 18
+_MOST_SETTLING_SLOTS = 1 << 21
+
+
+class Waveform:
+    """What a converter plays, as fractions of its full scale."""
+
+    def __init__(self, values: ArrayLike) -> None:
+        self.values: NDArray[np.float32] = np.asarray(values, np.float32)
+        self.extremes = float(self.values.min()), float(self.values.max())
+
+    @classmethod
+    def of_codes(cls, codes: NDArray[Any], highest: int) -> Self:
+        """From unsigned codes, of which 0 is -1 and ``highest`` is +1."""
+        return cls(codes * (2 / highest) - 1)
+
+    @classmethod
+    def rounded(cls, values: NDArray[Any], bits: int) -> Self:
+        full_scale = 2 ** (bits - 1) - 1
+        return cls(np.rint(np.clip(values, -1, 1) * full_scale) / full_scale)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @functools.cached_property
+    def edges(self) -> Integers:
+        """The points that differ from the one before."""
+        return np.flatnonzero(self.values[1:] != self.values[:-1]) + 1
+
+
+FLAT = Waveform([0.0])
+SINE = Waveform.rounded(np.sin(2 * np.pi * np.arange(256) / 256), 14)
+SQUARE = Waveform([1.0, -1.0])
+
+
+@dataclass(frozen=True)
+class Drive:
+    """``gain * value + offset`` volts, for ``cycles`` rounds of a waveform at ``rate``.
+
+    The value rests at ``before`` until then, and at ``after`` from then on.
+    """
+
+    waveform: Waveform = FLAT
+    rate: float = 1e6
+    gain: float = 0.0
+    offset: float = 0.0
+    cycles: float = 1
+    before: float = 0.0
+    after: float = 0.0
+
+    @property
+    def period(self) -> float:
+        return len(self.waveform) / self.rate
+
+    @property
+    def repeats(self) -> bool:
+        return math.isinf(self.cycles)
+
+    @property
+    def idle(self) -> float:
+        return self.gain * self.before + self.offset
+
+    @property
+    def peak(self) -> float:
+        values = (*self.waveform.extremes, self.before, self.after)
+        return max(abs(self.gain * value + self.offset) for value in values)
+
+    def resting(self) -> "Drive":
+        return Drive(offset=self.idle)
+
+    def at(self, times: Floats) -> Floats:
+        points = np.floor(np.clip(times * self.rate, -1, 2.0**62)).astype(np.int64)
+        values = self.waveform.values[points % len(self.waveform)].astype(np.float64)
+        values[points < 0] = self.before
+        values[points >= self.cycles * len(self.waveform)] = self.after
+        return self.gain * values + self.offset
+
+    def samples(self, start: float, interval: float, count: int) -> Iterator[Floats]:
+        for first in range(0, count, _SAMPLES_AT_ONCE):
+            indices = np.arange(first, min(first + _SAMPLES_AT_ONCE, count))
+            yield self.at(start + interval * indices)
+
+    def slots(self) -> tuple[float, float]:
+        """The time of the first edge, and the longest slot on whose grid every edge lies."""
+        values, edges = self.waveform.values, self.waveform.edges
+        if self.cycles > 1 or values[0] != self.before:
+            edges = np.append(0, edges)
+        if self.cycles > 1 or values[-1] != self.after:
+            edges = np.append(edges, len(values))
+        if len(edges) < 2:
+            return float(edges.sum()) / self.rate, self.period
+        return float(edges[0]) / self.rate, float(np.gcd.reduce(np.diff(edges))) / self.rate
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a device gives under a drive. Its ``phase_at_zero_bias`` includes the bias."""
+
+    device: Device
+    drive: Drive
+
+    @property
+    def settling_time(self) -> float:
+        """How long a repeating drive must have run for the device to forget its start."""
+        device = self.device
+        slowest = max(device.highpass_time or 0.0, device.drive_highpass_time or 0.0)
+        wanted = 100 * (device.delay + device.response_time) + 15 * slowest
+        return device.latency + min(wanted, _MOST_SETTLING_SLOTS * self._slots()[1])
+
+    def samples(self, start: float, interval: float, count: int) -> Iterator[Floats]:
+        """Blocks of volts. They stop early once the device is at rest: the last value holds."""
+        device, drive = self._about_idle_level(), self.drive
+        first, slot = self._slots()
+        slots = min(max(math.ceil((start + count * interval - first) / slot), 0) + 1, _MOST_SLOTS)
+        end = drive.cycles * drive.period
+        driven = math.ceil(min(max(end - first, 0) / slot, slots))
+        levels = np.zeros(slots)
+        done = 0
+        for block in drive.samples(first + slot / 2, slot, driven):
+            levels[done : done + len(block)] = block - drive.idle
+            done += len(block)
+        if drive.after != drive.before:
+            levels[driven:] = drive.gain * (drive.after - drive.before)
+        reservoir = DelayReservoir(
+            device.node(scale=1.0), Mask([1.0]), node_time=slot, tolerance=_TOLERANCE
+        )
+        # `signal` yields the whole lead at once, so it must not be longer than the record.
+        lead = min(first - start, count * interval - device.latency)
+        if lead < first - start:
+            levels = levels[:1]
+        taken = 0
+        for block in device.signal(reservoir, levels, interval=interval, lead=lead):
+            yield block[: count - taken]
+            undriven = start + taken * interval > end + device.latency + device.delay
+            taken += len(block)
+            if taken >= count or (undriven and self._is_still(block, interval)):
+                return
+
+    def _is_still(self, volts: Floats, interval: float) -> bool:
+        device = self.device
+        long_enough = len(volts) * interval > max(device.delay, device.highpass_time or 0.0)
+        return long_enough and bool(np.ptp(volts) < _TOLERANCE * abs(device.output_scale))
+
+    def _slots(self) -> tuple[float, float]:
+        """The drive's, within what the integrator takes."""
+        device = self.device
+        times = (device.highpass_time, device.drive_response_time, device.drive_highpass_time)
+        shortest = min(time for time in (device.response_time, *times) if time)
+        first, slot = self.drive.slots()
+        slot /= math.ceil(slot / (0.01 * LONGEST_SLOT * shortest))
+        return first, slot * math.ceil(2 * SHORTEST_SLOT * device.response_time / slot)
+
+    def _about_idle_level(self) -> Device:
+        """`Device.signal` starts from rest at no drive, so the idle level joins the phase."""
+        device = self.device
+        if device.drive_highpass_time:
+            return device
+        shift = device.node(scale=1.0).input_gain * self.drive.idle
+        seen = device.output_scale * shift if device.tap == "modulator" else 0.0
+        return replace(
+            device,
+            phase_at_zero_bias=device.phase_at_zero_bias + shift,
+            output_offset=device.output_offset + seen,
+        )

@@ -1,0 +1,109 @@
+"""What both supplies do. Only the first output is wired."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from tdrsim.mock.panel import Panel
+from tdrsim.mock.parameters import Choice, Number, real
+from tdrsim.mock.scpi import Command, number, require
+from tdrsim.mock.wiring import Wiring
+
+_PREVIOUS_USERS_VOLTS = 5.5
+
+
+@dataclass
+class Rail:
+    """``rating`` is the volts furthest from zero, with their sign."""
+
+    rating: float
+    rated_current: float
+    volts: float = 0.0
+    current: float = 0.0
+    on: bool = False
+    protection: float = 33.0
+    protected: bool = False
+
+    @property
+    def output(self) -> float:
+        return self.volts if self.on else 0.0
+
+
+class _Rated(Number):
+    """A supply refuses what other instruments would clamp."""
+
+    def read(self, text: str, owner: Any = None) -> float:
+        value = super().read(text, owner)
+        require(text.isalpha() or value == number(text), "Data out of range", -222)
+        return value
+
+
+_VOLTS = _Rated(lambda rail: min(rail.rating, 0), lambda rail: max(rail.rating, 0))
+_CURRENT = _Rated(0, lambda rail: rail.rated_current)
+
+
+class Supply(ABC):
+    """``names`` gives the number of each output."""
+
+    names: Choice
+    ratings: tuple[tuple[float, float], ...]
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.wiring = wiring
+        self.reset()
+        self.rails[1].volts, self.selected = _PREVIOUS_USERS_VOLTS, 2
+        self.panel = panel = self.make_panel()
+        panel.after_command = self.refresh
+        panel.action("*RST", self.reset)
+        panel.on("APPLy", self._apply)
+        panel.on("MEASure[:VOLTage][:DC]?", lambda command: real(self.rail(command).output))
+        panel.setting("INSTrument[:SELect]", self, "selected", self.names)
+        panel.setting("INSTrument:NSELect", self, "selected", _Rated(1, 3, whole=True))
+        self.rail_setting("[SOURce]:VOLTage[:LEVel][:IMMediate][:AMPLitude]", "volts", _VOLTS)
+        self.rail_setting("[SOURce]:CURRent[:LEVel][:IMMediate][:AMPLitude]", "current", _CURRENT)
+        self.install()
+
+    @abstractmethod
+    def make_panel(self) -> Panel: ...
+
+    @abstractmethod
+    def install(self) -> None:
+        """Add the family's own commands."""
+
+    def reset(self) -> None:
+        self.rails = {
+            index: Rail(volts, current, current=current)
+            for index, (volts, current) in enumerate(self.ratings, start=1)
+        }
+        self.selected = 1
+
+    def refresh(self) -> None:
+        for rail in self.rails.values():
+            rail.on &= not (rail.protected and rail.volts > rail.protection)
+        self.wiring.set_bias(self.rails[1].output)
+
+    def rail(self, command: Command, values: int = 0) -> Rail:
+        """The output named before a command's ``values``, or else the selected one."""
+        named = len(command.arguments) > values
+        return self.rails[self.names.read(command.word()) if named else self.selected]
+
+    def rail_setting(self, notation: str, attribute: str, parameter: Number | Choice) -> None:
+        def change(command: Command) -> None:
+            rail = self.rail(command, 1)
+            text = command.word(len(command.arguments) > 1)
+            setattr(rail, attribute, parameter.read(text, rail))
+
+        def report(command: Command) -> str:
+            if command.arguments and command.word().isalpha():
+                return parameter.write(parameter.read(command.word(), self.rail(command, 1)), False)
+            return parameter.write(getattr(self.rail(command), attribute), False)
+
+        self.panel.on(notation, change)
+        self.panel.on(notation + "?", report)
+
+    def _apply(self, command: Command) -> None:
+        selected = self.names.read(command.word())
+        rail, given = self.rails[selected], len(command.arguments)
+        volts = _VOLTS.read(command.word(1), rail) if given > 1 else rail.volts
+        current = _CURRENT.read(command.word(2), rail) if given > 2 else rail.current
+        rail.volts, rail.current, self.selected = volts, current, selected
