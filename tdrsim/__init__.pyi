@@ -1,6 +1,11 @@
 from . import report as report
 from . import tasks as tasks
+from .bench.checking import check as check
+from .bench.planning import Drive as Drive
+from .bench.reservoir import Bench as Bench
 from .demo import run_demo as run_demo
+from .drivers.contracts import InstrumentError as InstrumentError
+from .drivers.contracts import SafetyError as SafetyError
 from .errors import BlowUpError as BlowUpError
 from .errors import InputError as InputError
 from .errors import TdrsimError as TdrsimError
@@ -9,6 +14,7 @@ from .experiment.experiment import Experiment as Experiment
 from .experiment.experiment import load_experiment as load_experiment
 from .masking.mask import Mask as Mask
 from .masking.waveform import Waveform as Waveform
+from .mock.bench import MockBench as MockBench
 from .models.chain import ChainReservoir as ChainReservoir
 from .models.delay.integration import DelayState as DelayState
 from .models.delay.node import DelayNode as DelayNode
@@ -34,6 +40,9 @@ from .recording.contents import Task as Task
 from .recording.reader import Recording as Recording
 from .report.reproductions import write_reproduction as write_reproduction
 from .reservoir import Reservoir as Reservoir
+from .running.acquiring import acquire as acquire
+from .running.acquiring import load_device as load_device
+from .running.acquiring import plan_acquisition as plan_acquisition
 from .running.describing import info as info
 from .running.drive import waveform as waveform
 from .running.drive import write_waveform as write_waveform
@@ -50,5 +59,6 @@ from .studies.forecast import forecast as forecast
 from .studies.papers.reproduce import reproduce as reproduce
 from .templates import init as init
 from .traces.files.read import read_trace as read_trace
+from .traces.locating import Guidance as Guidance
 
 __version__: str

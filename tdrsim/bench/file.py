@@ -103,7 +103,7 @@ class _Bias(_Instrument):
 class BenchFile:
     """``generator.max_volts`` is the tighter of the file's two limits, which ``limit`` names.
 
-    The drive reaches the device ``external_gain`` times as large as it leaves the generator.
+    ``external_gain`` serves that limit alone: volts are always those at the generator.
     """
 
     source: str

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from tdrsim import __version__
-from tdrsim.cli import making, measuring, reading, studying
+from tdrsim.cli import instruments, making, measuring, reading, studying
 from tdrsim.cli.printing import tell
 from tdrsim.errors import TdrsimError, TdrsimWarning
 
@@ -27,6 +27,9 @@ for command in (
     measuring.waveform,
     measuring.replay,
     measuring.import_states,
+    instruments.acquire,
+    instruments.check,
+    instruments.mock,
     reading.info,
     reading.score,
     reading.predict,

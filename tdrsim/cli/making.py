@@ -31,7 +31,7 @@ def demo(
 
 def init(
     kind: Annotated[
-        str, Argument(help="experiment, device, or a shipped experiment such as table.")
+        str, Argument(help="experiment, device, bench, or a shipped experiment by name.")
     ] = "experiment",
     output: Annotated[
         Path | None, Option("--output", "-o", help="The file to write. By default, KIND.toml.")

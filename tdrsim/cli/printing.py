@@ -48,7 +48,16 @@ def print_recording(path: Path, as_json: bool) -> None:
     if as_json:
         print_json(summary)
         return
-    shown = ("file", "task", "rows", "features", "sampling", "disagreement", "captures")
+    shown = (
+        "file",
+        "task",
+        "rows",
+        "features",
+        "sampling",
+        "disagreement",
+        "overlap_difference",
+        "captures",
+    )
     print_summary({name: summary[name] for name in shown if name in summary})
 
 
@@ -79,8 +88,8 @@ def _described(name: str, value: Any) -> object:
         return "yes" if value else "no"
     if isinstance(value, list):
         return " to ".join(map(_cell, value))
-    if name == "disagreement":
-        return f"{100 * value:.2g}% of the states' variation, between repeats"
+    if name in ("disagreement", "overlap_difference"):
+        return f"{100 * value:.2g}% of the states' variation"
     unit = next((unit for ending, unit in _UNITS.items() if name.endswith(ending)), None)
     return format_quantity(value, unit, 7) if unit else value
 

@@ -9,6 +9,7 @@ Traces that users have saved depend on this layout and on the marks: they must n
 import copy
 import functools
 import hashlib
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,30 +17,47 @@ from tdrsim.checks import Floats, Integers
 from tdrsim.errors import InputError
 from tdrsim.masking.mask import Mask, spread
 
-MARK_SLOTS = 1024
-IDLE_SLOTS = 256
-START_MARK = -IDLE_SLOTS - MARK_SLOTS
-
 _SLOTS_AT_ONCE = 1 << 18
 _OUTLINED_STEPS, _OUTLINED_NODES = 64, 8
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The slots of each mark and of each stretch of idle."""
+
+    mark: int
+    idle: int
+    tail_steps: int
+    """The last idle is at least this many input steps, to leave time for a late response."""
+
+    def overhead(self, nodes: int) -> int:
+        return 2 * self.mark + 3 * self.idle + max(self.idle, self.tail_steps * nodes)
+
+
+USUAL_MARKS = Marks(1024, 256, 4)
+SHORT_MARKS = Marks(256, 16, 0)
+"""For a generator whose whole table is no longer than the usual marks."""
 
 
 class Pattern:
     """It holds the inputs alone, and works out any stretch of slots on demand."""
 
-    def __init__(self, mask: Mask, inputs: Floats, *, marked: bool = False) -> None:
+    def __init__(
+        self, mask: Mask, inputs: Floats, *, marked: bool = False, layout: Marks = USUAL_MARKS
+    ) -> None:
         self.marked, self.nodes = marked, mask.nodes
         self._values, _ = mask.gather(inputs)
         self._weights, self._bias = mask.scaled(1.0, 0.0)
         self.steps = len(self._values)
         self.slots = self.steps * self.nodes
-        self.end_mark = self.slots + IDLE_SLOTS
+        self.layout = layout
+        self.start_mark, self.end_mark = -layout.idle - layout.mark, self.slots + layout.idle
 
     @property
     def played(self) -> range:
-        """Every slot of the marked waveform. Its end leaves time for a late response."""
-        tail = max(IDLE_SLOTS, 4 * self.nodes)
-        return range(START_MARK - IDLE_SLOTS, self.end_mark + MARK_SLOTS + tail)
+        """Every slot of the marked waveform."""
+        first = self.start_mark - self.layout.idle
+        return range(first, first + self.slots + self.layout.overhead(self.nodes))
 
     def with_marks(self, marked: bool) -> "Pattern":
         _ = self.extent  # Worked out once, for both.
@@ -60,7 +78,7 @@ class Pattern:
         if first < last:
             _paste(levels, self.rows(slice(first, last)).ravel(), first * self.nodes - start)
         if self.marked:
-            for mark, place in zip(self.marks, (START_MARK, self.end_mark), strict=True):
+            for mark, place in zip(self.marks, (self.start_mark, self.end_mark), strict=True):
                 _paste(levels, mark, place - start)
         return levels
 
@@ -90,9 +108,11 @@ class Pattern:
         steps = np.unique(np.arange(_OUTLINED_STEPS) * self.steps // _OUTLINED_STEPS)
         outline = self.rows(steps)[:, :_OUTLINED_NODES] > mean + 0.321 * deviation
         # From a hash, whose bytes no library version can change.
-        digest = hashlib.shake_128(b"%d:" % self.slots + outline.tobytes()).digest(2 * MARK_SLOTS)
+        digest = hashlib.shake_128(b"%d:" % self.slots + outline.tobytes()).digest(
+            2 * self.layout.mark
+        )
         levels = np.linspace(low, high, 4)[np.frombuffer(digest, np.uint8) % 4]
-        return levels[:MARK_SLOTS], levels[MARK_SLOTS:]
+        return levels[: self.layout.mark], levels[self.layout.mark :]
 
 
 def _paste(into: Floats, values: Floats, at: int) -> None:

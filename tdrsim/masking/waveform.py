@@ -20,6 +20,19 @@ _BYTES_A_POINT = {".npy": 8, ".mat": 8, ".csv": 14, ".txt": 14}
 _MOST_MAT_POINTS = 250_000_000
 
 
+def samples_a_slot(sample_rate: float, node_time: float) -> int:
+    exact = sample_rate * node_time
+    if round(exact) < 1 or not math.isclose(exact, round(exact), rel_tol=1e-9):
+        counts = sorted({max(math.floor(exact), 1), math.ceil(exact)})
+        rates = " or ".join(format_quantity(count / node_time, "Sa/s", 12) for count in counts)
+        raise InputError(
+            f"drive.sample_rate = {format_quantity(sample_rate, 'Sa/s', 9)} gives {exact:.9g} "
+            f"samples in a slot of {format_quantity(node_time, 's', 9)}. A slot needs a whole "
+            f"number: use {rates}."
+        )
+    return round(exact)
+
+
 @dataclass(frozen=True, eq=False)
 class Waveform:
     """A marked pattern at ``scale`` volts a unit. It starts and ends at the idle level, 0 V."""
@@ -30,15 +43,7 @@ class Waveform:
     sample_rate: float
 
     def __post_init__(self) -> None:
-        exact = self.sample_rate * self.node_time
-        if round(exact) < 1 or not math.isclose(exact, round(exact), rel_tol=1e-9):
-            counts = sorted({max(math.floor(exact), 1), math.ceil(exact)})
-            rates = " or ".join(format_quantity(n / self.node_time, "Sa/s", 12) for n in counts)
-            raise InputError(
-                f"drive.sample_rate = {format_quantity(self.sample_rate, 'Sa/s', 9)} gives "
-                f"{exact:.9g} samples in a slot of {format_quantity(self.node_time, 's', 9)}. "
-                f"A slot needs a whole number: use {rates}."
-            )
+        samples_a_slot(self.sample_rate, self.node_time)
         if self.scale == 0:
             raise InputError("drive.scale is 0 V, which would play nothing.")
 

@@ -152,8 +152,7 @@ class Recording:
             "node_time": timing.get("node_time"),
             "window": timing.get("window"),
             "sampling": self.provenance.get("sampling"),
-            "repeats": self.provenance.get("replay", {}).get("repeats"),
-            "disagreement": self.provenance.get("replay", {}).get("disagreement"),
+            **self.provenance.get("agreement", {}),
             "captures": self.playings or None,
             "warnings": self.warnings,
         }

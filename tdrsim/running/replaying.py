@@ -22,7 +22,7 @@ from tdrsim.recording.writer import RecordingWriter, write_recording
 from tdrsim.running.common import collecting_warnings, contents_of
 from tdrsim.running.drive import UNREAD_BY_HARDWARE, patterns_of
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.sampling.degrading import samples_in_window, state_precision
+from tdrsim.sampling.degrading import noise_in_states, state_precision
 from tdrsim.traces.alignment import LEAST_CORRELATION
 from tdrsim.traces.assembling import Averager, MissingRowsError, Piece, arrange
 from tdrsim.traces.files.read import read_trace
@@ -224,11 +224,11 @@ def _write_states(
     window, period = experiment.mask_settings.window, repeats[0][0].alignment.clock.period
     noises = [health.noise for health in healths.values() if health.noise is not None]
     noise = float(np.median(noises)) if noises else None
-    in_states = noise and noise / math.sqrt(samples_in_window(period, window))
+    in_states = noise_in_states(noise, period, window)
     averager = Averager(repeats, window, task.split != UNUSED, in_states)
     for states in averager.states():
         writer.append(states)
-    writer.note({"replay": {"repeats": len(repeats), "disagreement": averager.disagreement}})
+    writer.note({"agreement": {"repeats": len(repeats), "disagreement": averager.disagreement}})
     if averager.disagreement is not None:
         writer.note({"states": {"noise": averager.disagreement / math.sqrt(len(repeats))}})
     elif noise is not None:
@@ -249,18 +249,11 @@ def _write_captures(
     for number, repeat in enumerate(repeats):
         row = 0
         for piece in repeat:
-            found, nodes = piece.alignment, piece.alignment.match.nodes
             playings.setdefault(piece.capture, []).append(
                 {
                     "rows": [row, row + len(piece.rows)],
                     "repeat": number,
-                    "method": found.method,
-                    "start_sample": found.clock.at(piece.rows.start * nodes),
-                    "samples_a_slot": found.clock.period,
-                    "clock_ratio": found.clock_ratio,
-                    "polarity": found.polarity,
-                    "correlation": found.correlation,
-                    "confidence": found.confidence,
+                    **piece.alignment.describe(piece.rows.start),
                     **asdict(healths[piece]),
                 }
             )

@@ -14,7 +14,7 @@ from tdrsim.sampling.degrading import quantise
 
 MOST_BITS = 32
 _USUAL_SAMPLES_A_SLOT = 16
-_HEADROOM = 1.25
+HEADROOM = 1.25
 
 
 def usual_rate(node_time: float) -> float:
@@ -69,7 +69,7 @@ class SamplingChain:
         if self.range is not None:
             return self
         middle = (least + greatest) / 2
-        half = max(_HEADROOM * (greatest - middle + 4 * self.noise), 1e-6 * abs(middle), 1e-9)
+        half = max(HEADROOM * (greatest - middle + 4 * self.noise), 1e-6 * abs(middle), 1e-9)
         return replace(self, range=(middle - half, middle + half))
 
     def capture(self, volts: Floats, random: np.random.Generator, name: str = "CH1") -> Channel:

@@ -18,8 +18,15 @@ def relative_noise(first: Floats, second: Floats) -> float:
     return float(noise / np.sqrt(max(variation(first) ** 2 - noise**2, 1e-6 * noise**2, 1e-300)))
 
 
-def samples_in_window(samples_a_slot: float, window: tuple[float, float]) -> float:
+def _samples_in_window(samples_a_slot: float, window: tuple[float, float]) -> float:
     return max(samples_a_slot * (window[1] - window[0]), 1.0)
+
+
+def noise_in_states(
+    noise: float | None, samples_a_slot: float, window: tuple[float, float]
+) -> float | None:
+    """What is left of each sample's ``noise`` in the mean over a window."""
+    return noise and noise / math.sqrt(_samples_in_window(samples_a_slot, window))
 
 
 def state_precision(
@@ -29,7 +36,7 @@ def state_precision(
 
     ``noise`` is each sample's, rounding to ``step`` included. A window's mean has less of both.
     """
-    gain = math.sqrt(samples_in_window(samples_a_slot, window))
+    gain = math.sqrt(_samples_in_window(samples_a_slot, window))
     analogue = math.sqrt(max(noise**2 - step**2 / 12, 0))
     precision = {"noise": analogue / gain / (variation(states) or 1.0)}
     if step and np.ptp(states):

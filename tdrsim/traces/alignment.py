@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from tdrsim.errors import InputError
-from tdrsim.masking.pattern import MARK_SLOTS, START_MARK, Pattern
+from tdrsim.masking.pattern import Pattern
 from tdrsim.progress import track
 from tdrsim.traces.cutting import Clock, Signal
 from tdrsim.traces.echoes import first_response
@@ -45,6 +46,15 @@ class Alignment:
     cut_short: bool = False
     """Whether the record ends before the end mark, or before the last row."""
 
+    def describe(self, row: int) -> dict[str, Any]:
+        """For a recording that takes its rows from ``row`` on."""
+        kept = ("method", "clock_ratio", "polarity", "correlation", "confidence")
+        return {
+            "start_sample": self.clock.at(row * self.match.nodes),
+            "samples_a_slot": self.clock.period,
+            **{name: getattr(self, name) for name in kept},
+        }
+
 
 class NoLockError(InputError):
     """The trace does not hold this input, or does not show where."""
@@ -57,6 +67,7 @@ class Aligner:
         self, signal: Signal, pattern: Pattern, period: float, *, fixed_period: bool = False
     ) -> None:
         self._signal, self._pattern = signal, pattern
+        self._mark = pattern.layout.mark
         self._period, self._fixed_period = period, fixed_period
         self.features = Features(pattern.with_marks(False))
         self._doubt = (
@@ -86,11 +97,12 @@ class Aligner:
 
     def _by_marks(self) -> tuple[list[Alignment], bool]:
         marked = Features(self._pattern.with_marks(True))
-        mark = marked.whole(START_MARK, START_MARK + MARK_SLOTS)[:2]
+        mark = marked.whole(self._pattern.start_mark, self._pattern.start_mark + self._mark)[:2]
         found: list[Alignment] = []
-        resume, seen = 0.0, False
+        # A record that begins inside the mark must not lock on the mark's echo.
+        resume, seen = -0.9 * self._mark * self._period, False
         for start, lags in track(
-            list(chunks(self._signal, 0, self._period, MARK_SLOTS)), "Searching"
+            list(chunks(self._signal, resume, self._period, self._mark)), "Searching"
         ):
             end = start + lags * self._period
             while (start := max(start, resume)) < end:
@@ -101,31 +113,41 @@ class Aligner:
                 alignment = self._from_mark(marked, sighting)
                 found += filter(None, [alignment])
                 # The next start mark cannot come before this playing has ended.
-                resume = sighting.clock.at(self._pattern.end_mark - START_MARK)
+                resume = sighting.clock.at(self._pattern.end_mark - self._pattern.start_mark)
         return found, seen
 
     def _from_mark(self, marked: Features, sighting: Sighting) -> Alignment | None:
         signal, pattern = self._signal, self._pattern
-        clock, distance = sighting.clock.shifted(-START_MARK), pattern.end_mark - START_MARK
-        spans = [range(START_MARK, START_MARK + MARK_SLOTS)]
-        reach = math.ceil(3 * MOST_CLOCK_ERROR * distance) + 4
-        end_mark = marked.whole(pattern.end_mark, pattern.end_mark + MARK_SLOTS)[:2]
-        end = sight(
-            signal, clock.shifted(pattern.end_mark - reach), 2 * reach, end_mark, earliest=True
+        clock, distance = (
+            sighting.clock.shifted(-self._pattern.start_mark),
+            pattern.end_mark - self._pattern.start_mark,
         )
+        spans = [range(self._pattern.start_mark, self._pattern.start_mark + self._mark)]
+        reach = math.ceil(3 * MOST_CLOCK_ERROR * distance) + 4
+        end_mark = marked.whole(pattern.end_mark, pattern.end_mark + self._mark)[:2]
+        # From well before its place: if the start was an echo, the first response here shows it up.
+        back = reach + min(max(8 * pattern.nodes, 1024), pattern.slots)
+        end = sight(
+            signal, clock.shifted(pattern.end_mark - back), back + reach, end_mark, earliest=True
+        )
+        if end and end.clock.start < clock.at(pattern.end_mark - reach):
+            self._doubt = (
+                "It begins after the start mark. Record more of the time before the trigger."
+            )
+            return None
         self._doubt = (
             "It has the start mark, but what follows is not this masked input. Check that the "
             "generator played the whole waveform at its rate, and the record for a gap or a jump."
         )
-        if end and end.clock.at(MARK_SLOTS) < len(signal):
+        if end and end.clock.at(self._mark) < len(signal):
             period = (
                 self._period
                 if self._fixed_period
                 else (end.clock.start - sighting.clock.start) / distance
             )
-            clock = Clock(sighting.clock.start - START_MARK * period, period)
-            spans += [range(pattern.slots), range(pattern.end_mark, pattern.end_mark + MARK_SLOTS)]
-        elif tracked := self._track(clock, START_MARK + MARK_SLOTS // 2, sighting):
+            clock = Clock(sighting.clock.start - self._pattern.start_mark * period, period)
+            spans += [range(pattern.slots), range(pattern.end_mark, pattern.end_mark + self._mark)]
+        elif tracked := self._track(clock, self._pattern.start_mark + self._mark // 2, sighting):
             clock = tracked[0]
             spans.append(tracked[1])
         else:
@@ -203,7 +225,11 @@ class Aligner:
         self, method: str, features: Features, clock: Clock, spans: list[range], inputs: range
     ) -> Alignment | None:
         """Fit the edges, and then accept the clock only if the rows follow it."""
+        held = clock.slots_within(len(self._signal))
+        spans = [range(max(span.start, held.start), min(span.stop, held.stop)) for span in spans]
         spans = [span for span in spans if len(span) >= 32]
+        if not spans:
+            return None
         clock, wander = fit_edges(
             self._signal, features, clock, spans, fixed_period=self._fixed_period
         )

@@ -13,13 +13,13 @@ from tdrsim.errors import InputError, warn
 from tdrsim.masking.slots import Window
 from tdrsim.rows import blocks
 from tdrsim.sampling.degrading import variation
+from tdrsim.traces.agreement import check_repeats, departures
 from tdrsim.traces.alignment import Alignment
 from tdrsim.traces.locating import Located
 
 # Where a part begins and ends is known to a few rows.
 _EDGE_ROWS = 6
 _SLOTS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 16, 100
-_USUAL_DISAGREEMENT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,23 +180,11 @@ class Averager:
         return blocks(piece.rows.start, piece.rows.stop, at_once, "Cutting")
 
     def _compare(self, cuts: Floats, block: slice, judge: bool) -> None:
-        count, mean = len(cuts), cuts.mean(axis=0)
-        departures = np.array([variation(cut - mean) for cut in cuts]) * math.sqrt(
-            count / (count - 1)
+        self._squares += (
+            cuts.shape[1] * np.append(departures(cuts), variation(cuts.mean(axis=0))) ** 2
         )
-        size = variation(mean)
-        self._squares += cuts.shape[1] * np.append(departures, size) ** 2
-        # With few samples a slot, where they happen to fall makes repeats differ.
-        period = min(piece.alignment.clock.period for (piece,) in self._repeats)
-        allowed = (_USUAL_DISAGREEMENT + 0.5 / period**1.5) * size
-        allowed += 0.15 * size if self._noise is None else 2 * self._noise
-        if judge and departures.max() > allowed:
-            worst = np.argsort(-departures)[: 2 if count == 2 else 1]
-            names = " and ".join(self._repeats[index][0].label for index in sorted(worst))
-            raise InputError(
-                f"The repeats disagree: in rows {block.start} to {block.stop}, {names} "
-                f"{'differ' if count == 2 else 'differs from the rest'} by "
-                f"{100 * departures.max() / size:.0f}% of the states' variation, where noise "
-                f"explains {100 * allowed / size:.0f}%. The device drifted or a setting changed. "
-                "They are not averaged: replay those that belong together."
-            )
+        if judge:
+            pieces = [piece for (piece,) in self._repeats]
+            period = min(piece.alignment.clock.period for piece in pieces)
+            rows = range(block.start, block.stop)
+            check_repeats(cuts, [piece.label for piece in pieces], rows, period, self._noise)

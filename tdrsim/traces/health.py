@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tdrsim.checks import Floats
-from tdrsim.masking.pattern import IDLE_SLOTS, START_MARK
+from tdrsim.masking.pattern import Pattern
 from tdrsim.traces.alignment import LEAST_CORRELATION, Alignment
 from tdrsim.traces.cutting import Signal
 from tdrsim.traces.echoes import Echo
@@ -68,8 +68,8 @@ def clipping_warning(fraction: float) -> str:
     )
 
 
-def examine(signal: Signal, alignment: Alignment, nodes: int, echo: Echo | None) -> Health:
-    clock, rows = alignment.clock, alignment.rows
+def examine(signal: Signal, alignment: Alignment, pattern: Pattern, echo: Echo | None) -> Health:
+    clock, rows, nodes = alignment.clock, alignment.rows, pattern.nodes
     start, stop = (
         min(max(round(clock.at(row * nodes)), 0), len(signal)) for row in (rows.start, rows.stop)
     )
@@ -78,7 +78,7 @@ def examine(signal: Signal, alignment: Alignment, nodes: int, echo: Echo | None)
     values = np.array([signal.values(first, first + length) for first in firsts])
     clipped, step = clipping_and_step(values)
     deviation, third = float(values.std()), max(len(values) // 3, 1)
-    noise = _noise(signal, alignment, nodes, deviation)
+    noise = _noise(signal, alignment, pattern, deviation)
     if noise is not None:
         noise = max(noise, step / math.sqrt(12))
     return Health(
@@ -120,12 +120,16 @@ def _tells_drift(alignment: Alignment) -> bool:
     return alignment.correlation >= LEAST_CORRELATION and len(alignment.rows) >= 300
 
 
-def _noise(signal: Signal, alignment: Alignment, nodes: int, deviation: float) -> float | None:
+def _noise(
+    signal: Signal, alignment: Alignment, pattern: Pattern, deviation: float
+) -> float | None:
     """From the quiet before the response; failing that, from the roughness inside slots."""
-    clock = alignment.clock
-    begins = START_MARK if alignment.method == "sync marks" else alignment.rows.start * nodes
+    clock, nodes = alignment.clock, pattern.nodes
+    begins = (
+        pattern.start_mark if alignment.method == "sync marks" else alignment.rows.start * nodes
+    )
     stop = min(max(int(clock.at(begins - 2)), 0), len(signal))
-    idle = signal.values(max(stop - int(IDLE_SLOTS * clock.period), 0), stop)
+    idle = signal.values(max(stop - int(pattern.layout.idle * clock.period), 0), stop)
     if (
         len(idle) >= 100
         and idle.std() < 0.5 * deviation

@@ -69,6 +69,7 @@ class Located:
     """A trace's playings of a pattern. ``kept`` are the channels to store, the response first."""
 
     trace: Trace
+    pattern: Pattern
     signal: Signal
     kept: tuple[Channel, ...]
     alignments: list[Alignment]
@@ -79,7 +80,7 @@ class Located:
         return self.trace.source
 
     def health(self, alignment: Alignment) -> Health:
-        return examine(self.signal, alignment, alignment.match.nodes, self.echo)
+        return examine(self.signal, alignment, self.pattern, self.echo)
 
 
 def locate(trace: Trace, pattern: Pattern, node_time: float | None, guidance: Guidance) -> Located:
@@ -157,7 +158,7 @@ def _on_channel(
     slots = range(longest.rows.start * pattern.nodes, longest.rows.stop * pattern.nodes)
     echo = find_echo(signal, aligner.features, longest.clock, slots)
     kept = (channel,) if monitor is None or monitor is channel else (channel, monitor)
-    return Located(trace, signal, kept, alignments, echo)
+    return Located(trace, pattern, signal, kept, alignments, echo)
 
 
 def _nominal_period(

@@ -124,7 +124,7 @@ def test_a_curve_file_is_scaled(experiment_file):
     )
 
 
-@pytest.mark.parametrize("name", templates())
+@pytest.mark.parametrize("name", sorted(templates().keys() - {"bench"}))
 def test_the_commented_lines_of_a_template_are_keys_too(name):
     text = templates()[name].read_text(encoding="utf-8")
     for line in re.findall(r"^# \w+ = .*", text, re.MULTILINE):

@@ -99,3 +99,20 @@ def test_the_marks_never_change():
     start, end = Pattern(td.Mask([1.0, -1.0]), np.array([1.0, -1.0, 1.0])).marks
     assert np.round(3 * start[:8]).tolist() == [1, -3, 1, -3, -3, 3, -3, -3]
     assert np.round(3 * end[-8:]).tolist() == [3, -3, -1, -1, 3, 1, -3, -1]
+
+
+@pytest.mark.parametrize("missed", [30, 700, 1000])
+def test_a_record_that_begins_inside_the_mark_never_locks_on_its_echo(missed):
+    pattern = Pattern(td.Mask.uniform(200), td.tasks.white_noise(150).inputs, marked=True)
+    device = replace(
+        DEVICE, delay=(missed + 20) * SLOT, response_time=SLOT / 20, feedback_gain=0.95
+    )
+    levels = pattern.levels(pattern.start_mark, pattern.played.stop + 1000)
+    channel, _ = play(device, levels, td.SamplingChain(4.1 / SLOT, 0, 2e-4), scale=0.2)
+    late = replace(channel, codes=channel.codes[round(4.1 * missed) :])
+    if missed > 512:
+        with pytest.raises(NoLockError, match="begins after the start mark"):
+            align(late, pattern)
+        return
+    (found,) = align(late, pattern)
+    assert found.clock.at(pattern.start_mark + missed) == pytest.approx(0, abs=1)

@@ -1,0 +1,72 @@
+"""Fitting the scope's range to the response."""
+
+from tdrsim.bench.planning import Plan
+from tdrsim.bench.station import Station
+from tdrsim.drivers.contracts import InstrumentError
+from tdrsim.masking.waveform import Waveform
+from tdrsim.sampling.chain import HEADROOM
+from tdrsim.sampling.channel import Channel
+
+Ranges = tuple[tuple[float, float], ...]
+
+_FIRST_VOLTS = 4.0
+_MOST_PLAYINGS = 8
+# The other shots may reach a little further than the one that is tried.
+_HEADROOM_FOR_OTHERS = 1.1
+_ENOUGH_OF_THE_RANGE = 1 / 8
+
+
+def find_ranges(station: Station, plan: Plan, waveform: Waveform) -> Ranges:
+    """Play ``waveform`` from a wide range inwards, until its extremes are seen clearly."""
+    peak = 2.5 * abs(waveform.scale) * max(map(abs, waveform.pattern.extent[:2]))
+    ranges: Ranges = ((-_FIRST_VOLTS, _FIRST_VOLTS),)
+    ranges += ((-peak, peak),) * (station.bench.scope.drive_channel is not None)
+    headroom = HEADROOM * (_HEADROOM_FOR_OTHERS if plan.shots > 1 else 1.0)
+    earlier = None
+    for _ in range(_MOST_PLAYINGS):
+        channels = station.shoot(waveform, plan.record(ranges))
+        if wider := widened(station, channels):
+            ranges = wider
+            continue
+        screens, codes = station.configured.ranges, 2**station.scope.limits.bits
+        seen = [_extremes(channel) for channel in channels]
+        ranges = tuple(
+            _around(low, high, headroom, (top - bottom) / codes / 2)
+            for (low, high), (bottom, top) in zip(seen, screens, strict=True)
+        )
+        filled = (seen[0][1] - seen[0][0]) / (screens[0][1] - screens[0][0])
+        if filled >= _ENOUGH_OF_THE_RANGE or screens[0] == earlier:
+            break
+        earlier = screens[0]
+    return ranges
+
+
+def widened(station: Station, channels: tuple[Channel, ...]) -> Ranges | None:
+    """Ranges to try instead, if the last capture clipped."""
+    screens, asked = station.configured.ranges, station.record.ranges
+    ranges = list(asked)
+    for index, (channel, (bottom, top)) in enumerate(zip(channels, screens, strict=True)):
+        low, high = _extremes(channel)
+        margin = 1.5 * (top - bottom) / 2 ** min(station.scope.limits.bits, 8)
+        if low > bottom + margin and high < top - margin:
+            continue
+        if top - bottom < 0.99 * (asked[index][1] - asked[index][0]):
+            raise InstrumentError(
+                f"{channel.name} clips even on the scope's widest range, {bottom:g} to {top:g} V. "
+                "Put an attenuator before it."
+            )
+        ranges[index] = _around(bottom, top, 2.0, 0.0)
+    return None if tuple(ranges) == asked else tuple(ranges)
+
+
+def _extremes(channel: Channel) -> tuple[float, float]:
+    low, high = sorted(
+        channel.gain * float(code) + channel.offset
+        for code in (channel.codes.min(), channel.codes.max())
+    )
+    return low, high
+
+
+def _around(low: float, high: float, headroom: float, doubt: float) -> tuple[float, float]:
+    middle, half = (low + high) / 2, headroom * ((high - low) / 2 + doubt)
+    return middle - half, middle + half

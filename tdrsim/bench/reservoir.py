@@ -1,0 +1,45 @@
+"""A bench as a reservoir."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tdrsim.bench.file import BenchLike, load_bench
+from tdrsim.bench.planning import Drive, describe_plan, make_plan, peak_volts
+from tdrsim.bench.shots import Shooter
+from tdrsim.bench.station import connect
+from tdrsim.checks import Floats, as_columns
+from tdrsim.masking.mask import Mask
+
+
+class Bench:
+    """A real device behind the instruments of a bench file. ``drive`` takes the fields of `Drive`.
+
+    Each call connects, works and disconnects, so the output is never on between calls.
+    """
+
+    def __init__(
+        self, bench: BenchLike, mask: Mask, *, transcript: str | Path | None = None, **drive: Any
+    ) -> None:
+        self.file, self.drive = load_bench(bench), Drive(mask=mask, **drive)
+        self._transcript = transcript
+
+    def __repr__(self) -> str:
+        return f"Bench({self.file.source!r}, {self.features} nodes)"
+
+    @property
+    def features(self) -> int:
+        return self.drive.mask.nodes
+
+    def run(self, inputs: ArrayLike) -> Floats:
+        """The states in volts, (steps, nodes)."""
+        inputs = as_columns("The input", inputs, self.drive.mask.channels)
+        peak = peak_volts(self.file, self.drive, inputs)
+        with connect(self.file, self._transcript) as station:
+            plan = make_plan(station.generator, station.scope, self.drive, len(inputs))
+            describe_plan(plan, station.generator, station.scope, self.drive, peak)
+            with station.live(self.drive.bias):
+                shots = Shooter(station, plan, self.drive, inputs).shots()
+                return np.concatenate([shot.states for shot in shots])

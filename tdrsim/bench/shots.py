@@ -1,0 +1,180 @@
+"""Taking a plan's shots: each is played, aligned, cut and held against the one before."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from tdrsim.bench.planning import Drive, Plan
+from tdrsim.bench.ranging import Ranges, find_ranges, widened
+from tdrsim.bench.station import Station
+from tdrsim.checks import Floats
+from tdrsim.drivers.contracts import InstrumentError
+from tdrsim.errors import InputError, warn
+from tdrsim.masking.waveform import Waveform
+from tdrsim.progress import track
+from tdrsim.sampling.channel import Channel, Trace
+from tdrsim.sampling.degrading import noise_in_states, variation
+from tdrsim.traces.agreement import DisagreementError, allowed_departure, check_repeats
+from tdrsim.traces.assembling import arrange
+from tdrsim.traces.locating import Guidance, locate
+
+_PLAYINGS_A_TAKE, _FAILED_LOCKS = 6, 2
+
+
+class Store(Protocol):
+    """Where finished takes are kept, so that a stopped run can go on."""
+
+    def get(self, name: str) -> dict[str, Any] | None: ...
+
+    def put(self, name: str, piece: Mapping[str, Any]) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """One playing of one shot. ``states`` begin with the overlap."""
+
+    label: str
+    states: Floats
+    channels: tuple[Channel, ...]
+    playing: dict[str, Any]
+    warnings: list[str]
+    instruments: dict[str, Any]
+
+    def as_tree(self) -> dict[str, Any]:
+        channels = {str(at): vars(channel) for at, channel in enumerate(self.channels)}
+        return {**vars(self), "channels": channels, "warnings": self.warnings or None}
+
+    @staticmethod
+    def from_tree(tree: dict[str, Any]) -> "Take":
+        channels = tuple(Channel(**one) for _, one in sorted(tree["channels"].items()))
+        return Take(**{"warnings": [], **tree, "channels": channels})
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """``states`` are the mean of the takes, for the shot's own rows."""
+
+    states: Floats
+    takes: list[Take]
+    overlap_difference: float | None
+
+
+class Shooter:
+    def __init__(
+        self, station: Station, plan: Plan, drive: Drive, inputs: Floats, store: Store | None = None
+    ) -> None:
+        self._station, self._plan, self._drive, self._inputs = station, plan, drive, inputs
+        self._store = store
+        kept = store.get("ranges") if store is not None else None
+        self._ranges: Ranges | None = tuple(map(tuple, kept["ranges"].tolist())) if kept else None
+        self._waveform: tuple[int, Waveform] | None = None
+
+    def shots(self) -> Iterator[Shot]:
+        plan, previous = self._plan, None
+        for shot in track(range(plan.shots), "Acquiring"):
+            takes: list[Take] = []
+            for repeat in track(range(self._drive.repeats), "Repeating"):
+                name = f"shot-{shot}-{repeat}"
+                kept = self._store.get(name) if self._store is not None else None
+                takes.append(Take.from_tree(kept) if kept else self._take(shot, repeat))
+                # Judged before it is kept, so that a drifted take is played again on resuming.
+                difference = self._judge(shot, takes, previous)
+                if self._store is not None and not kept:
+                    self._store.put(name, takes[-1].as_tree())
+                for note in takes[-1].warnings:
+                    warn(note)
+            previous = np.mean([take.states for take in takes], axis=0)
+            yield Shot(previous[plan.borders[shot] - plan.borders[shot + 1] :], takes, difference)
+
+    def _judge(self, shot: int, takes: list[Take], previous: Floats | None) -> float | None:
+        """How far the overlap is from the shot before, over the states' variation."""
+        plan, latest = self._plan, takes[-1]
+        period, window = latest.playing["samples_a_slot"], self._drive.window
+        noise = noise_in_states(latest.playing.get("noise"), period, window)
+        rows = range(plan.borders[shot], plan.borders[shot + 1])
+        if len(takes) > 1:
+            cuts = np.array([take.states for take in (takes[0], latest)])
+            check_repeats(cuts, [takes[0].label, latest.label], rows, period, noise)
+        overlap = len(latest.states) - len(rows)
+        if previous is None or not overlap:
+            return None
+        shared = min(overlap, len(previous))
+        gap = latest.states[overlap - shared : overlap] - previous[-shared:]
+        difference, size = float(np.sqrt(np.mean(gap**2))), variation(latest.states) or 1.0
+        allowed = allowed_departure(size, period, noise)
+        if difference > 1.42 * allowed:
+            raise DisagreementError(
+                f"The device has drifted: in the rows that they share, shots {shot} and {shot + 1} "
+                f"differ by {100 * difference / size:.0f}% of the states' variation, where noise "
+                f"explains {142 * allowed / size:.0f}%. Bring it back to its working point. If it "
+                f"has not moved, it remembers for longer than {plan.lead} rows: raise --lead."
+            )
+        return difference / size
+
+    def _take(self, shot: int, repeat: int) -> Take:
+        station, plan = self._station, self._plan
+        if self._ranges is None:
+            self._keep_ranges(find_ranges(station, plan, self._waveform_of(self._strongest_shot())))
+        label = f"shot {shot + 1}" + f", repeat {repeat + 1}" * (self._drive.repeats > 1)
+        failures = 0
+        for _ in range(_PLAYINGS_A_TAKE):
+            assert self._ranges is not None
+            channels = station.shoot(self._waveform_of(shot), plan.record(self._ranges))
+            if wider := widened(station, channels):
+                self._keep_ranges(wider)
+                continue
+            try:
+                return self._cut(Trace(label, station.scope.family, channels), shot, repeat)
+            except InputError as error:
+                # Once may be a stray trigger.
+                failures += 1
+                station.faults.append(str(error))
+                if failures == _FAILED_LOCKS:
+                    raise InstrumentError(
+                        "The response cannot be aligned. Check that the device is on and wired to "
+                        f"channel {station.bench.scope.channel}, and if its latency is long give "
+                        f"its --device. `tdrsim check --loopback` tests the rest. {error}"
+                    ) from error
+        raise InstrumentError(
+            f"{label} clipped on every range that was tried. The device is unstable."
+        )
+
+    def _cut(self, trace: Trace, shot: int, repeat: int) -> Take:
+        plan, drive = self._plan, self._drive
+        pattern, played = self._waveform_of(shot).pattern, plan.played(shot)
+        response = Trace(trace.source, trace.format, trace.channels[:1])
+        capture = locate(response, pattern, drive.node_time, Guidance())
+        piece = arrange([capture], range(pattern.steps))[0][0]
+        health = capture.health(piece.alignment)
+        first, own = max(plan.borders[shot] - plan.overlap, 0), plan.borders[shot : shot + 2]
+        playing = {
+            "rows": list(own),
+            "played_rows": [played.start, played.stop],
+            "repeat": repeat,
+            **piece.alignment.describe(own[0] - played.start),
+            **asdict(health),
+        }
+        states = piece.states(first - played.start, pattern.steps, drive.window)
+        notes = health.warnings()
+        if (lost := self._station.loaded.bits_lost) >= 1:
+            notes.append(
+                f"The drive is below the generator's least amplitude: {lost:.0f} bits are lost."
+            )
+        return Take(trace.source, states, trace.channels, playing, notes, self._station.settings())
+
+    def _strongest_shot(self) -> int:
+        """The one with the largest input, which is the likeliest to clip."""
+        row = np.abs(self._inputs).max(axis=1).argmax()
+        return int(np.searchsorted(self._plan.borders, row, "right")) - 1
+
+    def _waveform_of(self, shot: int) -> Waveform:
+        if self._waveform is None or self._waveform[0] != shot:
+            self._waveform = shot, self._plan.waveform(self._drive, self._inputs, shot)
+        return self._waveform[1]
+
+    def _keep_ranges(self, ranges: Ranges) -> None:
+        self._ranges = ranges
+        if self._store is not None:
+            self._store.put("ranges", {"ranges": np.array(ranges)})

@@ -1,0 +1,149 @@
+"""The connected instruments, which play a waveform and capture the response."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tdrsim.bench.bias import move_bias, remove_bias
+from tdrsim.bench.file import BenchFile
+from tdrsim.bench.safety import off_on_exit
+from tdrsim.drivers.connections import Connections
+from tdrsim.drivers.contracts import (
+    Configured,
+    Instrument,
+    InstrumentError,
+    Loaded,
+    PassingError,
+    Record,
+)
+from tdrsim.errors import TdrsimError, warn
+from tdrsim.masking.waveform import Waveform
+from tdrsim.sampling.channel import Channel
+
+Result = TypeVar("Result")
+
+ATTEMPTS = 4
+
+
+class Station:
+    """Connecting changes nothing. Outputs are touched only inside `live`."""
+
+    def __init__(self, bench: BenchFile, connections: Connections) -> None:
+        self.bench = bench
+        self.faults: list[str] = []
+        """The passing faults that were overcome."""
+        self.measured_bias: float | None = None
+        self._instruments: dict[str, Instrument] = {}
+        self._loaded: tuple[Waveform, Loaded] | None = None
+        self._configured: tuple[Record, Configured] | None = None
+        self._driving = False
+        self.generator = self._instruments["generator"] = self.persist(
+            lambda: connections.generator(bench.generator)
+        )
+        self.scope = self._instruments["scope"] = self.persist(
+            lambda: connections.scope(bench.scope)
+        )
+        self.supply = None
+        if (wiring := bench.bias) is not None:
+            self.supply = self._instruments["bias"] = self.persist(
+                lambda: connections.supply(wiring)
+            )
+
+    @property
+    def instruments(self) -> dict[str, Instrument]:
+        return dict(self._instruments)
+
+    def persist(self, action: Callable[[], Result]) -> Result:
+        """Do something, starting again on fresh links after each passing fault."""
+        for attempt in range(ATTEMPTS):
+            try:
+                if attempt:
+                    self._recover()
+                return action()
+            except PassingError as error:
+                self.faults.append(str(error))
+        raise InstrumentError(f"{ATTEMPTS} attempts in a row failed. {self.faults[-1]}")
+
+    @contextlib.contextmanager
+    def live(self, bias: float | None = None) -> Iterator[None]:
+        """Start from the drive being off, and end so, whatever happens. None leaves the bias."""
+        supply, wiring, step = self.supply, self.bench.bias, self.bench.bias_step
+        try:
+            with off_on_exit(self.generator):
+                self._driving = True
+                self.persist(self.generator.output_off)
+                if supply and wiring and bias is not None:
+                    self.measured_bias = self.persist(lambda: move_bias(supply, wiring, bias, step))
+                yield
+        finally:
+            self._driving, self._loaded = False, None
+            if supply and wiring and bias is not None and self.bench.bias_on_exit == "off":
+                try:
+                    self.persist(lambda: remove_bias(supply, wiring, step))
+                except TdrsimError as error:
+                    warn(f"THE BIAS MAY STILL BE ON. {error}")
+
+    def shoot(self, waveform: Waveform, record: Record) -> tuple[Channel, ...]:
+        assert self._driving, "Shots are taken inside `live`."
+        return self.persist(lambda: self._shoot(waveform, record))
+
+    @property
+    def loaded(self) -> Loaded:
+        assert self._loaded is not None
+        return self._loaded[1]
+
+    @property
+    def configured(self) -> Configured:
+        assert self._configured is not None
+        return self._configured[1]
+
+    @property
+    def record(self) -> Record:
+        assert self._configured is not None
+        return self._configured[0]
+
+    def settings(self) -> dict[str, Any]:
+        """Identities, and the settings as they were last read back."""
+        found: dict[str, dict[str, Any]] = {
+            role: {"identity": one.identity, "family": one.family}
+            for role, one in self._instruments.items()
+        }
+        if self._loaded:
+            found["generator"] |= {**self.loaded.settings, "bits_lost": self.loaded.bits_lost}
+        if self._configured:
+            found["scope"] |= self.configured.settings
+        if self.supply:
+            found["bias"]["measured_volts"] = self.measured_bias
+        return found
+
+    def _shoot(self, waveform: Waveform, record: Record) -> tuple[Channel, ...]:
+        generator, scope = self.generator, self.scope
+        if self._configured is None or self._configured[0] != record:
+            self._configured = None
+            self._configured = record, scope.configure(record)
+        if self._loaded is None or self._loaded[0] is not waveform:
+            self._loaded = None
+            generator.output_off()
+            rate = generator.nearest_rate(waveform.sample_rate)
+            self._loaded = waveform, generator.load(waveform.volts(), rate)
+        generator.output_on()
+        scope.arm()
+        generator.fire()
+        channels = scope.read(patience=2 * record.after + self.bench.scope.timeout)
+        generator.output_off()
+        return channels
+
+    def _recover(self) -> None:
+        """After a fault nothing that was set is trusted, and the drive goes off first."""
+        self._loaded = self._configured = None
+        for role, instrument in self._instruments.items():
+            instrument.reconnect()
+            if role == "generator" and self._driving:
+                self.generator.output_off()
+
+
+@contextlib.contextmanager
+def connect(bench: BenchFile, transcript: str | Path | None = None) -> Iterator[Station]:
+    with Connections(None if transcript is None else Path(transcript)) as connections:
+        yield Station(bench, connections)

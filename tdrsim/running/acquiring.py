@@ -1,0 +1,237 @@
+"""Running an experiment on instruments, into a recording."""
+
+import contextlib
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdrsim.bench.file import BenchFile, BenchLike, load_bench
+from tdrsim.bench.planning import Drive, Plan, describe_plan, make_plan, peak_volts
+from tdrsim.bench.shots import Shooter, Shot
+from tdrsim.bench.station import connect
+from tdrsim.errors import TdrsimError, warn
+from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.limits import check_disk
+from tdrsim.models.device import Device
+from tdrsim.output import check_output
+from tdrsim.recording.journal import Journal
+from tdrsim.recording.writer import RecordingWriter, write_recording
+from tdrsim.running.common import collecting_warnings, contents_of
+from tdrsim.running.drive import patterns_of
+from tdrsim.sampling.degrading import state_precision, variation
+from tdrsim.templates import templates
+from tdrsim.traces.agreement import departures
+
+MOCK = "mock"
+_LEAST_LEAD = 20
+_FORGOTTEN = 1e-3
+_HIGHPASS_TIMES = 5
+
+
+def acquire(
+    experiment: ExperimentLike,
+    bench: BenchLike,
+    output: str | Path,
+    *,
+    device: str | Path | None = None,
+    repeats: int = 1,
+    shots: int = 1,
+    lead: int | None = None,
+    resume: bool = False,
+    transcript: str | Path | None = None,
+    force: bool = False,
+) -> Path:
+    """Play the experiment on the bench, in ``shots`` or more, and write the recording.
+
+    ``bench="mock"`` starts the mock bench around ``device``. On a real bench, a device file only
+    says how long the device remembers and lags. After any stop, ``resume`` goes on.
+    """
+    experiment = load_experiment(experiment, device=device)
+    drive, inputs = _drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
+    sources = [*experiment.arrays.paths, *([Path(bench)] if isinstance(bench, str | Path) else [])]
+    output = check_output(output, force=True, sources=sources)
+    journal = Journal(output, _job(experiment, drive), resume=resume, force=force)
+    with _bench_of(bench, experiment) as file, collecting_warnings() as caught:
+        peak = peak_volts(file, drive, inputs)
+        if file.bias is None and drive.bias:
+            warn(f"{file.source} has no [bias], so set the bias of {drive.bias:g} V by hand.")
+        with connect(file, transcript) as station:
+            plan = _kept_plan(journal) or make_plan(
+                station.generator, station.scope, drive, len(inputs)
+            )
+            summary = describe_plan(plan, station.generator, station.scope, drive, peak)
+            # The journal and the recording each hold the states and two bytes a raw sample.
+            raw = 2 * summary["scope_points"] * plan.shots * repeats
+            check_disk(
+                output,
+                2 * (raw + 8 * inputs.shape[0] * drive.mask.nodes * repeats),
+                "Use another disk.",
+            )
+            store = _PlanFirst(journal, plan)
+            with _mentioning_resume(journal), station.live(drive.bias):
+                for _ in Shooter(station, plan, drive, inputs, store).shots():
+                    pass
+        source = "mock bench" if bench == MOCK else "bench"
+        contents = contents_of(
+            experiment,
+            source,
+            drive.mask.nodes,
+            unit="V",
+            plan=summary,
+            faults=station.faults or None,
+        )
+        with write_recording(
+            output, contents, force=force or journal.resumed, sources=sources
+        ) as writer:
+            _assemble(
+                writer, experiment, drive, Shooter(station, plan, drive, inputs, store).shots()
+            )
+            writer.keep_warnings(caught)
+    journal.remove()
+    return output
+
+
+def plan_acquisition(
+    experiment: ExperimentLike,
+    bench: BenchLike,
+    *,
+    device: str | Path | None = None,
+    repeats: int = 1,
+    shots: int = 1,
+    lead: int | None = None,
+    transcript: str | Path | None = None,
+) -> dict[str, Any]:
+    """What `acquire` would do. It asks the instruments for their limits, and sets nothing."""
+    experiment = load_experiment(experiment, device=device)
+    drive, inputs = _drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
+    with _bench_of(bench, experiment) as file:
+        peak = peak_volts(file, drive, inputs)
+        with connect(file, transcript) as station:
+            plan = make_plan(station.generator, station.scope, drive, len(inputs))
+            return describe_plan(plan, station.generator, station.scope, drive, peak)
+
+
+def load_device(path: str | Path | None = None) -> Device:
+    """The device of a device file; by default, the shipped one."""
+    return load_experiment({}, device=path or templates()["device"]).device
+
+
+@contextlib.contextmanager
+def _bench_of(bench: BenchLike, experiment: Experiment) -> Iterator[BenchFile]:
+    if bench != MOCK:
+        yield load_bench(bench)
+        return
+    from tdrsim.mock.bench import MockBench
+
+    device = experiment.device if experiment.has("device") else load_device()
+    with MockBench(device, seed=experiment.seed) as mock:
+        yield replace(load_bench(mock.bench_settings()), source="the mock bench")
+
+
+def _drive_of(
+    experiment: Experiment, bench: BenchLike, repeats: int, shots: int, lead: int | None
+) -> Drive:
+    unread = ("node", "reservoir", "sampling", *(() if bench == MOCK else ("device",)))
+    remedy = "Set drive.bias for the phase, and drive.scale for the input gain."
+    experiment.refuse_unread(unread, "a bench", remedy)
+    patterns_of(experiment, per_sequence=False)
+    settings, step_time = experiment.drive_settings, experiment.node_time * experiment.mask.nodes
+    known = experiment.device if experiment.has("device") else None
+    loop = known or (experiment.node_settings if experiment.has("node") else None)
+    if lead is None:
+        # The washout is the user's own word on how long the device takes to forget.
+        lead = max(int(np.argmax(experiment.task.split > 0)), _LEAST_LEAD)
+        if loop is not None:
+            gain = min(max(abs(loop.feedback_gain), 0.1), 0.95)
+            trips = math.log(_FORGOTTEN) / math.log(gain)
+            # Feedback can stretch the high-pass's time by up to 1 + gain.
+            settling = _HIGHPASS_TIMES * (1 + gain) * (loop.highpass_time or 0.0)
+            memory = max(trips * (loop.delay + loop.response_time), settling)
+            lead = max(lead, math.ceil(memory / step_time))
+    return Drive(
+        mask=experiment.mask,
+        node_time=experiment.node_time,
+        window=experiment.mask_settings.window,
+        scale=settings.scale,
+        bias=settings.bias,
+        sample_rate=settings.sample_rate,
+        scope_rate=experiment.sampling_settings.sample_rate,
+        lead=lead,
+        latency=max(2 * loop.delay if loop else 0.0, 1.1 * known.latency if known else 0.0),
+        repeats=repeats,
+        least_shots=shots,
+    )
+
+
+def _job(experiment: Experiment, drive: Drive) -> dict[str, Any]:
+    def digest(*arrays: Any) -> str:
+        return hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
+
+    task, mask = experiment.task, drive.mask
+    plain = {name: value for name, value in vars(drive).items() if name != "mask"}
+    return {
+        "task": digest(task.inputs, task.split, *([] if task.targets is None else [task.targets])),
+        "mask": digest(mask.weights, mask.bias, mask.columns),
+        **plain,
+    }
+
+
+def _kept_plan(journal: Journal) -> Plan | None:
+    if (kept := journal.get("plan")) is None:
+        return None
+    fields = json.loads(kept["plan"])
+    return Plan(**{**fields, "borders": tuple(fields["borders"])})
+
+
+class _PlanFirst:
+    """The journal, into which the plan goes with the first thing that is worth keeping."""
+
+    def __init__(self, journal: Journal, plan: Plan) -> None:
+        self.get, self._journal, self._plan = journal.get, journal, plan
+
+    def put(self, name: str, piece: Any) -> None:
+        if self._journal.get("plan") is None:
+            self._journal.put("plan", {"plan": json.dumps(asdict(self._plan))})
+        self._journal.put(name, piece)
+
+
+@contextlib.contextmanager
+def _mentioning_resume(journal: Journal) -> Iterator[None]:
+    try:
+        yield
+    except TdrsimError as error:
+        if journal.get("shot-0-0") is not None:
+            error.args = (f"{error} The finished shots are kept: --resume continues from them.",)
+        raise
+
+
+def _assemble(
+    writer: RecordingWriter, experiment: Experiment, drive: Drive, shots: Iterator[Shot]
+) -> None:
+    differences: list[float] = []
+    disagreements = []
+    for shot in shots:
+        writer.append(shot.states)
+        for take in shot.takes:
+            writer.add_capture(take.label, take.channels, [take.playing], experiment.table("drive"))
+        differences += filter(None, [shot.overlap_difference])
+        if drive.repeats > 1:
+            cuts = np.array([take.states for take in shot.takes])
+            disagreements.append(float(departures(cuts).mean()) / (variation(shot.states) or 1.0))
+    last, disagreement = shot.takes[-1], max(disagreements, default=None)
+    agreement = {"disagreement": disagreement, "overlap_difference": max(differences, default=None)}
+    writer.note(
+        {"instruments": last.instruments, "agreement": {"repeats": drive.repeats, **agreement}}
+    )
+    playing = last.playing
+    if disagreement is not None:
+        writer.note({"states": {"noise": disagreement / math.sqrt(drive.repeats)}})
+    elif playing.get("noise") is not None:
+        sample = playing["noise"], playing["step"], playing["samples_a_slot"]
+        writer.note({"states": state_precision(writer.settled_states(), *sample, drive.window)})
