@@ -1,0 +1,129 @@
+"""From the wiring of a bench to its instruments."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Self, cast
+
+from tdrsim.bundled import bundled
+from tdrsim.checks import check_positive
+from tdrsim.drivers.contracts import (
+    Generator,
+    GeneratorWiring,
+    InstrumentError,
+    Scope,
+    ScopeWiring,
+    Supply,
+    SupplyWiring,
+    Wiring,
+)
+from tdrsim.drivers.families import DriverType, resolve
+from tdrsim.drivers.links.link import Link, NoReplyError
+from tdrsim.drivers.links.resources import normal_name, transport_for
+from tdrsim.drivers.links.serial_ports import SerialTransport
+from tdrsim.drivers.links.transcript import Transcript
+from tdrsim.drivers.links.transport import Dialect
+from tdrsim.drivers.profiles import Profile, Role, read_entries
+
+Candidates = list[tuple[DriverType, Profile]]
+
+
+class Connections:
+    """Opens instruments, and closes every link at the end. It switches nothing on or off.
+
+    The dialogue is appended to ``transcript`` as it goes, with blocks abridged.
+    """
+
+    def __init__(self, transcript: Path | None = None) -> None:
+        self._transcript = Transcript(transcript)
+        self._links: dict[str, Link] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def generator(self, wiring: GeneratorWiring) -> Generator:
+        return cast(Generator, self._connect("generator", wiring))
+
+    def scope(self, wiring: ScopeWiring) -> Scope:
+        return cast(Scope, self._connect("scope", wiring))
+
+    def supply(self, wiring: SupplyWiring) -> Supply:
+        return cast(Supply, self._connect("supply", wiring))
+
+    def close(self) -> None:
+        for link in self._links.values():
+            link.close()
+        self._transcript.close()
+
+    def _connect(self, role: Role, wiring: Wiring) -> object:
+        check_positive(timeout=wiring.timeout)
+        candidates = [resolve(entry) for entry in read_entries(wiring.profile)]
+        candidates.sort(key=lambda candidate: candidate[0].role != role)
+        link = self._link(wiring, role, candidates)
+        driver, profile = _choose(link, role, wiring, candidates)
+        link.dialect = driver.dialect_of(profile)
+        return driver(link, wiring, profile)
+
+    def _link(self, wiring: Wiring, role: Role, candidates: Candidates) -> Link:
+        name = normal_name(wiring.resource)
+        if name in self._links and (link := self._links[name]).identity:
+            if not link.in_step:
+                link.open()
+            return link
+        transport = transport_for(name, wiring.visa_library)
+        link = self._links[name] = Link(name, transport, wiring.timeout, self._transcript)
+        silences = []
+        try:
+            for dialect in _greetings(role, candidates, isinstance(transport, SerialTransport)):
+                link.dialect = dialect
+                try:
+                    link.open()
+                except NoReplyError as silence:
+                    silences.append(silence)
+                else:
+                    return link
+            raise silences[0]
+        finally:
+            if not link.in_step:
+                link.close()
+
+
+def _greetings(role: Role, candidates: Candidates, serial: bool) -> list[Dialect]:
+    """The different ways to ask an unknown instrument who it is, the likeliest first."""
+
+    def unlikely(candidate: tuple[DriverType, Profile]) -> tuple[bool, bool]:
+        driver, profile = candidate
+        return driver.role != role, serial != ("baud" in profile.model_fields_set)
+
+    greetings: dict[tuple[str, int], Dialect] = {}
+    # Two stop bits come first, since a port that expects one takes them as well.
+    for driver, profile in sorted(
+        candidates, key=lambda each: (unlikely(each), -each[1].stop_bits)
+    ):
+        # Some families need the carriage return, and the others take it for white space.
+        dialect = replace(driver.dialect_of(profile), terminator=b"\r\n", clear=b"")
+        greetings.setdefault((dialect.identity_query, dialect.baud if serial else 0), dialect)
+    return list(greetings.values())
+
+
+def _choose(
+    link: Link, role: Role, wiring: Wiring, candidates: Candidates
+) -> tuple[DriverType, Profile]:
+    found = next((each for each in candidates if each[1].describes(link.identity)), None)
+    if found and found[0].role == role:
+        return found
+    remedy = (
+        f"If it speaks like a known {role}, copy that family's profile from {bundled('drivers')}, "
+        f"list the model in a [[{role}]] table, and name the copy as profile in the bench file."
+    )
+    if found:
+        raise InstrumentError(
+            f"{link.name} is {link.identity}, a {found[0].role} and not a {role}. Check the "
+            f"resources in the bench file. {remedy}"
+        )
+    raise InstrumentError(
+        f"{link.name} is {link.identity}, which {wiring.profile or 'the shipped profiles'} "
+        f"{'does' if wiring.profile else 'do'} not list. {remedy}"
+    )

@@ -1,0 +1,1 @@
+"""Waveform generators, one family a file."""

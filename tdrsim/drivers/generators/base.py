@@ -1,0 +1,205 @@
+"""The procedure that every generator follows. A family supplies the commands."""
+
+from abc import ABC, abstractmethod
+from typing import Annotated, ClassVar, TypeVar
+
+from pydantic import Field
+
+from tdrsim.checks import Floats, as_floats, check_positive
+from tdrsim.drivers.contracts import (
+    GeneratorLimits,
+    GeneratorWiring,
+    Load,
+    Loaded,
+    PassingError,
+    SafetyError,
+)
+from tdrsim.drivers.driver import Driver
+from tdrsim.drivers.generators.levels import Converter, Levels, guarded_peak
+from tdrsim.drivers.links.link import Link
+from tdrsim.drivers.profiles import Profile
+from tdrsim.drivers.scpi import INFINITE_OHMS, Setting, setting
+from tdrsim.errors import InputError
+from tdrsim.settings import Count, Rate, Volts
+
+Amplitude = Annotated[Volts, Field(gt=0)]
+
+# The share of a 50 ohm source's open-circuit volts that each load gets.
+_SHARE: dict[Load, float] = {"50 ohm": 0.5, "high": 1.0}
+
+
+class GeneratorProfile(Profile):
+    """Amplitudes are peak to peak, into the load that ``stated_for`` names.
+
+    Until that is ``amplitude_confirmed``, the output may be twice what is meant, so only half of
+    ``max_volts`` is used.
+    """
+
+    channels: Count = 1
+    bits: Annotated[Count, Field(ge=2, le=24)]
+    least_points: Count = 8
+    most_points: Count
+    granularity: Count = 1
+    least_rate: Rate = 1e-6
+    most_rate: Rate
+    least_amplitude: Amplitude
+    most_amplitude: Amplitude
+    amplitude_step: Amplitude = 0.001
+    stated_for: Load = "50 ohm"
+    amplitude_confirmed: bool = True
+    upload_points_a_second: Rate
+
+
+ProfileType = TypeVar("ProfileType", bound=GeneratorProfile)
+
+
+class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
+    role = "generator"
+    profile_type: ClassVar[type[Profile]] = GeneratorProfile
+    # Whether it is told the load, and then states its amplitude for that.
+    has_load_setting: ClassVar[bool] = False
+    loops: ClassVar[bool] = False
+    wears: ClassVar[bool] = False
+
+    def __init__(self, link: Link, wiring: GeneratorWiring, profile: ProfileType) -> None:
+        super().__init__(link, wiring, profile)
+        self.check_channel("channel", wiring.channel, profile.channels)
+        check_positive(max_volts=wiring.max_volts)
+        if wiring.load not in _SHARE:
+            raise InputError(f'load is {wiring.load!r}. Give "50 ohm" or "high".')
+        self.source = f"SOUR{wiring.channel}"
+        self.output = f"OUTP{wiring.channel}"
+        self._confirmed: list[Setting] | None = None
+        self._ready = False
+        with self.operation():
+            self.profile = profile.model_copy(update=self.ask_limits())
+        ratio = _SHARE[wiring.load] / _SHARE[profile.stated_for]
+        gain, restated = (1.0, ratio) if self.has_load_setting else (ratio, 1.0)
+        self._converter = Converter(
+            codes=self.code_range(),
+            gain=gain,
+            least_amplitude=restated * profile.least_amplitude,
+            amplitude_step=profile.amplitude_step,
+            max_volts=wiring.max_volts / (1 if profile.amplitude_confirmed else 2),
+        )
+        most_volts = ratio * profile.most_amplitude / 2
+        if not profile.amplitude_confirmed:
+            most_volts = min(most_volts, self._converter.max_volts)
+        self.limits = GeneratorLimits(
+            most_points=self.profile.most_points
+            // self.profile.granularity
+            * self.profile.granularity,
+            most_rate=self.profile.most_rate,
+            most_volts=most_volts,
+            bits=profile.bits,
+            upload_points_a_second=profile.upload_points_a_second,
+            loops=self.loops,
+            wears=self.wears,
+        )
+
+    def ask_limits(self) -> dict[str, float]:
+        """The keys of the profile that the instrument itself can tell."""
+        return {}
+
+    def code_range(self) -> tuple[int, int]:
+        """The codes for minus and plus half the amplitude."""
+        top = (1 << (self.profile.bits - 1)) - 1
+        return -top, top
+
+    @abstractmethod
+    def switch_off(self) -> bool:
+        """Switch the output off, and return whether it then reads as off."""
+
+    @abstractmethod
+    def program(self, levels: Levels, sample_rate: float) -> list[Setting]:
+        """Upload and set up, with the output off. Return the settings to be read back."""
+
+    @abstractmethod
+    def switch_on(self) -> None: ...
+
+    @abstractmethod
+    def trigger(self) -> None: ...
+
+    def nearest_rate(self, sample_rate: float) -> float:
+        check_positive(sample_rate=sample_rate)
+        return min(max(sample_rate, self.profile.least_rate), self.profile.most_rate)
+
+    def output_off(self) -> None:
+        self._ready = False
+        self.make_safe(self.switch_off)
+
+    def load(self, volts: Floats, sample_rate: float) -> Loaded:
+        self._confirmed = None
+        levels = self._levels(as_floats("The waveform", volts))
+        rate = self.nearest_rate(sample_rate)
+        self.output_off()
+        with self.operation():
+            self.pop_errors()
+            settings = self.program(levels, rate)
+            read_back = self.read_back(settings)
+            self.check_errors("loading the waveform")
+        self._confirmed = settings
+        return Loaded(rate, levels.bits_lost, {**read_back, "points": len(levels.codes)})
+
+    def output_on(self) -> None:
+        if self._confirmed is None:
+            raise SafetyError("The output stays off until a waveform is loaded and confirmed.")
+        with self.operation():
+            self.pop_errors()
+            # Since the load, somebody may have turned a knob or cycled the power.
+            self.read_back(self._confirmed)
+            self.link.confirm()
+            self.switch_on()
+        self._ready = True
+
+    def fire(self) -> None:
+        if not self._ready:
+            raise SafetyError("The generator cannot fire before its output is switched on.")
+        with self.operation():
+            self.trigger()
+
+    def load_setting(self) -> Setting:
+        header = f"{self.output}:LOAD"
+        if self.wiring.load == "high":
+            return setting(header, "INF", reads=INFINITE_OHMS)
+        return setting(header, 50)
+
+    def level_settings(self, levels: Levels) -> list[Setting]:
+        """Offset goes first, since an old one can leave no room for the amplitude."""
+        return [
+            setting(f"{self.source}:VOLT:OFFS", 0),
+            setting(f"{self.source}:VOLT", levels.amplitude),
+        ]
+
+    def check_length(self, query: str, points: int) -> None:
+        if (held := self.whole(query)) != points:
+            raise PassingError(
+                f"The generator at {self.link.name} holds {held} of the {points} points that "
+                "were sent. Try again, or lower most_points in its profile."
+            )
+
+    def _levels(self, volts: Floats) -> Levels:
+        if volts.ndim != 1 or not len(volts):
+            raise InputError(f"The waveform has shape {volts.shape}. Give a row of volts.")
+        peak = guarded_peak(volts, self.wiring.max_volts)
+        if peak > self._converter.max_volts:
+            raise SafetyError(
+                f"The waveform peaks at {peak:g} V, and would reach twice that, above max_volts = "
+                f"{self.wiring.max_volts:g} V, if this generator's amplitude is not as assumed. "
+                "Lower the drive, or measure it and set amplitude_confirmed in its profile."
+            )
+        if volts[0] or volts[-1]:
+            raise InputError("The waveform must begin and end with 0 V, which is the idle level.")
+        if peak > self.limits.most_volts:
+            raise self.refusal(
+                f"gives at most {self.limits.most_volts:g} V into this load, and the waveform "
+                f"peaks at {peak:g} V. Lower the drive, or add an amplifier."
+            )
+        if len(volts) > self.limits.most_points:
+            raise self.refusal(
+                f"holds {self.limits.most_points} points, and the waveform has {len(volts)}. "
+                "Shorten it, or lower the sample rate."
+            )
+        step = self.profile.granularity
+        points = -(-max(len(volts), self.profile.least_points) // step) * step
+        return self._converter.levels(volts, points)

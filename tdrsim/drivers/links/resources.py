@@ -1,0 +1,58 @@
+"""From the name of a resource to what carries it. Nothing is ever searched for."""
+
+import re
+
+from pyvisa import rname
+
+from tdrsim.drivers.links.serial_ports import SerialTransport
+from tdrsim.drivers.links.sockets import SocketTransport
+from tdrsim.drivers.links.transport import Transport
+from tdrsim.drivers.links.visa import VisaTransport
+from tdrsim.errors import InputError
+
+_HOST = r"[\w-]{1,63}(?:\.[\w-]{1,63})*"
+_PORT = r"\d{1,5}"
+# pyserial's other URLs search for ports, write files or load classes.
+_SERIAL_PORT = rf"(?i:COM\d+|\\\\\.\\\w+|/[\w/.:+@-]+|(?:socket|rfc2217)://{_HOST}:{_PORT})"
+
+
+def normal_name(resource: str) -> str:
+    """One spelling for the ways of naming the same resource."""
+    text = resource.strip()
+    if found := re.fullmatch(r"(?i:ASRL)(.+?)(?i:::INSTR)?", text):
+        text = f"COM{found[1]}" if found[1].isdecimal() else found[1]
+    if re.fullmatch(_SERIAL_PORT, text):
+        return text
+    try:
+        name = rname.parse_resource_name(re.sub(r"^[a-z]+|(?<=::)(socket|instr)$", _upper, text))
+    except ValueError as error:
+        raise _unusable(resource) from error
+    if not text.isprintable() or name.resource_class not in ("INSTR", "SOCKET"):
+        raise _unusable(resource)
+    if isinstance(name, rname.TCPIPSocket | rname.TCPIPInstr):
+        address = name.host_address + (f",{name.port}" if hasattr(name, "port") else "")
+        found = re.fullmatch(rf"{_HOST}(?:,({_PORT}))?", address)
+        if not found or not 0 < int(found[1] or 1) < 1 << 16:
+            raise _unusable(resource)
+    return str(name)
+
+
+def transport_for(name: str, visa_library: str) -> Transport:
+    """``name`` is from `normal_name`."""
+    if re.fullmatch(_SERIAL_PORT, name):
+        return SerialTransport(name)
+    parsed = rname.parse_resource_name(name)
+    if isinstance(parsed, rname.TCPIPSocket):
+        return SocketTransport(parsed.host_address, int(parsed.port))
+    return VisaTransport(parsed, visa_library)
+
+
+def _upper(found: re.Match[str]) -> str:
+    return found[0].upper()
+
+
+def _unusable(resource: str) -> InputError:
+    return InputError(
+        f"resource = {resource!r} is neither a VISA resource nor a serial port. Write it like "
+        '"TCPIP::192.0.2.7::5025::SOCKET", "TCPIP::192.0.2.7::INSTR", "COM3" or "/dev/ttyUSB0".'
+    )

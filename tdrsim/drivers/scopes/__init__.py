@@ -1,0 +1,1 @@
+"""Oscilloscopes, one family a file."""

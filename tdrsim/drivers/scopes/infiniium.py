@@ -1,0 +1,76 @@
+"""Keysight Infiniium. Settings beyond the transfer are as in QCoDeS's Infiniium driver."""
+
+import math
+
+from tdrsim.drivers.scopes.base import Timing
+from tdrsim.drivers.scopes.keysight import Keysight
+from tdrsim.drivers.scpi import Setting, setting, spell
+from tdrsim.sampling.channel import Channel
+
+_INPUTS = {"50 ohm": "DC50", "high": "DC"}
+_WORD = 2
+_NO_DATA = 31232
+
+
+class Infiniium(Keysight):
+    opening = (":SYST:HEAD OFF", "*CLS")
+
+    def input_settings(self) -> list[Setting]:
+        settings = [
+            Setting(":STOP"),
+            setting(":ACQ:MODE", "RTIM"),
+            setting(":ACQ:AVER", False),
+            setting(":ACQ:INT", False),
+        ]
+        for channel in range(1, self.profile.channels + 1):
+            settings.append(setting(f":CHAN{channel}:DISP", channel in self.active))
+        for channel in self.active:
+            # One setting holds both coupling and impedance, and only DC50 is 50 ohm.
+            header = f":CHAN{channel}:INP"
+            impedance = self.impedance_for(channel) or (
+                "50 ohm" if self.link.query(f"{header}?") in ("DC50", "DCF") else "high"
+            )
+            # These three are from the programmer's guide.
+            settings += [
+                setting(header, _INPUTS[impedance]),
+                setting(f":CHAN{channel}:PROB", 1),
+                setting(f":CHAN{channel}:BWL", False),
+                setting(f":CHAN{channel}:INV", False),
+            ]
+        return settings
+
+    def trigger_settings(self) -> list[Setting]:
+        source = f"CHAN{self.trigger_channel}" if self.trigger_channel else "AUX"
+        return [
+            setting(":TRIG:MODE", "EDGE"),
+            setting(":TRIG:SWE", "TRIG"),
+            setting(":TRIG:EDGE:SOUR", source),
+            setting(":TRIG:EDGE:SLOP", "POS"),
+            self.level_setting(f":TRIG:LEV {source},", f":TRIG:LEV? {source}"),
+        ]
+
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
+        self.link.write(f":ACQ:SRAT {spell(sample_rate)}")
+        rate = self.number(":ACQ:SRAT?")
+        self.link.write(f":ACQ:POIN {math.ceil(span * rate)}")
+        # A depth or rate beyond the model's is judged by what is read back.
+        self.pop_errors()
+        _, settings = self.set_window(before, span)
+        rate, points = self.number(":ACQ:SRAT?"), self.whole(":ACQ:POIN?")
+        return Timing(rate, points / rate, settings | {"ACQ:SRAT": rate, "ACQ:POIN": points})
+
+    def start(self) -> None:
+        self.restart(":AER?", ":ADER?")
+
+    def is_done(self) -> bool:
+        return self.whole(":ADER?") == 1
+
+    def fetch(self, channel: int) -> Channel:
+        self.apply(
+            setting(":WAV:SOUR", f"CHAN{channel}"),
+            setting(":WAV:FORM", "WORD"),
+            setting(":WAV:BYT", "LSBF"),
+            # Streaming would send a block of unstated length.
+            setting(":WAV:STR", False),
+        )
+        return self.read_channel(channel, _WORD, "<i2", _NO_DATA)

@@ -1,0 +1,136 @@
+"""Teledyne LeCroy X-Stream and MAUI, whose depth is only an upper bound."""
+
+import re
+import struct
+
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing, Vertical
+from tdrsim.drivers.scpi import Setting, setting, spell
+from tdrsim.drivers.series import SLACK, at_least, series
+from tdrsim.sampling.channel import Channel
+
+_DIVISIONS = 10
+_SPANS = [_DIVISIONS * scale for scale in series(1e-9, 1000)]
+_DEPTH_STEPS = (1.0, 2.5, 5.0)
+_LEAST_DEPTH = 500
+_COUPLINGS = {"50 ohm": "D50", "high": "D1M"}
+_READY, _NEW_DATA = 8192, 1
+_DESCRIPTOR_BYTES = 346
+
+
+class LeCroy(ScopeDriver[ScopeProfile]):
+    opening = ("CHDR OFF", "*CLS")
+    vertical = Vertical("C{}:VDIV", "C{}:OFST", offset_sign=-1)
+    _events = 0
+
+    def pop_errors(self) -> list[str]:
+        return [f"command error {code}"] if (code := self.whole("CMR?")) else []
+
+    def sure_points(self) -> float:
+        deepest = self._depths()[-1] * (1 + SLACK)
+        return min(
+            max(span * rate for span in _SPANS if span * rate <= deepest) for rate in self.rates
+        )
+
+    def input_settings(self) -> list[Setting]:
+        # Channel settings are as in PyMeasure's TeledyneOscilloscope and TeledyneMAUI.
+        settings = [Setting("TRMD STOP")]
+        for channel in range(1, self.profile.channels + 1):
+            settings.append(setting(f"C{channel}:TRA", channel in self.active))
+        for channel in self.active:
+            settings += [
+                setting(f"C{channel}:COUPLING", self._coupling(channel)),
+                setting(f"C{channel}:ATTN", 1),
+                Setting(f"BWL C{channel},OFF", "BWL?", re.compile(rf"^OFF$|\bC{channel},OFF\b")),
+                _property(f"C{channel}.AverageSweeps", 1),
+                _property(f"C{channel}.Invert", 0),
+            ]
+        return settings
+
+    def trigger_settings(self) -> list[Setting]:
+        source = f"C{self.trigger_channel}" if self.trigger_channel else "EX"
+        return [
+            Setting(f"TRSE EDGE,SR,{source},HT,OFF", "TRSE?", re.compile(f"^EDGE,SR,{source},")),
+            setting(f"{source}:TRSL", "POS"),
+            self.level_setting(f"{source}:TRLV ", f"{source}:TRLV?"),
+        ]
+
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
+        """The rate is only expected here. The descriptor tells it, once there is a capture."""
+        depths = self._depths()
+
+        def rate_over(shown: float) -> float:
+            most = at_least(shown * sample_rate, depths) / shown * (1 + SLACK)
+            return max((rate for rate in self.rates if rate <= most), default=0.0)
+
+        # With some spans, the least depth that is enough also allows a faster rate than is wanted.
+        spans = [shown for shown in _SPANS if shown >= span]
+        span = next((shown for shown in spans if rate_over(shown) == sample_rate), spans[0])
+        self.link.write(f"MSIZ {spell(at_least(span * sample_rate, depths))}")
+        self.pop_errors()
+        # The delay counts from the centre of the screen, as in scopehal's LeCroyOscilloscope.
+        settings = self.apply(
+            setting("TDIV", span / _DIVISIONS),
+            setting("TRDL", before - span / 2, within=span / 200),
+        )
+        depth = self.number("MSIZ?")
+        return Timing(min(rate_over(span), depth / span), span, settings | {"MSIZ": depth})
+
+    def start(self) -> None:
+        self.link.write("TRMD STOP")
+        self.whole("INR?")
+        self._events = 0
+        self.link.write("TRMD SINGLE")
+
+    def is_armed(self) -> bool:
+        return self._has_seen(_READY)
+
+    def is_done(self) -> bool:
+        return self._has_seen(_NEW_DATA)
+
+    def fetch(self, channel: int) -> Channel:
+        self.send("CFMT DEF9,WORD,BIN", "CORD LO", "WFSU SP,0,NP,0,FP,0,SN,0")
+        query = f"C{channel}:WF? DESC"
+        block = self.link.query_block(query, 16 * _DESCRIPTOR_BYTES).tobytes()
+        descriptor = block[max(0, block.find(b"WAVEDESC")) :]
+        whole = descriptor.startswith(b"WAVEDESC") and len(descriptor) >= _DESCRIPTOR_BYTES
+        # Width and byte order are read back here: both are 1 for little-endian words.
+        if not whole or struct.unpack_from("<hh", descriptor, 32) != (1, 1):
+            raise self.link.unexpected(query, descriptor[:40])
+        (points,) = struct.unpack_from("<i", descriptor, 116)
+        gain, offset = struct.unpack_from("<ff", descriptor, 156)
+        interval, start = struct.unpack_from("<fd", descriptor, 176)
+        return Channel(
+            f"C{channel}",
+            self.codes(f"C{channel}:WF? DAT1", points, "<i2"),
+            # As a float32 it would be most of a sample out after ten million, and it is a round
+            # number.
+            dt=float(f"{interval:.7g}"),
+            gain=gain,
+            offset=-offset,
+            start=start,
+        )
+
+    def _depths(self) -> list[float]:
+        return series(_LEAST_DEPTH, max(self.memory, _LEAST_DEPTH), _DEPTH_STEPS)
+
+    def _coupling(self, channel: int) -> str:
+        """One setting holds both coupling and impedance."""
+        if impedance := self.impedance_for(channel):
+            return _COUPLINGS[impedance]
+        present = self.link.query(f"C{channel}:COUPLING?")
+        if present not in ("D50", "D1M", "A1M"):
+            raise self.refusal(
+                f"has channel {channel} set to {present[:20]}, which hides its impedance. Set it "
+                "to DC on the scope, or give impedance in the bench file."
+            )
+        return present.replace("A", "D")
+
+    def _has_seen(self, event: int) -> bool:
+        # Reading the register clears it, and one reading may hold both events.
+        self._events |= self.whole("INR?")
+        return bool(self._events & event)
+
+
+def _property(name: str, value: int) -> Setting:
+    path = f"app.Acquisition.{name}"
+    return Setting(f"VBS '{path}={value}'", f"VBS? 'return={path}'", value)

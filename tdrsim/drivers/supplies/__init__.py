@@ -1,0 +1,1 @@
+"""Bias supplies, one family a file."""

@@ -1,0 +1,113 @@
+"""The procedure that every bias supply follows. A family supplies the commands."""
+
+from abc import ABC, abstractmethod
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from tdrsim.checks import check_finite, check_positive
+from tdrsim.drivers.contracts import SafetyError, SupplyWiring
+from tdrsim.drivers.driver import Driver
+from tdrsim.drivers.links.link import Link
+from tdrsim.drivers.profiles import Profile
+from tdrsim.drivers.scpi import Setting
+from tdrsim.settings import Volts
+
+_STEP = 0.001
+
+
+class SupplyProfile(Profile):
+    """``outputs`` holds the volts that each channel reaches from zero, with their sign."""
+
+    outputs: Annotated[tuple[Volts, ...], Field(min_length=1)]
+    resolution: Volts = _STEP
+
+
+class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
+    role = "supply"
+    profile_type: ClassVar[type[Profile]] = SupplyProfile
+
+    def __init__(self, link: Link, wiring: SupplyWiring, profile: SupplyProfile) -> None:
+        super().__init__(link, wiring, profile)
+        self.check_channel("channel", wiring.channel, len(profile.outputs))
+        check_finite(min_volts=wiring.min_volts, max_volts=wiring.max_volts)
+        check_positive(current_limit=wiring.current_limit)
+        reach = profile.outputs[wiring.channel - 1]
+        self.range = (min(reach, 0.0), max(reach, 0.0))
+
+    @abstractmethod
+    def apply_command(self, volts: str, amperes: str) -> str: ...
+
+    @abstractmethod
+    def ask_setting(self) -> tuple[float, float]:
+        """The volts and the current limit that the wired output is set to."""
+
+    @abstractmethod
+    def output_setting(self, on: bool) -> Setting: ...
+
+    @abstractmethod
+    def measure_query(self) -> str: ...
+
+    def state(self) -> tuple[bool, float]:
+        with self.operation():
+            return self._output_is_on(), self.ask_setting()[0]
+
+    def set(self, volts: float) -> None:
+        self._guard(volts, "The bias would be")
+        if not self.range[0] <= volts <= self.range[1]:
+            raise self.refusal(
+                f"gives {self.range[0]:g} to {self.range[1]:g} V on channel "
+                f"{self.wiring.channel}, not {volts:g} V. Change the bias, or the channel."
+            )
+        with self.operation():
+            self.pop_errors()
+            self._set(volts)
+
+    def switch(self, on: bool) -> None:
+        if not on:
+            self._switch_off()
+            return
+        _, volts = self.state()
+        self._guard(volts, "The output stays off, since the supply is set to")
+        with self.operation():
+            self.pop_errors()
+            # The current limit may still be the last user's.
+            self._set(volts)
+            self.apply(self.output_setting(True))
+
+    def measure(self) -> float:
+        with self.operation():
+            return self.number(self.measure_query())
+
+    def _output_is_on(self) -> bool:
+        return self.is_on(str(self.output_setting(True).query))
+
+    def _switch_off(self) -> None:
+        def attempt() -> bool:
+            self.link.write(self.output_setting(False).command)
+            return not self._output_is_on()
+
+        self.make_safe(attempt)
+
+    def _guard(self, volts: float, subject: str) -> None:
+        if not self.wiring.min_volts <= volts <= self.wiring.max_volts:
+            raise SafetyError(
+                f"{subject} {volts:g} V, outside min_volts = {self.wiring.min_volts:g} V to "
+                f"max_volts = {self.wiring.max_volts:g} V. Set a bias between them."
+            )
+
+    def _set(self, volts: float) -> None:
+        # Rounded here, and inwards at a limit, so that the supply's own rounding cannot cross one.
+        rounded = round(volts, 3)
+        if not self.wiring.min_volts <= rounded <= self.wiring.max_volts:
+            rounded = round(rounded + (_STEP if rounded < volts else -_STEP), 3)
+        self._guard(rounded, "To the nearest millivolt, the bias would be")
+        limit = self.wiring.current_limit
+        # No exponents: a message that is cut short must not stand for a larger value.
+        self.send(self.apply_command(f"{rounded + 0.0:.3f}", f"{limit:.4f}"))
+        held, amperes = self.ask_setting()
+        if abs(held - rounded) > self.profile.resolution or abs(abs(amperes) - limit) > _STEP:
+            raise self.refusal(
+                f"is set to {held:g} V and {amperes:g} A after being asked for {rounded:g} V and "
+                f"{limit:g} A. Check that nobody else is using it."
+            )
