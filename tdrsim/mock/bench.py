@@ -74,7 +74,7 @@ class MockBench:
             seed=seed,
         )
         source = GENERATORS[generator](wiring, generator_points)
-        recorder = SCOPES[scope](wiring, scope_points)
+        recorder = SCOPES[scope](wiring, scope_points, source.instrument)
         self._instruments: dict[str, Instrument] = {
             "generator": source.instrument,
             "scope": recorder.panel,

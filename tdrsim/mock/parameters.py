@@ -54,7 +54,8 @@ class Choice:
         raise RefusalError
 
     def write(self, value: Any, verbose: bool = False) -> str:
-        keyword = next(word for word, meaning in self._meanings.items() if meaning == value)
+        fitting = (word for word, meaning in self._meanings.items() if meaning == value)
+        keyword = next(fitting, "UNKNown")
         return keyword.upper() if verbose else short_form(keyword)
 
 

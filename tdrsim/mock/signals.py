@@ -14,9 +14,9 @@ from tdrsim.masking.mask import Mask
 from tdrsim.models.delay.reservoir import LONGEST_SLOT, SHORTEST_SLOT, DelayReservoir
 from tdrsim.models.device import Device
 
+SAMPLES_AT_ONCE = 1 << 16
 _TOLERANCE = 1e-5
 _MOST_SLOTS = 1 << 25
-_SAMPLES_AT_ONCE = 1 << 18
 _MOST_SETTLING_SLOTS = 1 << 21
 
 
@@ -94,8 +94,8 @@ class Drive:
         return self.gain * values + self.offset
 
     def samples(self, start: float, interval: float, count: int) -> Iterator[Floats]:
-        for first in range(0, count, _SAMPLES_AT_ONCE):
-            indices = np.arange(first, min(first + _SAMPLES_AT_ONCE, count))
+        for first in range(0, count, SAMPLES_AT_ONCE):
+            indices = np.arange(first, min(first + SAMPLES_AT_ONCE, count))
             yield self.at(start + interval * indices)
 
     def slots(self) -> tuple[float, float]:
@@ -116,6 +116,7 @@ class Response:
 
     device: Device
     drive: Drive
+    seed: int = 0
 
     @property
     def settling_time(self) -> float:
@@ -129,8 +130,9 @@ class Response:
         """Blocks of volts. They stop early once the device is at rest: the last value holds."""
         device, drive = self._about_idle_level(), self.drive
         first, slot = self._slots()
-        slots = min(max(math.ceil((start + count * interval - first) / slot), 0) + 1, _MOST_SLOTS)
         end = drive.cycles * drive.period
+        start = min(start, end + self.settling_time)
+        slots = min(max(math.ceil((start + count * interval - first) / slot), 0) + 1, _MOST_SLOTS)
         driven = math.ceil(min(max(end - first, 0) / slot, slots))
         levels = np.zeros(slots)
         done = 0
@@ -140,7 +142,11 @@ class Response:
         if drive.after != drive.before:
             levels[driven:] = drive.gain * (drive.after - drive.before)
         reservoir = DelayReservoir(
-            device.node(scale=1.0), Mask([1.0]), node_time=slot, tolerance=_TOLERANCE
+            device.node(scale=1.0),
+            Mask([1.0]),
+            node_time=slot,
+            tolerance=_TOLERANCE,
+            seed=self.seed,
         )
         # `signal` yields the whole lead at once, so it must not be longer than the record.
         lead = min(first - start, count * interval - device.latency)

@@ -50,6 +50,7 @@ class Wiring:
         self.playings = self.uploads = 0
         self.rejected: list[str] = []
         self._bias_drift = bias_drift
+        self._loop_noise = random_stream(seed, "mock loop noise")
 
     def variant(self, conflict: str, count: int = 2) -> int:
         """Which behaviour this bench has, where the sources disagree."""
@@ -58,11 +59,14 @@ class Wiring:
     def connect(self, playing: Playing, *, on: bool) -> None:
         """Note what the generator gives while nobody triggers it."""
         starts = playing.drive.repeats and not (self.standing.drive.repeats and self.output_on)
+        changed = playing != self.standing
         self.standing, self.output_on = playing, on
         drive = playing.drive
         self.peak_volts = max(self.peak_volts, drive.peak if drive.repeats else abs(drive.idle))
         if starts and on:
             self.play(playing)
+        elif changed and drive.repeats:
+            self.on_playing(playing)
 
     def play(self, playing: Playing) -> None:
         self.playings += self.output_on
@@ -77,14 +81,12 @@ class Wiring:
         """What is on the cable to one of the scope's inputs."""
         if channel == DEVICE_CHANNEL and not self.loopback:
             device = self.device
-            phase = device.phase_at_zero_bias + self._bias_drift * max(self.playings - 1, 0)
-            if device.v_pi_bias:
-                phase = (
-                    replace(device, phase_at_zero_bias=phase)
-                    .node(scale=1.0, bias=self.bias_volts[-1])
-                    .phase
-                )
-            return Response(replace(device, phase_at_zero_bias=phase), playing.drive)
+            phase = device.node(
+                scale=1.0, bias=self.bias_volts[-1] if device.v_pi_bias else 0
+            ).phase
+            phase += self._bias_drift * max(self.playings - 1, 0)
+            seed = int(self._loop_noise.integers(2**31))
+            return Response(replace(device, phase_at_zero_bias=phase), playing.drive, seed)
         if channel in (DEVICE_CHANNEL, DRIVE_CHANNEL):
             return playing.drive
         return playing.sync if channel == EXTERNAL else Drive()

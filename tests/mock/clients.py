@@ -150,3 +150,30 @@ def shot(rig, fire="*TRG"):
 def levels(times, volts, count, slot=1e-6):
     """The volts in the middle of each of the first slots."""
     return np.interp(slot * (np.arange(count) + 0.5), times, volts)
+
+
+def capture_rigol(rig, depth, time_scale=1e-6):
+    """It triggers on the copy of the drive, in the middle of the record."""
+    rig.scope.do(
+        *(":CHAN1:PROB 1;BWL OFF;COUP DC;SCAL 0.25;OFFS 0.5", ":CHAN2:PROB 1", ":CHAN3:DISP OFF"),
+        *(":ACQ:TYPE NORM", ":RUN", f":ACQ:MDEP {depth}", f":TIM:SCAL {time_scale}"),
+        *(":TRIG:EDGE:SOUR CHAN2;LEV 0.02;SLOP POS", ":SING", "*WAI"),
+    )
+    rig.scope.wait(":TRIG:STAT?", "WAIT".__eq__)
+    rig.generator.write("*TRG")
+    rig.scope.wait(":TRIG:STAT?", "STOP".__eq__)
+    rig.scope.do(":WAV:SOUR CHAN1", ":WAV:MODE RAW", ":WAV:FORM BYTE")
+
+
+def capture_tektronix(rig):
+    rig.scope.write(
+        *("HEAD 0", "CH1:PROBEF:EXTA 1", "CH1:BAN FULL;COUP DC;SCA 0.1;OFFS 0.02;POS 0"),
+        *("ACQ:MOD SAM", "HOR:MODE MAN", "HOR:MODE:SAMPLER 12.5e6", "HOR:MODE:RECO 1250"),
+        *("HOR:POS 50", "TRIG:A:EDGE:SOU AUX;SLO RIS", "TRIG:AUXL 1", "TRIG:A:MOD NORM"),
+        *("ACQ:STATE 0", "ACQ:STOPA SEQ", "ACQ:STATE 1"),
+    )
+    assert rig.scope.ask("TRIG:STATE?") == "ARMED"
+    rig.scope.wait("TRIG:STATE?", "READY".__eq__)
+    rig.scope.write("*OPC?")
+    rig.generator.write("*TRG")
+    assert rig.scope.line() == b"1\n"

@@ -32,6 +32,8 @@ class Input:
     bandwidth: float = math.inf
     inverted: bool = False
     averages: int = 1
+    slope: str = "rising"
+    trigger_coupling: str = "DC"
 
     @property
     def probe(self) -> float:

@@ -109,7 +109,6 @@ class InfiniiVision(Scope):
         # From Keysight's programmer's guide.
         slopes = meaning(POSitive="rising", NEGative="falling", EITHer="either")
         panel.setting("TRIGger[:EDGE]:SLOPe", self, "slope", slopes)
-        self.trigger_coupling = "DC"
         panel.setting("TRIGger[:EDGE]:COUPling", self, "trigger_coupling", Choice("DC"))
         panel.action("TRIGger:FORCe", self.force)
         panel.setting("EXTernal:PROBe", self.external, "probe", PROBE)
@@ -129,7 +128,7 @@ class InfiniiVision(Scope):
         setattr(self, name, False)
         return f"{happened:+d}"
 
-    def stride(self) -> int:
+    def stride(self) -> float:
         """Asked for fewer points than it has, it thins them out."""
         whole = self.points_mode != "NORM" and self.state is State.STOPPED
         wanted = self.read_points if whole else min(self.read_points, _MEASUREMENT_POINTS)
@@ -160,7 +159,7 @@ class InfiniiVision(Scope):
         )
 
     def data(self, command: Command) -> bytes:
-        return self.block(self.trace().codes[:: self.stride()])
+        return self.block(self.trace().codes[:: int(self.stride())])
 
     def block(self, codes: NDArray[np.int16]) -> bytes:
         if self.state is not State.RUNNING:

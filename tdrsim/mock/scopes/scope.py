@@ -7,10 +7,12 @@ from collections.abc import Callable
 from concurrent import futures
 from dataclasses import replace
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
 from tdrsim.errors import TdrsimError
+from tdrsim.mock.instrument import Instrument
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import Number
 from tdrsim.mock.scopes.front_end import (
@@ -23,7 +25,7 @@ from tdrsim.mock.scopes.front_end import (
     sample,
 )
 from tdrsim.mock.scpi import require
-from tdrsim.mock.signals import Drive, Response
+from tdrsim.mock.signals import SAMPLES_AT_ONCE, Drive, Response
 from tdrsim.mock.wiring import EXTERNAL, Playing, Wiring
 from tdrsim.sampling.chain import SamplingChain
 from tdrsim.seeds import random_stream
@@ -63,8 +65,15 @@ def fastest_rate(span: float, points: float, top_rate: float) -> float:
     return series(0, min(points / span * (1 + 1e-9), top_rate))[-1]
 
 
+class TimeScale(Number):
+    """Seconds a division, of the 1-2-5 series."""
+
+    def read(self, text: str, owner: Any = None) -> float:
+        return nearest(series(0, math.inf), super().read(text, owner))
+
+
 class Scope(ABC):
-    """``points`` is a memory smaller than the model's."""
+    """``points`` is a memory smaller than the model's. It may share the ``generator``'s server."""
 
     panel: Panel
     most_points: int
@@ -73,14 +82,14 @@ class Scope(ABC):
     has_external_input = True
     arms_at_once = False
 
-    def __init__(self, wiring: Wiring, points: int | None) -> None:
-        self.wiring = wiring
+    def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
+        self.wiring, self.generator = wiring, generator
         self.memory = min(points or self.most_points, self.most_points)
         self.inputs = {number: Input() for number in (1, 2, 3, 4)}
         self.external = Input()
         self.state = State.RUNNING
         self.was_armed = self.was_triggered = self.was_done = False
-        self._random = random_stream(wiring.seed, "mock scope")
+        self.random = random_stream(wiring.seed, "mock scope")
         self._record: Record | None = None
         self._capture: futures.Future[Record] = futures.Future()
         self._polls_to_arm = self._triggers_left = 0
@@ -106,10 +115,11 @@ class Scope(ABC):
         return channel.scale / self.codes_a_division
 
     def reset(self) -> None:
-        self.inputs.update({number: Input(displayed=number == 1) for number in self.inputs})
-        self.external.factor, self.external.level = 1.0, 0.0
+        # In place, since the table of commands refers to them.
+        for number in (EXTERNAL, *self.inputs):
+            vars(self.input(number)).update(vars(Input(displayed=number == 1)))
         self.source, self.slope, self.auto_sweep, self.trigger_kind = 1, "rising", True, "EDGE"
-        self.mode, self.averages = "sample", 8
+        self.mode, self.averages, self.trigger_coupling = "sample", 8, "DC"
         self.read_source = 1
 
     def leave_bad_settings(self) -> None:
@@ -139,7 +149,7 @@ class Scope(ABC):
 
     def arm(self) -> None:
         self._enter(State.ARMING)
-        self._polls_to_arm = int(self._random.integers(1, 3))
+        self._polls_to_arm = int(self.random.integers(1, 3))
         self._armed_at = time.monotonic() + _ARMING_SECONDS
         self._triggers_left = self._averaged()
         if self.arms_at_once:
@@ -221,7 +231,7 @@ class Scope(ABC):
         """A moment in a drive that has been repeating since long before the record."""
         settled = Response(self.wiring.device, playing.drive).settling_time
         period = playing.drive.period
-        return settled + max(-self.timing().start, 0) + self._random.uniform(0, period)
+        return settled + max(-self.timing().start, 0) + self.random.uniform(0, period)
 
     def _notice(self, playing: Playing) -> None:
         if self.state is State.ARMING and time.monotonic() > self._armed_at:
@@ -257,8 +267,8 @@ class Scope(ABC):
     def _begin_capture(self, playing: Playing, trigger: float) -> None:
         timing = self.timing()
         # The sample clock runs free, so the trigger falls anywhere between two of its ticks.
-        lateness = self._random.uniform(-0.5, 0.5) / timing.rate
-        start = trigger + lateness + self._random.normal(0, _TRIGGER_JITTER)
+        lateness = self.random.uniform(-0.5, 0.5) / timing.rate
+        start = trigger + lateness + self.random.normal(0, _TRIGGER_JITTER)
         digitisers = {
             number: self._digitiser(number, playing, timing, start)
             for number, channel in self.inputs.items()
@@ -274,7 +284,7 @@ class Scope(ABC):
     ) -> Callable[[], Trace]:
         """The slow part of a capture, which needs no lock: it has its own copy of the settings."""
         wiring, channel, mode = self.wiring, replace(self.inputs[number]), self.mode
-        signal, random = wiring.signal(number, playing), self._random.spawn(1)[0]
+        signal, random = wiring.signal(number, playing), self.random.spawn(1)[0]
         gain, step, centre = channel.gain(signal), self.step(channel), self.centre(channel)
         half = 2 ** (self.bits - 1)
         chain = SamplingChain(
@@ -290,7 +300,8 @@ class Scope(ABC):
             volts = sample(signal, start, chain.interval, timing.points, wiring.closing)
             volts *= gain
             volts = acquired(channel.filtered(volts, chain.interval), mode)
-            codes = chain.capture(volts, random).codes.astype(np.int16)
-            return Trace(codes - np.int16(half), step, centre)
+            pieces = np.array_split(volts, math.ceil(len(volts) / SAMPLES_AT_ONCE))
+            codes = np.concatenate([chain.capture(piece, random).codes for piece in pieces])
+            return Trace(codes.astype(np.int16) - np.int16(half), step, centre)
 
         return digitise
