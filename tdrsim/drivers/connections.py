@@ -26,6 +26,8 @@ from tdrsim.drivers.profiles import Profile, Role, read_entries
 
 Candidates = list[tuple[DriverType, Profile]]
 
+_GLANCE_SECONDS = 0.5
+
 
 class Connections:
     """Opens instruments, and closes every link at the end. It switches nothing on or off.
@@ -54,7 +56,7 @@ class Connections:
 
     def close(self) -> None:
         for link in self._links.values():
-            link.close()
+            link.finish()
         self._transcript.close()
 
     def _connect(self, role: Role, wiring: Wiring) -> object:
@@ -74,20 +76,30 @@ class Connections:
             return link
         transport = transport_for(name, wiring.visa_library)
         link = self._links[name] = Link(name, transport, wiring.timeout, self._transcript)
-        silences = []
-        try:
-            for dialect in _greetings(role, candidates, isinstance(transport, SerialTransport)):
-                link.dialect = dialect
-                try:
-                    link.open()
-                except NoReplyError as silence:
-                    silences.append(silence)
-                else:
-                    return link
-            raise silences[0]
-        finally:
-            if not link.in_step:
-                link.close()
+        serial = isinstance(transport, SerialTransport)
+        first, *others = _greetings(role, candidates, serial)
+        attempts = [(dialect, wiring.timeout) for dialect in (first, *others)]
+        if serial and others:
+            # A wrong guess at the language is met with silence, so the first is given up soon.
+            attempts = [(first, min(wiring.timeout, _GLANCE_SECONDS)), *attempts[1:], attempts[0]]
+        _greet(link, attempts)
+        link.timeout = wiring.timeout
+        return link
+
+
+def _greet(link: Link, attempts: list[tuple[Dialect, float]]) -> None:
+    silences = {}
+    try:
+        for dialect, timeout in attempts:
+            link.dialect, link.timeout = dialect, timeout
+            try:
+                return link.open()
+            except NoReplyError as silence:
+                silences[dialect] = silence
+        raise silences[attempts[0][0]]
+    finally:
+        if not link.in_step:
+            link.close()
 
 
 def _greetings(role: Role, candidates: Candidates, serial: bool) -> list[Dialect]:

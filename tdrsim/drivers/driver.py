@@ -152,10 +152,13 @@ class Driver(Generic[WiringType, ProfileType]):
             self.link.write(command)
             self.check_errors(command[:60])
 
+    def send_settings(self, settings: list[Setting]) -> list[Setting]:
+        self.send(*(each.command for each in settings))
+        return settings
+
     def apply(self, *settings: Setting) -> dict[str, Any]:
         """Read back only once all are sent, since a later one can undo an earlier one."""
-        self.send(*(each.command for each in settings))
-        return self.read_back(settings)
+        return self.read_back(self.send_settings(list(settings)))
 
     def read_back(self, settings: Iterable[Setting]) -> dict[str, Any]:
         replies: dict[str, Any] = {}

@@ -17,25 +17,25 @@ from tdrsim.bench.file import load_bench
 from tdrsim.bundled import bundled
 from tdrsim.drivers.connections import Connections
 from tdrsim.drivers.contracts import InstrumentError, PassingError, Record, SafetyError
+from tdrsim.drivers.links.link import Link
 from tdrsim.mock.bench import MockBench
 
 REAL_BENCH = os.environ.get("TDRSIM_BENCH")
 
-# Generator, scope, supply, link and load. Each family meets each link that can carry it.
+LOADS = ["50 ohm", "high"]
+GENERATORS = ["trueform", "dg1000z", "awg5200", "awg70000"]
+SCOPES = ["infiniivision", "infiniium", "ds1000z", "mso5000", "dho"]
+SCOPES += ["tektronix-mso", "tektronix-dpo", "lecroy"]
+
+# Generator, scope, supply, link and load. Each family meets each link that can carry it, and each
+# generator both loads.
 BENCHES = [
-    ("trueform", "infiniivision", "e3631a", "usual", "50 ohm"),
-    ("trueform", "infiniivision", "e3631a", "vxi11", "high"),
-    ("trueform", "infiniium", "dp800", "socket", "high"),
-    ("dg1000z", "ds1000z", "dp800", "usual", "high"),
-    ("dg1000z", "mso5000", "e3631a", "socket", "50 ohm"),
-    ("dg1000z", "dho", "dp800", "vxi11", "high"),
-    ("awg5200", "tektronix-mso", "dp800", "usual", "50 ohm"),
-    ("awg5200", "lecroy", "dp800", "vxi11", "high"),
-    ("awg70000", "tektronix-dpo", "dp800", "socket", "50 ohm"),
-    ("jds6600", "dho", "dp800", "usual", "high"),
-    ("jds6600", "tektronix-mso", "dp800", "serial", "50 ohm"),
-    ("red-pitaya", "red-pitaya", "dp800", "usual", "high"),
+    (GENERATORS[index // 2], scope, ["e3631a", "dp800"][index % 2], link, LOADS[(index + turn) % 2])
+    for turn, link in enumerate(["socket", "vxi11", "serial"])
+    for index, scope in enumerate(SCOPES)
 ]
+BENCHES += [("jds6600", "infiniivision", "e3631a", "usual", load) for load in LOADS]
+BENCHES += [("red-pitaya", "red-pitaya", "dp800", "usual", load) for load in LOADS]
 
 # Uneven, so that a waveform that is reversed, inverted or shifted does not pass.
 STEPS = np.array([0, 1, -0.5, 0.25, -1, 0.75, 0.5, 0])
@@ -58,7 +58,7 @@ class Rig:
         rate = self.generator.nearest_rate(10e6)
         return self.generator.load(peak * np.repeat(STEPS, STEP_POINTS), rate)
 
-    def configure(self, loaded, peak, scope=None):
+    def configure(self, loaded, peak):
         duration = len(STEPS) * STEP_POINTS / loaded.sample_rate
         ranges = ((-1.2 * peak, 1.2 * peak),) * (1 if self.bench.scope.drive_channel is None else 2)
         record = Record(duration / 4, 1.25 * duration, 2 * loaded.sample_rate, ranges)
@@ -159,7 +159,9 @@ def test_volts_and_times_come_back_as_they_were_sent(rig, share):
     assert channel.codes.dtype.kind in "iu"
     assert channel.start <= -record.before + channel.dt
     assert channel.start + (len(channel) + 1) * channel.dt >= record.after
-    assert 1 / channel.dt == pytest.approx(configured.sample_rate)
+    # An InfiniiVision cannot be told a rate, and with more memory than its profile says is faster.
+    most = 2.5 if rig.scope.family == "infiniivision" else 1
+    assert 0.999999 < 1 / channel.dt / configured.sample_rate < 1.000001 * most
     assert configured.sample_rate == pytest.approx(rig.scope.nearest_rate(record.sample_rate))
     low, high = configured.ranges[0]
     assert low <= -peak < peak <= high
@@ -226,6 +228,25 @@ def test_instruments_work_on_after_a_reconnection(rig):
         instrument.reconnect()
         instrument.check()
         assert instrument.identity == identity
+    levels, _ = steps_seen(rig, rig.shoot()[0], loaded, rig.peak)
+    assert levels[0] == pytest.approx(rig.peak, rel=0.05)
+
+
+def test_an_interruption_within_a_block_leaves_the_bench_usable(rig, monkeypatch):
+    block_length = Link._block_length
+
+    def interrupt(*arguments):
+        block_length(*arguments)
+        raise KeyboardInterrupt
+
+    loaded = rig.load(rig.peak)
+    rig.configure(loaded, rig.peak)
+    with monkeypatch.context() as patch:
+        patch.setattr(Link, "_block_length", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            rig.shoot()
+    rig.generator.output_off()
+    rig.scope.reconnect()
     levels, _ = steps_seen(rig, rig.shoot()[0], loaded, rig.peak)
     assert levels[0] == pytest.approx(rig.peak, rel=0.05)
 

@@ -36,6 +36,8 @@ class Awg(GeneratorDriver[AwgProfile]):
 
     def program(self, levels: Levels, sample_rate: float) -> list[Setting]:
         source, name = self.source, f'"tdrsim{self.wiring.channel}"'
+        # As a function generator it would ignore all of this. The mode is as in QCoDeS's AWG70000A.
+        mode = self.send_settings([setting("INST:MODE", "AWG")])
         self._upload(name, levels)
         self.send(f"CLOC:SRAT {sample_rate:.12G}")
         self.await_completion(self.link.timeout)
@@ -50,8 +52,7 @@ class Awg(GeneratorDriver[AwgProfile]):
             setting(f"{source}:TINP", "ATR"),
             setting(f"{self.output}:WVAL:ANAL:STAT", "ZERO"),
         ]
-        self.send(*(each.command for each in settings))
-        return [setting("CLOC:SRAT", sample_rate), *settings]
+        return [*mode, setting("CLOC:SRAT", sample_rate), *self.send_settings(settings)]
 
     def _upload(self, name: str, levels: Levels) -> None:
         points = len(levels.codes)

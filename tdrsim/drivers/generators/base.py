@@ -1,7 +1,7 @@
 """The procedure that every generator follows. A family supplies the commands."""
 
 from abc import ABC, abstractmethod
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated, ClassVar, Literal, TypeVar
 
 from pydantic import Field
 
@@ -20,7 +20,7 @@ from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scpi import INFINITE_OHMS, Setting, setting
 from tdrsim.errors import InputError
-from tdrsim.settings import Count, Rate, Volts
+from tdrsim.settings import Count, Listed, Rate, Volts
 
 Amplitude = Annotated[Volts, Field(gt=0)]
 
@@ -31,8 +31,8 @@ _SHARE: dict[Load, float] = {"50 ohm": 0.5, "high": 1.0}
 class GeneratorProfile(Profile):
     """Amplitudes are peak to peak, into the load that ``stated_for`` names.
 
-    Until that is ``amplitude_confirmed``, the output may be twice what is meant, so only half of
-    ``max_volts`` is used.
+    Into ``unconfirmed_loads`` the output may be twice what is meant, so only half of ``max_volts``
+    is used.
     """
 
     channels: Count = 1
@@ -45,8 +45,8 @@ class GeneratorProfile(Profile):
     least_amplitude: Amplitude
     most_amplitude: Amplitude
     amplitude_step: Amplitude = 0.001
-    stated_for: Load = "50 ohm"
-    amplitude_confirmed: bool = True
+    stated_for: Load | Literal["any"] = "50 ohm"
+    unconfirmed_loads: Annotated[tuple[Load, ...], Listed] = ()
     upload_points_a_second: Rate
 
 
@@ -58,6 +58,8 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
     profile_type: ClassVar[type[Profile]] = GeneratorProfile
     # Whether it is told the load, and then states its amplitude for that.
     has_load_setting: ClassVar[bool] = False
+    # What the maker's guide writes before each header.
+    root: ClassVar[str] = ""
     loops: ClassVar[bool] = False
     wears: ClassVar[bool] = False
 
@@ -67,23 +69,25 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         check_positive(max_volts=wiring.max_volts)
         if wiring.load not in _SHARE:
             raise InputError(f'load is {wiring.load!r}. Give "50 ohm" or "high".')
-        self.source = f"SOUR{wiring.channel}"
-        self.output = f"OUTP{wiring.channel}"
+        self.source = f"{self.root}SOUR{wiring.channel}"
+        self.output = f"{self.root}OUTP{wiring.channel}"
         self._confirmed: list[Setting] | None = None
         self._ready = False
         with self.operation():
             self.profile = profile.model_copy(update=self.ask_limits())
-        ratio = _SHARE[wiring.load] / _SHARE[profile.stated_for]
+        stated_for = wiring.load if profile.stated_for == "any" else profile.stated_for
+        ratio = _SHARE[wiring.load] / _SHARE[stated_for]
+        unconfirmed = wiring.load in profile.unconfirmed_loads
         gain, restated = (1.0, ratio) if self.has_load_setting else (ratio, 1.0)
         self._converter = Converter(
             codes=self.code_range(),
             gain=gain,
             least_amplitude=restated * profile.least_amplitude,
             amplitude_step=profile.amplitude_step,
-            max_volts=wiring.max_volts / (1 if profile.amplitude_confirmed else 2),
+            max_volts=wiring.max_volts / (2 if unconfirmed else 1),
         )
         most_volts = ratio * profile.most_amplitude / 2
-        if not profile.amplitude_confirmed:
+        if unconfirmed:
             most_volts = min(most_volts, self._converter.max_volts)
         self.limits = GeneratorLimits(
             most_points=self.profile.most_points
@@ -186,7 +190,7 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             raise SafetyError(
                 f"The waveform peaks at {peak:g} V, and would reach twice that, above max_volts = "
                 f"{self.wiring.max_volts:g} V, if this generator's amplitude is not as assumed. "
-                "Lower the drive, or measure it and set amplitude_confirmed in its profile."
+                "Lower the drive, or measure it and empty unconfirmed_loads in its profile."
             )
         if volts[0] or volts[-1]:
             raise InputError("The waveform must begin and end with 0 V, which is the idle level.")

@@ -12,16 +12,17 @@ _PACKET_POINTS = 8192
 
 class Dg1000z(GeneratorDriver[GeneratorProfile]):
     has_load_setting = True
+    root = ":"
 
     def code_range(self) -> tuple[int, int]:
         return 0, 16383
 
     def switch_off(self) -> bool:
-        self.link.write(f":{self.output} OFF")
-        return not self.is_on(f":{self.output}?")
+        self.link.write(f"{self.output} OFF")
+        return not self.is_on(f"{self.output}?")
 
     def program(self, levels: Levels, sample_rate: float) -> list[Setting]:
-        source = f":{self.source}"
+        source = self.source
         mode = setting(f"{source}:FUNC:ARB:MODE", "SRAT")
         self.send(f"{source}:BURS OFF", mode.command)
         codes = levels.codes.astype("<u2")
@@ -38,7 +39,7 @@ class Dg1000z(GeneratorDriver[GeneratorProfile]):
         settings = [
             setting(f"{source}:FUNC:ARB:SRAT", sample_rate),
             self.load_setting(),
-            setting(f":{self.output}:POL", "NORM"),
+            setting(f"{self.output}:POL", "NORM"),
             setting(f"{source}:VOLT:UNIT", "VPP"),
             *self.level_settings(levels),
             setting(f"{source}:BURS:MODE", "TRIG"),
@@ -49,11 +50,10 @@ class Dg1000z(GeneratorDriver[GeneratorProfile]):
             setting(f"{source}:BURS:TRIG:TRIGO", "POS"),
             setting(f"{source}:BURS", True),
         ]
-        self.send(*(each.command for each in settings))
-        return [mode, *settings]
+        return [mode, *self.send_settings(settings)]
 
     def switch_on(self) -> None:
-        self.apply(setting(f":{self.output}", True))
+        self.apply(setting(self.output, True))
 
     def trigger(self) -> None:
-        self.send(f":{self.source}:BURS:TRIG")
+        self.send(f"{self.source}:BURS:TRIG")

@@ -84,8 +84,7 @@ class Jds6600(GeneratorDriver[Jds6600Profile]):
             offset(0.0),
             register(_AMPLITUDE, round(1000 * levels.amplitude)),
         ]
-        self.send(*(each.command for each in settings))
-        return settings
+        return self.send_settings(settings)
 
     def switch_on(self) -> None:
         """It cannot hold a level and wait, so it idles with the output off."""

@@ -36,7 +36,7 @@ class RedPitayaGenerator(GeneratorDriver[GeneratorProfile]):
             setting(f"{source}:AXI:DEC", round(self.profile.most_rate / sample_rate)),
             setting(f"{source}:AXI:ENable", True),
         ]
-        self.send(*(each.command for each in memory))
+        self.send_settings(memory)
         samples = levels.codes / self.code_range()[1]
         for first in range(0, len(samples), _MESSAGE_POINTS):
             part = samples[first : first + _MESSAGE_POINTS].tolist()
@@ -55,8 +55,7 @@ class RedPitayaGenerator(GeneratorDriver[GeneratorProfile]):
             Setting(f"{source}:TRIG:SOUR INT"),
             Setting(f"{source}:AXI:SET:CALIB"),
         ]
-        self.send(*(each.command for each in settings))
-        return [*memory, *settings]
+        return [*memory, *self.send_settings(settings)]
 
     def switch_on(self) -> None:
         self.apply(setting(f"OUTPUT{self.wiring.channel}:STATE", True))

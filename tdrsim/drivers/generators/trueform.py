@@ -71,8 +71,7 @@ class Trueform(GeneratorDriver[TrueformProfile]):
             setting("OUTP:SYNC", True),
             setting(f"{source}:BURS:STAT", True),
         ]
-        self.send(*(each.command for each in settings))
-        return settings
+        return self.send_settings(settings)
 
     def switch_on(self) -> None:
         self.apply(setting(self.output, True))

@@ -36,11 +36,14 @@ class Link:
         self.timeout = timeout
         self._transport = transport
         self._transcript = transcript
+        self._finished = False
         self._unread = bytearray()
         self._block_trailer: bool | None = None
 
     def open(self) -> None:
         """Connect anew and ask who is there. After the first time, it must be the same."""
+        if self._finished:
+            raise InstrumentError(f"The link to {self.name} has been closed. Connect anew.")
         self.close()
         self._block_trailer = None
         self.in_step = True
@@ -55,6 +58,11 @@ class Link:
         in_step, self.in_step = self.in_step, False
         self._unread.clear()
         self._transport.close(in_step=in_step)
+
+    def finish(self) -> None:
+        """Close for good."""
+        self._finished = True
+        self.close()
 
     def confirm(self) -> None:
         """Prove that the replies so far were the answers to their own queries."""

@@ -21,7 +21,7 @@ from tdrsim.drivers.contracts import (
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
-from tdrsim.drivers.scpi import Setting, spell
+from tdrsim.drivers.scpi import Setting, setting, spell
 from tdrsim.drivers.series import ONE_TWO_FIVE, SLACK, at_least, round_up, series
 from tdrsim.errors import InputError
 from tdrsim.sampling.channel import Channel
@@ -228,6 +228,11 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
     def for_active(self, values: tuple[Item, ...]) -> Item:
         return values[min(len(self.active), len(values)) - 1]
 
+    def channel_switches(self, header: str) -> list[Setting]:
+        """A channel that is on takes memory and rate from the others."""
+        channels = range(1, self.profile.channels + 1)
+        return [setting(header.format(channel), channel in self.active) for channel in channels]
+
     def impedance_for(self, channel: int) -> Load | None:
         """What to switch the input to, if anything."""
         switchable = len(self.profile.impedances) > 1 and channel in self.recorded
@@ -240,7 +245,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
 
     def codes(self, query: str, points: int, code_type: str) -> NDArray[Any]:
         size = points * np.dtype(code_type).itemsize
-        # Codes that need more than the memory are a damaged count, and too large to allocate.
+        # A block's header has nine digits at most, so a larger count is a damaged one.
         if not 0 < size < 10**9:
             raise self.link.unexpected("the query of its length", points)
         block = self.link.query_block(query, size)

@@ -22,8 +22,7 @@ class Infiniium(Keysight):
             setting(":ACQ:AVER", False),
             setting(":ACQ:INT", False),
         ]
-        for channel in range(1, self.profile.channels + 1):
-            settings.append(setting(f":CHAN{channel}:DISP", channel in self.active))
+        settings += self.channel_switches(":CHAN{}:DISP")
         for channel in self.active:
             # One setting holds both coupling and impedance, and only DC50 is 50 ohm.
             header = f":CHAN{channel}:INP"

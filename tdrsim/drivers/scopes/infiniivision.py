@@ -22,8 +22,7 @@ class InfiniiVision(Keysight):
             setting(":ACQ:TYPE", "NORM"),
             setting(":ACQ:MODE", "RTIM"),
         ]
-        for channel in range(1, self.profile.channels + 1):
-            settings.append(setting(f":CHAN{channel}:DISP", channel in self.active))
+        settings += self.channel_switches(":CHAN{}:DISP")
         for channel in self.active:
             settings += [
                 setting(f":CHAN{channel}:COUP", "DC"),

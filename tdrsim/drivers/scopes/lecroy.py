@@ -26,16 +26,13 @@ class LeCroy(ScopeDriver[ScopeProfile]):
         return [f"command error {code}"] if (code := self.whole("CMR?")) else []
 
     def sure_points(self) -> float:
-        deepest = self._depths()[-1] * (1 + SLACK)
-        return min(
-            max(span * rate for span in _SPANS if span * rate <= deepest) for rate in self.rates
-        )
+        return min(rate * self._spans(rate)[-1] for rate in self.rates)
 
     def input_settings(self) -> list[Setting]:
-        # Channel settings are as in PyMeasure's TeledyneOscilloscope and TeledyneMAUI.
+        # Channel settings are as in PyMeasure's TeledyneOscilloscope. Averaging and inversion are
+        # automation properties, sent as in its TeledyneMAUI.
         settings = [Setting("TRMD STOP")]
-        for channel in range(1, self.profile.channels + 1):
-            settings.append(setting(f"C{channel}:TRA", channel in self.active))
+        settings += self.channel_switches("C{}:TRA")
         for channel in self.active:
             settings += [
                 setting(f"C{channel}:COUPLING", self._coupling(channel)),
@@ -56,16 +53,8 @@ class LeCroy(ScopeDriver[ScopeProfile]):
 
     def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
         """The rate is only expected here. The descriptor tells it, once there is a capture."""
-        depths = self._depths()
-
-        def rate_over(shown: float) -> float:
-            most = at_least(shown * sample_rate, depths) / shown * (1 + SLACK)
-            return max((rate for rate in self.rates if rate <= most), default=0.0)
-
-        # With some spans, the least depth that is enough also allows a faster rate than is wanted.
-        spans = [shown for shown in _SPANS if shown >= span]
-        span = next((shown for shown in spans if rate_over(shown) == sample_rate), spans[0])
-        self.link.write(f"MSIZ {spell(at_least(span * sample_rate, depths))}")
+        span = at_least(span, self._spans(sample_rate))
+        self.link.write(f"MSIZ {spell(at_least(span * sample_rate, self._depths()))}")
         self.pop_errors()
         # The delay counts from the centre of the screen, as in scopehal's LeCroyOscilloscope.
         settings = self.apply(
@@ -73,7 +62,7 @@ class LeCroy(ScopeDriver[ScopeProfile]):
             setting("TRDL", before - span / 2, within=span / 200),
         )
         depth = self.number("MSIZ?")
-        return Timing(min(rate_over(span), depth / span), span, settings | {"MSIZ": depth})
+        return Timing(min(sample_rate, depth / span), span, settings | {"MSIZ": depth})
 
     def start(self) -> None:
         self.link.write("TRMD STOP")
@@ -112,6 +101,13 @@ class LeCroy(ScopeDriver[ScopeProfile]):
 
     def _depths(self) -> list[float]:
         return series(_LEAST_DEPTH, max(self.memory, _LEAST_DEPTH), _DEPTH_STEPS)
+
+    def _spans(self, rate: float) -> list[float]:
+        """Those that one of the depths fills exactly, so that it cannot choose a faster rate."""
+        depths = self._depths()
+        fitting = [span for span in _SPANS if span * rate <= depths[-1] * (1 + SLACK)]
+        exact = [span for span in fitting if round(span * rate, 3) in depths]
+        return exact if exact and rate < self.rates[-1] else fitting
 
     def _coupling(self, channel: int) -> str:
         """One setting holds both coupling and impedance."""

@@ -96,6 +96,8 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
         lowest, highest = (int(codes[index]) for index in ends)
         nominal = _FULL_SCALE[self.profile.jumper] / 2 ** (self.profile.bits - 1)
         gain = (high - low) / (highest - lowest) if high != low else nominal
+        if not 0.5 < gain / nominal < 2:
+            raise self.link.unexpected("the query of its volts", (lowest, low, highest, high))
         return Channel(
             f"IN{channel}",
             codes,

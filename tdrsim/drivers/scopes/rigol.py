@@ -44,8 +44,7 @@ class Rigol(ScopeDriver[RigolProfile]):
     def input_settings(self) -> list[Setting]:
         # The time-base mode and the trigger's mode and slope are from the programming guides.
         settings = [setting(":TIM:MODE", "MAIN"), setting(":ACQ:TYPE", "NORM")]
-        for channel in range(1, self.profile.channels + 1):
-            settings.append(setting(f":CHAN{channel}:DISP", channel in self.active))
+        settings += self.channel_switches(":CHAN{}:DISP")
         for channel in self.active:
             settings += [
                 setting(f":CHAN{channel}:COUP", "DC"),

@@ -22,8 +22,7 @@ class Tektronix(ScopeDriver[ScopeProfile]):
     def input_settings(self) -> list[Setting]:
         # Acquisition and channel settings are from the command reference in tm_devices.
         settings = [Setting("ACQ:STATE 0"), setting("ACQ:MOD", "SAM")]
-        for channel in range(1, self.profile.channels + 1):
-            settings.append(setting(f"SEL:CH{channel}", channel in self.active))
+        settings += self.channel_switches("SEL:CH{}")
         for channel in self.active:
             settings.append(setting(f"CH{channel}:COUP", "DC"))
             if impedance := self.impedance_for(channel):

@@ -1,0 +1,228 @@
+"""The traps of raw sockets and serial ports."""
+
+import socket
+import threading
+import time
+from contextlib import ExitStack, closing
+
+import numpy as np
+import pytest
+
+from tdrsim.drivers.contracts import InstrumentError, PassingError
+from tdrsim.drivers.links.link import Link
+from tdrsim.drivers.links.resources import normal_name, transport_for
+from tdrsim.drivers.links.transcript import Transcript
+from tdrsim.drivers.links.transport import Dialect
+from tdrsim.errors import InputError
+from tests.drivers.scripted import block
+
+IDENTITY = "Maker,Model,1,1"
+
+
+@pytest.fixture
+def open_link(serve):
+    with ExitStack() as stack:
+
+        def open_link(replies, *, serial=False, timeout=0.2, dialect=None, resource=None):
+            dialect = dialect or Dialect(baud=115200)
+            server = serve({"*IDN?": IDENTITY} | replies, dialect.terminator)
+            name = normal_name(resource or (server.serial_url if serial else server.resource))
+            link = Link(name, transport_for(name, "@py"), timeout, Transcript())
+            link.dialect = dialect
+            stack.enter_context(closing(link)).open()
+            return link, server
+
+        yield open_link
+
+
+def trickle(connection):
+    for _ in range(300):
+        connection.sendall(b"1")
+        time.sleep(0.01)
+
+
+def test_a_block_of_line_feeds_is_read_whole_and_fast(open_link):
+    payload = b"\n" * 4_000_000
+    link, _ = open_link({"DATA?": block(payload)}, timeout=5)
+    start = time.perf_counter()
+    received = link.query_block("DATA?", len(payload))
+    assert time.perf_counter() - start < 1
+    assert received.tobytes() == payload
+
+
+@pytest.mark.parametrize("serial", [False, True])
+def test_headers_prefixes_and_spare_trailers_leave_later_replies_in_step(open_link, serial):
+    replies = [b"#14\r\n#;\n", b"#800000004\r\n#;\n\n", b"DAT1,#9000000004\r\n#;\r\n"]
+    link, _ = open_link({"DATA?": replies, "NEXT?": "7"}, serial=serial, timeout=2)
+    for _ in replies:
+        assert link.query_block("DATA?", 4).tobytes() == b"\r\n#;"
+        assert link.query("NEXT?") == "7"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"#0abcd\n",
+        b"#14abc\n",
+        b"#14ab",
+        b"#13abcd\n",
+        b"#14abcd",
+        b"#9999999999",
+        b"#x\n",
+        b"+0\n",
+    ],
+    ids=["unstated", "one short", "cut", "long", "no trailer", "huge", "no digits", "text"],
+)
+def test_a_damaged_block_never_comes_back_as_data(open_link, reply):
+    link, _ = open_link({"DATA?": reply})
+    with pytest.raises(PassingError):
+        link.query_block("DATA?", 4)
+    link.open()
+    link.confirm()
+
+
+@pytest.mark.parametrize("trailer", [b"\r\n", b""])
+def test_a_doubtful_trailer_is_found_out_once(open_link, trailer):
+    dialect = Dialect(terminator=b"\r\n", block_trailer=None)
+    link, server = open_link({"DATA?": b"#14abcd" + trailer}, dialect=dialect)
+    for _ in range(3):
+        assert link.query_block("DATA?", 4).tobytes() == b"abcd"
+    assert server.heard.count(b"*IDN?\r\n") == 2
+
+
+def test_a_short_block_is_not_filled_up_by_a_doubtful_trailer(open_link):
+    dialect = Dialect(terminator=b"\r\n", block_trailer=None)
+    link, _ = open_link({"DATA?": b"#14ab\r\n"}, dialect=dialect)
+    with pytest.raises(PassingError):
+        link.query_block("DATA?", 4)
+
+
+def test_a_late_reply_cannot_answer_the_next_query(open_link):
+    link, server = open_link({"SLOW?": None, "NEXT?": "7"})
+    with pytest.raises(PassingError, match="timed out"):
+        link.query("SLOW?")
+    with pytest.raises(PassingError, match="Reconnect"):
+        link.query("NEXT?")
+    server.replies["*IDN?"] = [f"3.14\n{IDENTITY}", IDENTITY]
+    link.open()
+    assert link.query("NEXT?") == "7"
+
+
+def test_another_instrument_at_the_address_is_not_a_passing_fault(open_link):
+    link, _ = open_link({"*IDN?": [IDENTITY, "Maker,Model,2,1"]})
+    with pytest.raises(InstrumentError, match="is now Maker,Model,2,1") as caught:
+        link.open()
+    assert not isinstance(caught.value, PassingError)
+
+
+@pytest.mark.parametrize("serial", [False, True])
+@pytest.mark.parametrize("reply", [trickle, b"1.2"], ids=["trickle", "half a line"])
+def test_a_reply_without_its_end_fails_at_the_deadline(open_link, serial, reply):
+    link, _ = open_link({"VOLT?": reply}, serial=serial, timeout=0.3)
+    start = time.perf_counter()
+    with pytest.raises(PassingError, match="timed out"):
+        link.query("VOLT?")
+    assert time.perf_counter() - start < 1.5
+
+
+def test_an_endless_line_is_capped(open_link):
+    link, _ = open_link({"VOLT?": b"1" * 2_000_000}, timeout=5)
+    with pytest.raises(PassingError, match="without end"):
+        link.query("VOLT?")
+
+
+def test_a_write_that_is_not_taken_times_out(open_link, monkeypatch):
+    release = threading.Event()
+    link, _ = open_link({"HANG": lambda _: release.wait(10) and None})
+    monkeypatch.setattr(link, "seconds_for", lambda count: 0.0)
+    link.write("HANG")
+    with pytest.raises(PassingError, match="timed out"):
+        link.write_block("DATA ,", np.zeros(50_000_000, np.uint8))
+    release.set()
+
+
+@pytest.mark.parametrize("form", ["TCPIP::127.0.0.1::{}::SOCKET", "TCPIP::127.0.0.1,{}::INSTR"])
+def test_a_refused_port_is_named_as_such(open_link, form):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(PassingError, match="refused"):
+            open_link({}, resource=form.format(unused.getsockname()[1]), timeout=5)
+
+
+def test_a_closed_peer_is_named_as_such(open_link):
+    link, _ = open_link({"BYE?": lambda peer: peer.shutdown(socket.SHUT_RDWR)}, timeout=5)
+    with pytest.raises(PassingError, match="closed the connection"):
+        link.query("BYE?")
+
+
+def test_a_query_after_a_write_does_not_wait_for_nagle(open_link):
+    link, _ = open_link({}, timeout=5)
+    start = time.perf_counter()
+    for _ in range(50):
+        link.write("VOLT 1")
+        link.query("VOLT?")
+    assert time.perf_counter() - start < 50 * 0.02
+
+
+def test_a_second_command_cannot_ride_on_a_line(open_link):
+    link, server = open_link({})
+    with pytest.raises(InstrumentError, match="Nothing sent"):
+        link.write("VOLT 1\nOUTP ON")
+    assert server.commands() == []
+
+
+def test_a_serial_port_is_drained_until_it_is_quiet(open_link):
+    link, server = open_link(
+        {"\x03": "Old,reply,that,looks like an identity"}, serial=True, timeout=2
+    )
+    server.replies["*IDN?"] = IDENTITY
+    link.dialect = Dialect(clear=b"\x03\n")
+    link.identity = ""
+    link.open()
+    assert link.identity == IDENTITY
+
+
+def test_a_serial_upload_that_was_interrupted_is_completed(open_link, monkeypatch):
+    link, server = open_link({}, serial=True, timeout=2)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("serial.urlhandler.protocol_socket.Serial.write", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            link.write_block("DATA ,", np.zeros(100, np.uint8))
+    link.open()
+    assert server.heard.count(b"\n") >= 100
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("tcpip::192.0.2.7::5025::socket", "TCPIP0::192.0.2.7::5025::SOCKET"),
+        (" TCPIP::scope.lab::INSTR", "TCPIP0::scope.lab::inst0::INSTR"),
+        ("GPIB::5", "GPIB0::5::INSTR"),
+        ("ASRL3::INSTR", "COM3"),
+        ("ASRL/dev/ttyUSB0::INSTR", "/dev/ttyUSB0"),
+    ],
+)
+def test_spellings_of_a_resource_agree(written, meant):
+    assert normal_name(written) == meant
+
+
+@pytest.mark.parametrize(
+    "resource",
+    [
+        "",
+        "192.0.2.7",
+        "?*::INSTR",
+        "hwgrep://USB",
+        "spy://COM1?file=x",
+        "TCPIP::a::99999::SOCKET",
+        "TCPIP::a\nb::INSTR",
+        "TCPIP::a,b::INSTR",
+    ],
+)
+def test_what_is_not_one_resource_is_refused(resource):
+    with pytest.raises(InputError, match="Write it like"):
+        normal_name(resource)
