@@ -5,40 +5,43 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdrsim.output import choose_folder
-from tdrsim.readout.scoring import Score, score
-from tdrsim.report import overview_figure, save_figure
+from tdrsim.readout.scoring import score
+from tdrsim.report import comparison_figure, overview_figure, save_figure, trace_figure
+from tdrsim.running.acquiring import MOCK, acquire
 from tdrsim.running.simulation import simulate
+from tdrsim.studies.compare import Comparison, compare
 from tdrsim.templates import init
-
-_EXPERIMENTS = ("narma10", "santa-fe")
 
 
 @dataclass(frozen=True)
 class Demo:
     folder: Path
-    scores: tuple[Score, ...]
+    comparison: Comparison
     pictures: tuple[Path, ...]
 
 
 def run_demo(
     folder: str | Path | None = None, *, force: bool = False, tell: Callable[[str], None] = print
 ) -> Demo:
-    """Simulate and score the shipped experiments, telling the command for each step.
+    """Simulate NARMA-10, acquire it from the mock bench, and compare both with digital reservoirs.
 
-    The files go to ``folder``, which by default is a new one named tdrsim-demo.
+    It tells the command for each step. The files go to ``folder``, by default a new tdrsim-demo.
     """
     folder = choose_folder(folder, "tdrsim-demo", force=force)
     folder.mkdir(exist_ok=True)
-    tell("The first run after installing compiles the integrator, which takes a few seconds.")
-    scores, pictures = [], []
-    for name in _EXPERIMENTS:
-        experiment, recording = folder / f"{name}.toml", folder / f"{name}.h5"
-        tell(f"\n$ tdrsim init {name} -o {experiment}")
-        init(name, experiment, force=force)
-        tell(f"$ tdrsim simulate {experiment} -o {recording}")
-        simulate(experiment, recording, force=force)
-        picture = recording.with_suffix(".png")
-        tell(f"$ tdrsim score {recording} --figure {picture}")
-        scores.append(score(recording))
-        pictures.append(save_figure(overview_figure(recording, scores[-1]), picture, force=force))
-    return Demo(folder, tuple(scores), tuple(pictures))
+    names = "narma10.toml", "simulated.h5", "mock.h5", "score.png", "trace.png", "comparison.png"
+    experiment, simulated, acquired, *pictures = (folder / name for name in names)
+    tell("The first run after installing compiles the kernels, which takes some seconds.\n")
+    tell(f"$ tdrsim init -o {experiment}")
+    init(output=experiment, force=force)
+    tell(f"$ tdrsim simulate {experiment} -o {simulated}")
+    simulate(experiment, simulated, force=force)
+    tell(f"$ tdrsim score {simulated} --figure {pictures[0]}")
+    save_figure(overview_figure(simulated, score(simulated)), pictures[0], force=force)
+    tell(f"$ tdrsim acquire {experiment} --bench mock -o {acquired}")
+    acquire(experiment, MOCK, acquired, force=force)
+    save_figure(trace_figure(acquired), pictures[1], force=force)
+    tell(f"$ tdrsim compare {simulated} {acquired} --figure {pictures[2]}\n")
+    comparison = compare([simulated, acquired])
+    save_figure(comparison_figure(comparison), pictures[2], force=force)
+    return Demo(folder, comparison, tuple(pictures))

@@ -20,11 +20,17 @@ def check_output(path: str | Path, *, force: bool, sources: Iterable[Path] = ())
     if path.exists():
         if not path.is_file():
             raise InputError(f"{path} is not an ordinary file. Name a file to write.")
-        if any(source.exists() and path.samefile(source) for source in sources):
+        if any(_is_or_holds(source, path) for source in sources):
             raise InputError(f"{path} is also read by this command. Write to another name.")
         if not force:
             raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
     return path
+
+
+def _is_or_holds(source: Path, path: Path) -> bool:
+    if source.is_dir():
+        return path.suffix != ".h5" and path.resolve().is_relative_to(source.resolve())
+    return source.exists() and path.samefile(source)
 
 
 def choose_folder(folder: str | Path | None, usual: str, *, force: bool) -> Path:

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,7 +17,7 @@ Transcript = Annotated[Path | None, Option(help="Save the dialogue with the inst
 
 
 def _new_transcript(
-    path: Path | None, others: list[Path | None], *, keep: bool, force: bool
+    path: Path | None, others: Sequence[Path | None], *, keep: bool, force: bool
 ) -> None:
     """A transcript grows as the dialogue goes, and goes on growing when a run is resumed."""
     from tdrsim.output import check_output
@@ -58,7 +59,7 @@ def acquire(
     if output is None and not dry_run:
         raise InputError("Name the recording to write, with -o.")
     loaded = experiment_from(experiment, overrides, device)
-    others = [experiment, Path(bench), output, device]
+    others = [*loaded.files, Path(bench), output]
     _new_transcript(transcript, others, keep=resume, force=force)
     options: dict[str, Any] = {
         "repeats": repeats,

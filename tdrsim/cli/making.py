@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tdrsim.cli.options import AsJson, ExperimentFile, Force, Output, Overrides, experiment_from
-from tdrsim.cli.printing import print_json, print_recording, print_scores, print_written, tell
+from tdrsim.cli.printing import print_json, print_recording, print_written, tell
+from tdrsim.cli.studying import print_comparison
 
 
 def demo(
@@ -22,11 +23,10 @@ def demo(
     result = run_demo(output, force=force, tell=tell)
     pictures = [str(picture) for picture in result.pictures]
     if as_json:
-        print_json({"scores": [score.as_dict() for score in result.scores], "pictures": pictures})
+        print_json({"comparison": result.comparison.as_dict(), "pictures": pictures})
         return
-    tell("")
-    print_scores(result.scores)
-    print(f"\nAll simulated. Look at {' and '.join(pictures)}.")
+    print_comparison(result.comparison)
+    print(f"All of it is simulated, the bench too. Look at {', '.join(pictures)}.")
 
 
 def init(

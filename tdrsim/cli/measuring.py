@@ -114,12 +114,17 @@ def _matching(paths: list[Path]) -> list[Path]:
     def natural(path: Path) -> list[int | str]:
         return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]
 
-    return [
-        found
-        for path in paths
-        for found in ([] if path.exists() else sorted(path.parent.glob(path.name), key=natural))
-        or [path]
-    ]
+    found = []
+    for path in paths:
+        pattern = re.sub(r"\*+", "*", path.name)
+        matches = path.parent.glob(pattern) if re.search(r"[*?]", pattern) else []
+        found += sorted(matches, key=natural) or [path]
+    # Other shells expand them, and put 10 before 2.
+    return (
+        sorted(found, key=natural)
+        if found == sorted(found) and len({path.parent for path in found}) == 1
+        else found
+    )
 
 
 def _quantity(option: str, text: str | None, unit: str) -> float | None:

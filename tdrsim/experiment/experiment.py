@@ -170,6 +170,13 @@ class Experiment:
         with self.naming_source():
             return settings.build(self.arrays, self.function)
 
+    @property
+    def files(self) -> list[Path]:
+        """Every file or folder that it comes from or names, whether or not this run reads it."""
+        keys = ("file", "input_file", "curve")
+        named = (getattr(table, key, None) for table in self._tables.values() for key in keys)
+        return [*self.arrays.paths, *(self.arrays.locate(name) for name in named if name)]
+
     def table(self, name: str) -> dict[str, Any]:
         """A table's keys in SI units, with their defaults."""
         return self._required(name).model_dump(mode="json", exclude_none=True)

@@ -31,14 +31,16 @@ class NamedArrays:
         arrays.paths = list(self.paths)
         return arrays
 
+    def locate(self, file: str) -> Path:
+        return self.folder / Path(file).expanduser()
+
     def load(
         self, role: str, file: str, detail: object, read: Callable[[Path], Mapping[str, Any]]
     ) -> Mapping[str, Any]:
         origin = json.dumps([file, detail], ensure_ascii=False)
         if self._copies.get(role, {}).get("origin") != origin:
-            path = self.folder / Path(file).expanduser()
+            path = self.locate(file)
             self._copies[role] = {"origin": origin, **read(path)}
-            self.paths.append(path)
         self.used[role] = self._copies[role]
         return self.used[role]
 

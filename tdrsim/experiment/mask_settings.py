@@ -81,6 +81,14 @@ class FromFile(MaskSettings):
                 f"{self.file} has {weights.shape[1]} column(s), but {channels} input channel(s) at "
                 f"{len(self.lags)} lag(s) need {len(columns)}. Name them in mask.columns."
             )
+        if weights.shape[1] == 1 and weights[0] == 0 and (weights[1:] % 1).all():
+            # pandas heads a lone column with 0.
+            if self.nodes is None:
+                raise InputError(
+                    f"{self.file} begins with 0, which may be a weight or a header. Give "
+                    f"mask.nodes: {len(weights)} or {len(weights) - 1}."
+                )
+            weights = weights[int(self.nodes == len(weights) - 1) :]
         if self.nodes not in (None, len(weights)):
             raise InputError(
                 f"mask.nodes = {self.nodes}, but {self.file} holds {len(weights)} nodes. "

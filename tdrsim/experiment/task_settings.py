@@ -182,6 +182,8 @@ class UserTable(SeriesSettings):
     def undivided(self, seed: int, arrays: NamedArrays) -> Task:
         if self.inputs:
             inputs = arrays.columns("task_inputs", self.file, self.inputs)
+            if not self.targets and self.horizon:
+                return tasks.predict_ahead(inputs, self.horizon, name=self.file)
             if not self.targets:
                 return tasks.from_arrays(inputs, name=self.file)
             targets = arrays.columns("task_targets", self.file, self.targets)

@@ -1,12 +1,12 @@
 """What a readout is trained and tested on: a task's rows, or one mean row for each sequence."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from tdrsim.checks import Floats, Integers, check_count
-from tdrsim.errors import InputError
+from tdrsim.errors import InputError, suggest
 from tdrsim.folds import spread_evenly
 from tdrsim.progress import track
 from tdrsim.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
@@ -28,6 +28,8 @@ class Cases:
 
 
 def cases_of(states: Rows, task: Task, folds: int | None = None, by: FoldUnit = "group") -> Cases:
+    if by not in get_args(FoldUnit):
+        raise InputError(f"by is {by!r}. {suggest(by, get_args(FoldUnit))}")
     if task.targets is None:
         raise InputError("There are no targets to score against. Give the task some.")
     if states.shape[0] != len(task.split):

@@ -26,6 +26,7 @@ _TIE = 1.001
 # Directions this weak may be rounding alone, as between two copies of a state. A penalty that
 # lets them in has to win by more than luck.
 _ROUNDING_LEVEL = 1e-26
+_TOO_LARGE = 1e130
 _HANDICAP = 1.3
 _EPSILON = float(np.finfo(float).eps)
 
@@ -212,6 +213,7 @@ class _TrainingRows:
             rows = buffer[: block.stop - block.start]
             np.subtract(self.states[block], self.origin[:split], out=rows[:, 1 : 1 + split])
             np.subtract(self.targets[block], self.origin[split:], out=rows[:, 1 + split :])
-            if not math.isfinite(blas.dasum(rows.ravel())):
+            if not blas.dasum(rows.ravel()) < _TOO_LARGE:
                 check_all_finite("The states", rows, block.start)
+                raise InputError("The states or targets are too large to square. Scale them down.")
             yield rows

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Score:
 def score(
     recording: RecordingLike,
     *,
-    readout: Ridge | None = None,
+    readout: Ridge | str | Path | None = None,
     penalty: float | None = None,
     taps: int = DEFAULT_TAPS,
     folds: int | None = None,
@@ -68,10 +69,11 @@ def score(
 ) -> Score:
     """Score a recording, beside a linear filter of its last ``taps`` inputs on the same split.
 
-    A trained ``readout`` is applied as it is. Otherwise a new one is trained. Sequences can be
-    cross-validated in ``folds`` that keep each group together, or ``by`` single sequences.
+    A trained ``readout``, or its file, is applied as it is. Otherwise one is trained. Sequences
+    can be cross-validated in ``folds`` that keep groups together, or ``by`` single sequences.
     """
     check_count(taps=taps)
+    readout = Ridge.load(readout) if isinstance(readout, str | Path) else readout
     if readout is not None and (penalty is not None or folds is not None):
         raise InputError("A saved readout is not trained again. Leave out the penalty and folds.")
     with opened(recording) as source:

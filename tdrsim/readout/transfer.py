@@ -43,10 +43,12 @@ def mismatches(recording: Recording, readout: Ridge) -> list[str]:
 
 
 def predict(recording: RecordingLike, readout: Ridge) -> Floats:
-    """The readout's output for every row, or for every sequence. It needs no targets."""
+    """The readout's output for every row, or for every sequence in their source's order."""
     with opened(recording) as source:
         states, sequences = source.states, source.task.sequences
         predicted = readout.predict(sequence_means(states, sequences) if sequences else states)
+        if sequences and "sequence_order" in source.task.notes:
+            predicted = predicted[np.argsort(source.task.notes["sequence_order"])]
         for note in [*source.warnings, *mismatches(source, readout)]:
             warn(f"{source.path}: {note}")
     return predicted.reshape(len(predicted), -1)

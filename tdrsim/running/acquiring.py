@@ -54,7 +54,7 @@ def acquire(
     """
     experiment = load_experiment(experiment, device=device)
     drive, inputs = _drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
-    sources = [*experiment.arrays.paths, *([Path(bench)] if isinstance(bench, str | Path) else [])]
+    sources = [*experiment.files, *([Path(bench)] if isinstance(bench, str | Path) else [])]
     output = check_output(output, force=True, sources=sources)
     journal = Journal(output, _job(experiment, drive), resume=resume, force=force)
     with _bench_of(bench, experiment) as file, collecting_warnings() as caught:

@@ -34,7 +34,7 @@ def write_waveform(
     )
     files = dict(zip(numbered if per_sequence else [output], waveforms, strict=True))
     for path in files:
-        check_output(path, force=force, sources=experiment.arrays.paths)
+        check_output(path, force=force, sources=experiment.files)
     for path, one in files.items():
         one.save(path, force=force)
     return files

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from tdrsim import tasks
 from tdrsim.arrays import Columns, Key, open_columns
 from tdrsim.checks import Floats, check_count
@@ -14,6 +16,8 @@ from tdrsim.recording.contents import Contents, Task
 from tdrsim.recording.writer import write_recording
 from tdrsim.running.common import collecting_warnings
 from tdrsim.traces.health import clipping_and_step, clipping_warning
+
+_SAMPLED_ROWS = 5000
 
 Keys = Key | Sequence[Key]
 
@@ -42,14 +46,14 @@ def import_states(
     targets and split, an ``experiment`` can supply its task.
     """
     table, loaded = Path(table), None if experiment is None else load_experiment(experiment)
-    sources = [table, *(loaded.arrays.paths if loaded else [])]
+    sources = [table, *(loaded.files if loaded else [])]
     check_output(output, force=force, sources=sources)
     columns = open_columns(table)
     chosen_inputs, chosen_targets, left_out = (
         _expand(columns, keys, table) for keys in (inputs, targets, exclude)
     )
     taken = {columns.find(key) for key in (*chosen_inputs, *chosen_targets, *left_out)}
-    named = _expand(columns, states, table) or _all_but_time(columns)
+    named = _expand(columns, states, table) or columns.numeric
     chosen_states = [key for key in named if columns.find(key) not in taken]
     if not chosen_states:
         raise InputError(f"{table} has no columns left for the states. Name them with --states.")
@@ -71,9 +75,9 @@ def import_states(
         task = tasks.divide(
             _task(given, wanted, horizon, table), washout=washout, train=train, test=test
         )
-    provenance = {
-        "import": {"file": str(table), "states": [str(key) for key in chosen_states][:1000]}
-    }
+    if len(task.split) >= 20:
+        values = _without_impostors(values, task, keep_inputs=bool(states))
+    provenance = {"import": {"file": str(table)}}
     contents = Contents("import", task, values.shape[1], unit, provenance=provenance)
     with (
         collecting_warnings() as caught,
@@ -112,10 +116,26 @@ def _expand(columns: Columns, keys: Keys, table: Path) -> list[Key]:
     return list({columns.find(key): key for key in found}.values())
 
 
-def _all_but_time(columns: Columns) -> list[Key]:
-    """A time stamp or a row number among the states would be a feature that no reservoir made."""
-    clock = re.compile(r"(t|time|timestamp|index|step|row|sample)\b.*|time_.*", re.IGNORECASE)
-    return [key for key in columns.numeric if not clock.fullmatch(str(key))]
+def _without_impostors(values: Floats, task: Task, keep_inputs: bool) -> Floats:
+    """No reservoir made a time stamp, a row number, or a copy of the target or of the input."""
+    sample = values[: min(len(task.split), _SAMPLED_ROWS)]
+    known = [
+        *([] if task.targets is None else [task.targets]),
+        *([] if keep_inputs else [task.inputs]),
+    ]
+    impostor = (np.diff(values[:_SAMPLED_ROWS], axis=0) > 0).all(axis=0)
+    if known:
+        own, given = (_unit_columns(one[: len(sample)]) for one in (sample, np.hstack(known)))
+        impostor |= (np.abs(own.T @ given) > 1 - 1e-9).any(axis=1)
+    if impostor.all():
+        raise InputError("The states only count up, or copy the input or the target. Name others.")
+    return values[:, ~impostor]
+
+
+def _unit_columns(values: Floats) -> Floats:
+    centred: Floats = values - values.mean(axis=0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    return centred
 
 
 def _one_row_a_step(values: Floats, steps: int, table: Path) -> Floats:

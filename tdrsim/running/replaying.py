@@ -10,26 +10,29 @@ from typing import Any
 
 import numpy as np
 
+from tdrsim.checks import as_vector
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.limits import check_disk
 from tdrsim.masking.pattern import Pattern
 from tdrsim.output import check_output
 from tdrsim.progress import track
-from tdrsim.recording.contents import UNUSED, Task
+from tdrsim.recording.contents import TEST, UNUSED, Task
 from tdrsim.recording.reader import Recording, is_recording
 from tdrsim.recording.writer import RecordingWriter, write_recording
 from tdrsim.running.common import collecting_warnings, contents_of
 from tdrsim.running.drive import UNREAD_BY_HARDWARE, patterns_of
+from tdrsim.running.recutting import recut_shots, was_acquired
 from tdrsim.sampling.channel import Channel, Trace
 from tdrsim.sampling.degrading import noise_in_states, state_precision
-from tdrsim.traces.alignment import LEAST_CORRELATION
+from tdrsim.traces.alignment import LEAST_CORRELATION, NoLockError
 from tdrsim.traces.assembling import Averager, MissingRowsError, Piece, arrange
 from tdrsim.traces.files.read import read_trace
 from tdrsim.traces.health import Health
+from tdrsim.traces.joining import check_alike, check_join
 from tdrsim.traces.locating import Guidance, Located, locate
 
-TraceLike = str | Path | Trace | Channel
+TraceLike = str | Path | Trace | Channel | np.ndarray
 
 
 def replay(
@@ -51,12 +54,15 @@ def replay(
     experiment.refuse_unread(UNREAD_BY_HARDWARE, "a replay")
     given = [traces] if isinstance(traces, TraceLike) else list(traces)
     paths = [Path(trace) for trace in given if isinstance(trace, str | Path)]
-    sources = [*experiment.arrays.paths, *paths]
+    sources = [*experiment.files, *paths]
     output = check_output(output, force=force, sources=sources)
+    if len(given) == len(paths) == 1 and was_acquired(paths[0]):
+        return recut_shots(experiment, paths[0], output, force=force, **guidance)
     options = {**guidance, "per_sequence": per_sequence or None}
-    options = _earlier_options(paths) | {
-        key: value for key, value in options.items() if value is not None
-    }
+    options = {key: value for key, value in options.items() if value is not None}
+    if isinstance(options.get("rows"), range):
+        options["rows"] = options["rows"].start, options["rows"].stop
+    options = _earlier_options(paths, options) | options
     per_sequence = options.pop("per_sequence", False)
     guide = Guidance(**options)
     with collecting_warnings() as caught:
@@ -73,6 +79,11 @@ def replay(
         pieces = [piece for repeat in repeats for piece in repeat]
         healths = {piece: _examined(piece) for piece in pieces}
         unit = _common_unit(pieces)
+        if per_sequence:
+            check_alike(pieces)
+        else:
+            for earlier, later in itertools.pairwise(repeats[0]):
+                check_join(earlier, later, healths[earlier].noise)
         contents = replace(
             contents_of(experiment, "replay", patterns[0].nodes, unit=unit), task=task
         )
@@ -92,12 +103,15 @@ def replay(
     return output
 
 
-def _earlier_options(paths: list[Path]) -> dict[str, Any]:
+def _earlier_options(paths: list[Path], newer: dict[str, Any]) -> dict[str, Any]:
     """A recording is cut again as it was aligned before. Its channels are chosen already."""
     if len(paths) != 1 or not is_recording(paths[0]):
         return {}
     with Recording(paths[0]) as recording:
         options = json.loads(recording.provenance.get("replay", {}).get("options", "{}"))
+    for forms in ({"start", "start_sample"}, {"period", "period_samples"}):
+        if forms & newer.keys():
+            options = {key: value for key, value in options.items() if key not in forms}
     return {**options, "channel": 1, "drive_channel": 2 if options.get("drive_channel") else None}
 
 
@@ -109,6 +123,10 @@ def _load(given: list[TraceLike], guide: Guidance) -> list[Trace]:
     for one in track(given, "Reading"):
         if isinstance(one, Channel):
             traces.append(Trace(one.name, "channel", (one,)))
+        elif isinstance(one, np.ndarray):
+            interval = guide.sample_rate and 1 / guide.sample_rate
+            channel = Channel("1", as_vector("The trace", one), interval, unit="")
+            traces.append(Trace(f"array {len(traces) + 1}", "array", (channel,)))
         elif isinstance(one, Trace):
             traces.append(one)
         elif Path(one).resolve() in seen:
@@ -133,6 +151,8 @@ def _chosen_rows(task: Task, guide: Guidance, per_sequence: bool) -> range:
             f"Rows {guide.rows[0]} to {guide.rows[1]} are not among the experiment's 0 to "
             f"{len(task.split)}."
         )
+    if TEST in task.split and TEST not in task.split[slice(*guide.rows)]:
+        warn("These rows hold no test rows. To score them, lower task.train and raise task.test.")
     return range(*guide.rows)
 
 
@@ -187,7 +207,11 @@ def _sequences(
         )
     pieces = []
     for index in track(task.notes["sequence_order"], "Aligning"):
-        capture = locate(traces[index], patterns[index], node_time, guide)
+        try:
+            capture = locate(traces[index], patterns[index], node_time, guide)
+        except NoLockError as error:
+            order = f"It is taken for sequence {index + 1}, by its place among the traces."
+            raise NoLockError(f"{error} {order}") from error
         pieces.append(arrange([capture], range(patterns[index].steps))[0][0])
     length = task.sequences.length
     packed = replace(task.sequences, start=np.cumsum(length) - length)

@@ -37,7 +37,7 @@ def simulate(
     """
     experiment = load_experiment(experiment, device=device)
     check_overrides(experiment)
-    sources = experiment.arrays.paths
+    sources = experiment.files
     output = check_output(output, force=force, sources=sources)
     check_room(output, experiment.task_settings.known_steps, experiment.known_features)
     with collecting_warnings() as caught:

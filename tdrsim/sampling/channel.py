@@ -56,9 +56,9 @@ class Trace:
     peak_detect: bool = False
 
     def channel(self, key: str | int) -> Channel:
-        """By name in any letter case, or else by number, counted from 1."""
+        """Text is a name, in any letter case, or else a number from 1. An int is a number."""
         for channel in self.channels:
-            if channel.name.casefold() == str(key).casefold():
+            if isinstance(key, str) and channel.name.casefold() == key.casefold():
                 return channel
         if str(key).isdecimal() and 1 <= int(key) <= len(self.channels):
             return self.channels[int(key) - 1]

@@ -156,6 +156,12 @@ def _layout(lines: list[str], sample: list[str], separator: str, decimal: str) -
             if not comment or len(cells) == width > 1 or commented:
                 headers.append(cells)
                 commented = commented and bool(comment)
+    if (
+        headers
+        and len(headers[-1]) == width - 1
+        and _starts_with_row_names(cells, rows[-1], decimal)
+    ):
+        headers[-1] = ["#1", *headers[-1]]
     names, units = _header(headers, numeric, separator, width)
     # Lines that are too long for pandas' columns are an error, so leave room for harmless ones.
     mark = r"[ \t]+" if separator == SPACES else re.escape(separator)
@@ -194,7 +200,7 @@ def _is_data(cells: Cells, before: Cells, numeric: tuple[int, ...], decimal: str
     values = [cells[column] if column < len(cells) else "" for column in numeric]
     present = [value for value in values if not _MISSING.fullmatch(value)]
     if not present:
-        return any(value.lower() == "nan" or _INFINITE.fullmatch(value) for value in values)
+        return any(value.strip("-") for value in values)
     numbers = [value for value in present if is_number(value, decimal)]
     if not numbers:
         return all(re.fullmatch(r"\W?\d+[.,]\d+\S?", value) for value in present)
@@ -204,6 +210,12 @@ def _is_data(cells: Cells, before: Cells, numeric: tuple[int, ...], decimal: str
     # "Interval,0.5" under two words is a line of a preamble.
     setting = len(cells) == 2 and not is_number(cells[0], decimal)
     return under_names and not setting and any(decimal in number for number in numbers)
+
+
+def _starts_with_row_names(first: Cells, later: Cells, decimal: str) -> bool:
+    """R and pandas number the rows from 1 or 0, and give that column no name."""
+    counted = first[:1] in (["0"], ["1"]) and later[0].isdecimal() and int(later[0]) > int(first[0])
+    return counted and len(first) > 2 and is_number(first[-1], decimal)
 
 
 def _is_numbering(cells: Cells, data: Cells) -> bool:

@@ -62,6 +62,10 @@ class Table:
             3 * self.path.stat().st_size, f"Reading {path}", "Save it as NPY, or in parts."
         )
         self._frame = _without_blank_rows(self._read(), self.layout)
+        if '""' in (rows := self._head.lines[self.layout.first_row :]):
+            # This is how pandas writes a missing value of a single column, and no blank row.
+            line = self.layout.first_row + rows.index('""') + 1
+            raise InputError(f"{path}, line {line} is a missing value. Fill it in, or remove it.")
         for index in range(self.layout.width, self.layout.fields):
             stray = np.isfinite(self.numbers(index))
             if stray.any():
@@ -81,15 +85,23 @@ class Table:
     def numeric(self) -> list[str | int]:
         """The name, or failing that the number, of each column of numbers."""
         unique = {name for name, count in Counter(self.names).items() if name and count == 1}
+        unique = {name for name in unique if not name.isdecimal()}
         return [
             self.names[at] if self.names[at] in unique else at + 1 for at in self.layout.numeric
         ]
 
     def find(self, key: str | int) -> int:
         """The index of a column, from its name or from its number, counted from 1."""
+        if isinstance(key, str) and re.fullmatch(r"#\d+", key) and key not in self.names:
+            key = int(key[1:])
         if isinstance(key, str):
             for plain in (str, _fold, lambda name: _fold(_TRAILING_UNIT.sub("", name))):
                 found = [at for at, name in enumerate(self.names) if plain(name) == plain(key)]
+                if len(found) == 1 and key.isdecimal() and 0 < int(key) != found[0] + 1:
+                    raise InputError(
+                        f"{self.path}: {key} may be the column of that name, or of that number. "
+                        f"Give '#{found[0] + 1}' for the name, or '#{key}' for the number."
+                    )
                 if len(found) == 1:
                     return found[0]
                 if found:
@@ -160,6 +172,10 @@ class Table:
 
     def select(self, keys: Sequence[str | int] | None = None) -> Floats:
         """The named columns side by side; by default, all that hold numbers."""
+        if keys is None and re.match(
+            r"\s*[\[(]\s*[-+.\d]", self._head.lines[self.layout.first_row]
+        ):
+            raise InputError(f"{self.line(0)} is in brackets. Save the numbers alone.")
         indices = self.layout.numeric if keys is None else [self.find(key) for key in keys]
         return np.column_stack([self.column(index) for index in indices])
 

@@ -121,7 +121,13 @@ def _from_folder(
         key=lambda path: path.parts,
     )
     files = [file for file in files if not any(part[0] in "._~" for part in file.parts)]
-    divided = {file.parts[0].lower() for file in files if len(file.parts) > 1} == {"train", "test"}
+    tops = {file.parts[0].lower() for file in files if len(file.parts) > 1}
+    divided = tops >= {"train", "test"}
+    if divided and len(tops) > 2:
+        others = ", ".join(sorted(tops - {"train", "test"}))
+        raise InputError(
+            f"{folder} holds {others} beside train and test. Move it into one of them."
+        )
     depth = 3 if divided else 2
     files = [file for file in files if len(file.parts) >= depth]
     if not files:
@@ -129,13 +135,28 @@ def _from_folder(
             f"{folder} holds no sequences. Give it a folder for each class, with one table "
             f"({', '.join(_SUFFIXES)}) for each sequence."
         )
-    sequences = [open_columns(folder / file).select() for file in track(files, "Reading")]
+    sequences = _tables([folder / file for file in files])
     return _joined(
         _steps_first(folder, sequences, channels_first, [str(file) for file in files]),
         np.array([file.parts[depth - 2] for file in files]),
         None if pattern is None else np.array([_group(pattern, file) for file in files]),
         np.array([file.parts[0].lower() == "test" for file in files]) if divided else None,
     )
+
+
+def _tables(paths: list[Path]) -> list[Floats]:
+    """Columns go by the first file's names, if any. One of times or row numbers is dropped."""
+    keys = open_columns(paths[0]).numeric
+    named = paths[0].suffix.lower() not in BINARY_SUFFIXES and all(
+        isinstance(key, str) for key in keys
+    )
+    tables = [
+        open_columns(path).select(keys if named else None) for path in track(paths, "Reading")
+    ]
+    if len({table.shape[1] for table in tables}) > 1 or sum(map(len, tables)) < 20 + len(tables):
+        return tables
+    rising = np.all([(np.diff(table, axis=0) > 0).all(axis=0) for table in tables], axis=0)
+    return tables if rising.all() else [table[:, ~rising] for table in tables]
 
 
 def _group(pattern: str, file: Path) -> str:

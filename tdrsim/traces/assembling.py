@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdrsim.checks import Floats
-from tdrsim.errors import InputError, warn
+from tdrsim.errors import InputError
 from tdrsim.masking.slots import Window
 from tdrsim.rows import blocks
 from tdrsim.sampling.degrading import variation
@@ -50,6 +50,10 @@ class MissingRowsError(InputError):
 
 def arrange(captures: Sequence[Located], rows: range) -> list[list[Piece]]:
     """Repeats, each as its pieces in order. Either every capture holds all rows, or none does."""
+    for first, second in itertools.combinations(captures, 2):
+        codes = [capture.kept[0].codes for capture in (first, second)]
+        if np.array_equal(codes[0][:1000], codes[1][:1000]) and np.array_equal(codes[0], codes[1]):
+            raise InputError(f"{first.source} and {second.source} hold the same samples. Name one.")
     whole = {
         capture: [Piece(capture, one, rows) for one in capture.alignments if _holds(one.rows, rows)]
         for capture in captures
@@ -125,12 +129,7 @@ def _border(earlier: Piece, later: Piece) -> int | None:
     if first > last:
         return None
     lead = before.presence_in(range(first, last)) - after.presence_in(range(first, last))
-    border = first + int(np.append(0, np.cumsum(lead)).argmax())
-    warn(
-        f"{later.label} takes over at row {border} with no overlap. If the device began it from "
-        "rest, its first rows lack their past. Lead each part with the last rows of the one before."
-    )
-    return border
+    return first + int(np.append(0, np.cumsum(lead)).argmax())
 
 
 class Averager:

@@ -57,10 +57,10 @@ class Echo:
 
 
 def find_echo(signal: Signal, features: Features, clock: Clock, slots: range) -> Echo | None:
-    """None if the record is too short to tell."""
+    """None if the record is too short to tell, or a step too short to tell echo from filter."""
     start, stop = _stretch(features, slots)
     reach = min(max(32 * features.pattern.nodes, 4096), (stop - start) // 3)
-    if reach < 8 * _NEAR:
+    if reach < 8 * _NEAR or features.pattern.nodes <= _NEAR:
         return None
     values = innovations(signal, clock, start, stop)
     whole = features.whole(start - _NEAR, stop + 1)

@@ -23,7 +23,7 @@ _PREDICTOR_ORDER = 4
 # Times are in slots.
 _TRIED_OFFSETS = np.arange(-1.75, 0.6, 0.25)
 _TRIED_TIMES = (0.06, 0.25, 1.0, 4.0)
-_TRIED_SHIFTS = np.array([0, -0.6, -0.3, -0.15, 0.15, 0.3, 0.6])
+_TRIED_SHIFTS = np.append(0, np.outer([0.15, 0.3, 0.6, 1, 1.5, 2, 3], [-1, 1]))
 _GROUPS, _CLEAR_GAIN, _CLEAR_EVIDENCE = 8, 1.3, 60.0
 _SHORTEST_TIME, _LONGEST_TIME = 0.002, 50.0
 # A second pole can stand in for a little delay, so it has to earn its place.
@@ -98,6 +98,7 @@ class _Fit:
             [features.whole(first - _WARM_UP, first + slots + _MARGIN) for first in firsts]
         ).transpose(1, 0, 2).copy()  # fmt: skip
         self._begins = (begins + (merged - 1) / 2 - clock.start) / clock.period - firsts + _WARM_UP
+        self._span_starts = firsts.searchsorted([span.start for span in spans])
         self._spacing = merged / clock.period
         self.middle, self.half_length = firsts.mean(), max(float(np.ptp(firsts)) / 2, 1.0)
         self.can_tell_period = self.half_length > 250
@@ -149,7 +150,9 @@ class _Fit:
             ]
         )
         shapes -= shapes.mean(axis=2, keepdims=True)
-        starts = np.arange(groups) * blocks // groups
+        # Each mark is a group of its own, so that a jump just beside it shows.
+        starts = np.union1d(np.arange(groups) * blocks // groups, self._span_starts)
+        starts = starts[np.diff(starts, append=blocks) >= 3]
         together = np.add.reduceat(np.einsum("sbp,bp->sb", shapes, self._whitened), starts, axis=1)
         own = np.add.reduceat(np.einsum("sbp,sbp->sb", shapes, shapes), starts, axis=1)
         explained = np.maximum(together, 0) ** 2 / np.maximum(own, 1e-300)

@@ -11,7 +11,9 @@ from tdrsim.traces.innovations import Features, fit_predictor, innovations, regr
 
 _SLOTS_AT_ONCE = 1 << 15
 _FITTED_STRETCHES = 4
-_LEAST_BLOCK_ROWS, _LEAST_BLOCK_SLOTS = 40, 2048
+# The least rows and slots of the blocks that are checked.
+_BLOCKS = ((3, 150), (10, 500), (40, 2048))
+_SURE = 8.0
 # A block whose response is below this share of the usual one has lost the drive.
 _LOST_SHARE = 0.3
 _EDGE_ROWS = 4
@@ -59,17 +61,22 @@ class Match:
 
     def lost_rows(self, rows: range) -> range | None:
         """The first block that clearly does not follow the drive, if there is one."""
-        length = max(_LEAST_BLOCK_ROWS, _LEAST_BLOCK_SLOTS // self.nodes)
         expected, agreed, seen = (
             self._of(sums, rows) for sums in (self.expected, self.agreed, self.seen)
         )
-        usual = agreed.sum() / max(expected.sum(), 1e-300)
-        for start in range(0, len(rows), length // 2):
-            block = slice(max(min(start, len(rows) - length), 0), start + length)
-            wanted, got = usual * expected[block].sum(), agreed[block].sum()
-            noise = math.sqrt(expected[block] @ seen[block] / self.nodes)
-            if got < _LOST_SHARE * wanted and wanted - got > 8 * noise:
-                return rows[block]
+        wanted = expected * agreed.sum() / max(expected.sum(), 1e-300)
+        terms = np.array([wanted, agreed, expected * seen / (4 * self.nodes), expected])
+        totals = np.cumsum(np.pad(terms, [(0, 0), (1, 0)]), axis=1)
+        for least_rows, least_slots in _BLOCKS:
+            length = min(max(least_rows, least_slots // self.nodes), len(rows))
+            due, got, variance, energy = totals[:, length:] - totals[:, :-length]
+            # Echoes a whole step apart scatter a few rows more than independent slots would.
+            scatter = np.quantile((due - got) ** 2 / np.maximum(energy, 1e-300), 0.68) * energy
+            lost = (got < _LOST_SHARE * due) & (
+                due - got > _SURE * np.sqrt(np.abs(np.maximum(variance, scatter)))
+            )
+            if (lost := lost & (energy > 0.05 * energy.mean())).any():
+                return rows[lost.argmax() :][:length]
         return None
 
     def gain_drift(self, rows: range) -> float:

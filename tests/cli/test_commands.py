@@ -31,8 +31,10 @@ def test_the_demo_draws_pictures_and_never_overwrites(tdrsim, tmp_path):
     (tmp_path / "tdrsim-demo").mkdir()
     result = json.loads(tdrsim("demo", "--json").stdout)
     assert not list((tmp_path / "tdrsim-demo").iterdir())
-    assert all(score["nmse"] < score["baselines"][0]["nmse"] for score in result["scores"])
-    assert all(imread(tmp_path / picture).std() > 0.1 for picture in result["pictures"])
+    simulated, acquired, linear, *rivals = result["comparison"]["entries"]
+    assert simulated["nmse"] < acquired["nmse"] < linear["nmse"]
+    assert len(rivals) > 8
+    assert all(imread(tmp_path / picture).std() > 0.05 for picture in result["pictures"])
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tdrsim as td
 
 ROWS = np.random.default_rng(0).normal(size=(100, 6))
+ROWS[:, 0] = np.abs(ROWS[:, 0]).cumsum()
 
 
 @pytest.fixture
@@ -41,9 +43,9 @@ def test_a_horizon_takes_later_rows_as_targets(imported, tmp_path):
     states, task = imported(inputs="u", horizon=3)
     assert_array_equal(task.targets[:, 0], ROWS[3:, 1])
     assert len(states) == 97
-    np.savez(tmp_path / "t.npz", x=ROWS.T, u=ROWS[:, 0], series=np.arange(120.0))
+    np.savez(tmp_path / "t.npz", x=ROWS[:, 2:].T, u=ROWS[:, 1], series=np.arange(120.0))
     states, task = imported("t.npz", inputs="u", targets="series", horizon=10)
-    assert_array_equal(states, ROWS)
+    assert_array_equal(states, ROWS[:, 2:])
     assert_array_equal(task.targets[:, 0], range(10, 110))
 
 
@@ -85,3 +87,13 @@ def test_the_real_capacitor_and_diode_circuit(shared, tmp_path):
         result = td.score(tmp_path / "a.h5")
     assert result.nmse <= 0.075
     assert result.baselines[0].nmse == pytest.approx(0.128, abs=0.002)
+
+
+def test_row_numbers_inputs_and_targets_never_become_states(recording, experiment_file, tmp_path):
+    with td.Recording(recording) as simulated:
+        columns = [simulated.task.inputs, simulated.states[:], 2 * simulated.task.targets]
+    pd.DataFrame(np.hstack(columns)).to_csv(tmp_path / "all.csv")
+    path = td.import_states(tmp_path / "all.csv", tmp_path / "a.h5", experiment=experiment_file)
+    assert td.score(path).nmse == pytest.approx(td.score(recording).nmse)
+    with pytest.raises(td.InputError, match="'#3'"):
+        td.import_states(tmp_path / "all.csv", tmp_path / "b.h5", inputs="1")

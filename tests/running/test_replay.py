@@ -231,7 +231,8 @@ def test_a_record_that_lacks_rows_is_refused(error):
         error([whole, part(whole, 0, 100_000)])
     with pytest.raises(td.InputError, match="needs 0 to 900"):
         error(capture(np.pad(MASKED[:14_000], [100, 5000])))
-    assert error(part(whole, 0, 100_000), rows=(0, 500)) < 0.03
+    with pytest.warns(td.TdrsimWarning, match="no test rows"):
+        assert error(part(whole, 0, 100_000), rows=(0, 500)) < 0.03
 
 
 def test_a_jump_in_the_record_is_refused(error):
@@ -255,7 +256,7 @@ def test_consecutive_parts_are_joined_in_any_order(error):
 def test_parts_that_were_each_played_from_rest(error):
     led = [capture(np.pad(MASKED[start:stop], 400)) for start, stop in [(0, 9000), (7000, None)]]
     assert error(led) < 0.03
-    with pytest.warns(td.TdrsimWarning, match="takes over at row 450 with no overlap"):
+    with pytest.warns(td.TdrsimWarning, match="takes over at row 450 with little or no overlap"):
         error([led[0], capture(np.pad(MASKED[9000:], 400))])
 
 
@@ -305,3 +306,47 @@ def test_one_file_for_each_sequence(tmp_path):
     assert_array_equal(states_of(td.replay(path, path, tmp_path / "b.h5")), states_of(path))
     with pytest.raises(td.InputError, match="another experiment|this experiment's sync marks"):
         td.replay(experiment, traces[::-1], tmp_path / "c.h5", per_sequence=True)
+
+
+@pytest.mark.parametrize(("row", "lost"), [(3, 8), (60, 8), (870, 8), (890, 16)])
+def test_a_jump_beside_a_mark_is_refused(error, row, lost):
+    whole, at = capture(), 13_310 + 160 * row
+    with pytest.raises(td.InputError, match="gap or a jump"):
+        error(replace(whole, codes=np.delete(whole.codes, slice(at, at + lost))))
+
+
+@pytest.mark.parametrize("stale", [True, False])
+def test_a_short_dropout_is_refused(error, stale):
+    whole = capture()
+    codes = whole.codes.copy()
+    codes[120_000:124_000] = codes[50_007:54_007] if stale else codes[100]
+    with pytest.raises(td.InputError, match="Rows 6.. to 6.. do not follow"):
+        error(replace(whole, codes=codes))
+
+
+@pytest.mark.parametrize("overlap", [30_000, 1500])
+@pytest.mark.parametrize("change", [{"gain": 0.01}, {"gain": -1e-3}, {"offset": 5.0}])
+def test_parts_that_do_not_join_are_refused(error, overlap, change):
+    whole = capture()
+    with pytest.raises(td.InputError, match="do not join"):
+        error([part(whole, 0, 90_000), replace(part(whole, 90_000 - overlap, None), **change)])
+
+
+def test_a_copy_is_no_repeat(error):
+    with pytest.raises(td.InputError, match="same samples"):
+        error([capture(), capture()])
+
+
+def test_cutting_again_keeps_the_response_whatever_the_channels_are_named(error, tmp_path):
+    monitor = capture(feedback_gain=0.0, tap="modulator", latency=0.0)
+    channels = replace(monitor, name="1"), replace(capture(), name="2")
+    assert error(td.Trace("scope", "", channels), drive_channel="1") < 0.03
+    again = td.replay(tmp_path / "run.h5", tmp_path / "run.h5", tmp_path / "again.h5")
+    assert_array_equal(states_of(again), states_of(tmp_path / "run.h5"))
+
+
+def test_a_file_that_the_experiment_names_is_never_overwritten(tmp_path):
+    np.save(tmp_path / "mask.npy", EXPERIMENT.mask.weights)
+    mask = {"mask.kind": "file", "mask.file": str(tmp_path / "mask.npy")}
+    with pytest.raises(td.InputError, match="also read"):
+        td.replay(EXPERIMENT.with_settings(mask), capture(), tmp_path / "mask.npy", force=True)

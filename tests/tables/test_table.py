@@ -154,3 +154,21 @@ def test_one_text_cell_in_a_long_table_leaves_its_decimal_commas_readable(table)
 def test_a_character_across_the_end_of_the_head_is_still_utf8(tmp_path):
     (tmp_path / "t.txt").write_text("µs " * 100, encoding="utf-8")
     assert read_text(tmp_path / "t.txt", 101)[0].startswith("µs µs")
+
+
+def test_a_header_may_leave_out_the_column_of_row_names(table):
+    read = table('"u" "y"\n"1" 0.5 1.5\n"2" 2.5 3.5\n"3" 4.5 5.5\n')
+    assert_array_equal(read.select(["u", "y"])[0], [0.5, 1.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('u\n1.5\n""\n2.5\n', "line 3 is a missing value"),
+        ("u,y\nNA,NA\n1.5,2\n2.5,3\n3.5,4\n", "line 2: column 'u' holds 'NA'"),
+        ("[0.5, 1.5, 2.5, 3.5]\n", "in brackets"),
+    ],
+)
+def test_values_are_never_dropped_silently(table, text, message):
+    with pytest.raises(InputError, match=message):
+        table(text).select()

@@ -1,4 +1,7 @@
+import shutil
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
@@ -109,3 +112,26 @@ def test_a_folder_is_classified_and_runs_again_from_its_recording(tmp_path):
 def test_bad_sequences_are_named(changes, message):
     with pytest.raises(td.InputError, match=message):
         from_sequences(**{"sequences": SEQUENCES, "labels": LABELS, **changes})
+
+
+def test_a_folders_columns_go_by_name_and_time_is_no_channel(tmp_path):
+    for index, (sequence, label) in enumerate(zip(SEQUENCES, LABELS, strict=True)):
+        frame = pd.DataFrame(sequence, columns=list("xyz")).assign(time=np.arange(len(sequence)))
+        (tmp_path / "train" / label).mkdir(parents=True, exist_ok=True)
+        columns = frame.columns[:: -1 if index % 3 == 1 else 1]
+        frame[columns].to_csv(tmp_path / "train" / label / f"{index:02}.csv", index=False)
+    assert_array_equal(
+        read_sequences(tmp_path / "train").rows, np.vstack(SEQUENCES[::2] + SEQUENCES[1::2])
+    )
+    for name in ("test", "val"):
+        shutil.copytree(tmp_path / "train", tmp_path / name)
+    with pytest.raises(td.InputError, match="holds val beside train and test"):
+        read_sequences(tmp_path)
+    experiment = {
+        "task": {"kind": "sequences", "file": str(tmp_path / "val")},
+        "reservoir": {"kind": "nvar", "taps": 1},
+    }
+    with pytest.raises(td.InputError, match="also read"):
+        td.simulate(experiment, tmp_path / "val/no/00.csv", force=True)
+    path = td.simulate(experiment, tmp_path / "a.h5")
+    assert td.predict(path, td.score(path).readout).argmax(axis=1).tolist() == [0] * 20 + [1] * 20

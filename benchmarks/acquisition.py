@@ -1,0 +1,73 @@
+"""The example acquired from the mock bench against its twin, and the host's share of a shot."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from timing import header, row
+
+import tdrsim as td
+from tdrsim.bench.station import Station
+
+waiting = []
+
+
+def timed(shoot):
+    def shoot_and_time(*arguments):
+        started = time.perf_counter()
+        channels = shoot(*arguments)
+        waiting.append(time.perf_counter() - started)
+        return channels
+
+    return shoot_and_time
+
+
+def states_of(path):
+    with td.Recording(path) as recording:
+        return recording.states[200:]
+
+
+Station.shoot = timed(Station.shoot)
+with tempfile.TemporaryDirectory() as name:
+    folder = Path(name)
+    shipped = td.init(output=folder / "it.toml"), td.init("device", folder / "device.toml")
+    files = sys.argv[1:] or shipped
+    header(
+        "Shots",
+        "Latency",
+        "Error over variation",
+        "NMSE",
+        "Twin's NMSE",
+        "Host, s a shot",
+        "Planned, s a shot",
+    )
+    for index, (shots, latency) in enumerate(
+        [(1, "0 s"), (1, "0 s"), (5, "0 s"), (1, "14.617 us")]
+    ):
+        overrides = {"task.scaling": "none", "device.latency": latency}
+        experiment = td.load_experiment(files[0], overrides, device=files[1])
+        twin = td.simulate(experiment, folder / "twin.h5", force=True)
+        with td.MockBench(experiment.device, seed=index) as mock:
+            planned = td.plan_acquisition(experiment, mock.bench_settings(), shots=shots)[
+                "estimated_time"
+            ]
+            waiting.clear()
+            started = time.perf_counter()
+            path = td.acquire(
+                experiment, mock.bench_settings(), folder / "run.h5", shots=shots, force=True
+            )
+            host = time.perf_counter() - started - sum(waiting)
+        measured, expected = states_of(path), states_of(twin)
+        error = float(np.sqrt(np.mean((measured - expected) ** 2) / expected.var(axis=0).mean()))
+        if index:  # The first run loads the kernels.
+            row(
+                shots,
+                latency,
+                error,
+                td.score(path).nmse,
+                td.score(twin).nmse,
+                host / shots,
+                planned / shots,
+            )

@@ -1,0 +1,49 @@
+"""Acquiring from the mock under seeded faults: `python benchmarks/faults.py [FIRST [RUNS]]`."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from timing import header, row
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from tdrsim.studies.points import run_points
+from tests.bench.small import run_with_faults
+
+CORRECT = 0.06
+
+
+def measure(seed):
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        return run_with_faults(seed, Path(folder)) | {"seconds": time.perf_counter() - started}
+
+
+if __name__ == "__main__":
+    first, count = (*map(int, sys.argv[1:]), *(1000, 200)[len(sys.argv) - 1 :])
+    outcomes = [
+        one.unwrap() for one in run_points(measure, range(first, first + count), "Acquiring")
+    ]
+    for one in outcomes:
+        if one.get("error", 0) > CORRECT or (one["single"] and "message" in one):
+            print(one)
+    header("Faults", "Runs", "Struck", "Correct", "Clear error", "Wrong data", "Longest, s")
+    for name, single in [("One, passing", True), ("Several, or lasting", False)]:
+        runs = [one for one in outcomes if one["single"] == single]
+        errors = [one["error"] for one in runs if "error" in one]
+        correct = sum(error <= CORRECT for error in errors)
+        struck, longest = (
+            sum(one["struck"] > 0 for one in runs),
+            max(one["seconds"] for one in runs),
+        )
+        row(
+            name,
+            len(runs),
+            struck,
+            correct,
+            len(runs) - len(errors),
+            len(errors) - correct,
+            longest,
+        )

@@ -1,0 +1,59 @@
+"""Cutting an acquisition's raw captures again, on the clocks that were found for them."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdrsim.errors import InputError, warn
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.recording.reader import Recording, is_recording
+from tdrsim.recording.writer import write_recording
+from tdrsim.running.common import collecting_warnings, contents_of
+from tdrsim.traces.cutting import Clock, Signal
+
+
+def was_acquired(path: Path) -> bool:
+    if not is_recording(path):
+        return False
+    with Recording(path) as recording:
+        return "instruments" in recording.provenance
+
+
+def recut_shots(
+    experiment: Experiment, path: Path, output: Path, *, force: bool, **guidance: Any
+) -> Path:
+    """Each shot had marks of its own, which only its plan knows, so nothing is aligned anew."""
+    if given := [name for name, value in guidance.items() if value is not None]:
+        raise InputError(f"{path} was acquired, and keeps its alignment. Leave out {given[0]}.")
+    with Recording(path) as source, collecting_warnings() as caught:
+        mask, inputs = experiment.mask, experiment.task.inputs
+        pairs = [(mask.weights, source.mask_weights), (inputs, source.task.inputs)]
+        if not all(
+            np.shape(old) == new.shape and np.allclose(old, new)
+            for new, old in pairs
+            if old is not None
+        ):
+            raise InputError(f"{path} was acquired with other inputs or another mask than these.")
+        kept = {name: source.provenance.get(name) for name in ("instruments", "plan", "agreement")}
+        contents = contents_of(experiment, source.source, mask.nodes, unit=source.unit, **kept)
+        window, drive = experiment.mask_settings.window, experiment.table("drive")
+        with write_recording(output, contents, force=force) as writer:
+            for (start, stop), playings in itertools.groupby(
+                source.playings, lambda one: one["rows"]
+            ):
+                cuts = []
+                for playing in playings:
+                    trace = source.capture(playing["capture"])
+                    clock = Clock(playing["start_sample"], playing["samples_a_slot"])
+                    cuts.append(
+                        Signal(trace.channels[0]).cut(clock, 0, (stop - start) * mask.nodes, window)
+                    )
+                    own = {name: playing[name] for name in playing.keys() - {"capture", "source"}}
+                    writer.add_capture(trace.source, trace.channels, [own], drive)
+                writer.append(np.mean(cuts, axis=0).reshape(-1, mask.nodes))
+            for note in source.warnings:
+                warn(note)
+            writer.keep_warnings(caught)
+    return output

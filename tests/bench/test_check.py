@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+import tdrsim as td
+from tests.bench.small import mock_bench, settings_of
+
+
+def verdicts(findings):
+    return {finding.name: finding.passed for finding in findings}
+
+
+@pytest.mark.parametrize(
+    ("generator", "scope"),
+    [
+        ("trueform", "infiniivision"),
+        ("dg1000z", "lecroy"),
+        ("jds6600", "infiniivision"),
+        ("red-pitaya", "red-pitaya"),
+    ],
+)
+def test_a_direct_cable_passes(generator, scope):
+    with mock_bench(generator=generator, scope=scope, loopback=True, clock_error=25) as mock:
+        findings = td.check(mock.bench_settings(), loopback=True)
+        assert not mock.output_on
+    names = ["generator", "scope", "bias", "volts", "timing", "full-depth read"]
+    assert verdicts(findings) == dict.fromkeys(names, True), findings
+
+
+def test_without_loopback_nothing_is_played():
+    with mock_bench() as mock:
+        assert all(verdicts(td.check(mock.bench_settings())).values())
+        assert (mock.playings, mock.uploads, mock.output_on) == (0, 0, False)
+
+
+def test_a_wrong_load_is_named():
+    with mock_bench(loopback=True, load="high") as mock:
+        findings = td.check(settings_of(mock, generator={"load": "50 ohm"}), loopback=True)
+    (failed,) = [finding for finding in findings if not finding.passed]
+    assert failed.name == "volts"
+    assert "high impedance" in failed.detail
+
+
+def test_a_device_in_place_of_the_cable_fails():
+    with mock_bench() as mock:
+        assert not all(verdicts(td.check(mock.bench_settings(), loopback=True)).values())
+
+
+def test_the_mock_command_serves_until_it_is_stopped(tdrsim, tmp_path):
+    command = [sys.executable, "-m", "tdrsim", "mock", "--write-bench", "lab.toml"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
+        try:
+            while not (tmp_path / "lab.toml").exists():
+                assert process.poll() is None
+                time.sleep(0.05)
+            result = tdrsim("check", "--bench", "lab.toml", "--json", "--transcript", "log.txt")
+        finally:
+            process.terminate()
+    assert json.loads(result.stdout)["passed"]
+    assert all(model in result.stdout for model in ("33522B", "3024T", "E3631A"))
+    assert "*IDN?" in (tmp_path / "log.txt").read_text(encoding="utf-8")
+    assert "refused" in tdrsim("check", "--bench", "lab.toml", fails=True).stderr
