@@ -130,7 +130,8 @@ class Driver(Generic[WiringType, ProfileType]):
         errors: list[str] = []
         while self.profile.error_queue and len(errors) < _LONGEST_ERROR_QUEUE:
             reply = self.link.query(self.error_query)
-            if not (found := re.match(r"([-+]?\d+)\s*,\s*[\"A-Za-z]", reply)):
+            # An Infiniium gives the code alone, as python-ivi's agilent90000 shows.
+            if not (found := re.match(r"([-+]?\d+)\s*(,\s*[\"A-Za-z]|$)", reply)):
                 raise self.link.unexpected(self.error_query, reply)
             if int(found[1]) == 0:
                 break

@@ -11,6 +11,7 @@ RECORD = Record(before=1e-6, after=2e-6, sample_rate=1e6, ranges=((-1.0, 2.0),))
 
 INFINIIUM = INFINIIVISION | {
     "*IDN?": "KEYSIGHT TECHNOLOGIES,DSOX92004A,MY3,06.00",
+    ":SYST:ERR?": "0",
     ":ADER?": "1",
     ":CHAN1:INP?": "DC50",
     ":TRIG:LEV? AUX": "1",
@@ -91,7 +92,7 @@ def test_infiniivision_shot_byte_for_byte(connect):
         b":CHAN1:DISP ON\n:CHAN2:DISP OFF\n:CHAN3:DISP OFF\n:CHAN4:DISP OFF\n"
         b":CHAN1:COUP DC\n:CHAN1:PROB 1\n:CHAN1:BWL OFF\n:CHAN1:INV OFF\n"
         b":CHAN1:RANG 3.064\n:CHAN1:OFFS 0.5\n"
-        b":TRIG:MODE EDGE\n:TRIG:SWE NORM\n:TRIG:SOUR EXT\n:TRIG:SLOP POS\n:TRIG:LEV 1\n"
+        b":TRIG:MODE EDGE\n:TRIG:SWE NORM\n:TRIG:SOUR EXT\n:TRIG:EDGE:SLOP POS\n:TRIG:LEV 1\n"
         b":TIM:RANG 2.2\n:TIM:REF CENT\n:TIM:POS 1.09998297\n:STOP\n:SING\n"
         b":WAV:SOUR CHAN1\n:WAV:FORM BYTE\n:WAV:BYT LSBF\n:WAV:UNS 1\n:WAV:POIN:MODE RAW\n"
         b":WAV:POIN MAX\n"

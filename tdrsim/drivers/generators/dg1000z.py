@@ -34,7 +34,7 @@ class Dg1000z(GeneratorDriver[GeneratorProfile]):
             self.await_completion(self.link.seconds_for(codes.nbytes) if flag == "END" else 0.0)
         self.check_errors(f"an upload of {len(codes)} points")
         self.check_length(f"{source}:DATA:POIN? VOLATILE", len(codes))
-        # Polarity and the unit are from Rigol's programming guide, and the burst phase is as in
+        # Polarity and the unit are from Rigol's DG programming guides, and the burst phase is as in
         # QCoDeS's RigolDG1062.
         settings = [
             setting(f"{source}:FUNC:ARB:SRAT", sample_rate),

@@ -21,6 +21,8 @@ class Infiniium(Keysight):
             setting(":ACQ:MODE", "RTIM"),
             setting(":ACQ:AVER", False),
             setting(":ACQ:INT", False),
+            # It reads back in hertz, which depend on the model.
+            Setting(":ACQ:BAND AUTO", ":ACQ:BAND?"),
         ]
         settings += self.channel_switches(":CHAN{}:DISP")
         for channel in self.active:
@@ -29,7 +31,7 @@ class Infiniium(Keysight):
             impedance = self.impedance_for(channel) or (
                 "50 ohm" if self.link.query(f"{header}?") in ("DC50", "DCF") else "high"
             )
-            # These three are from the programmer's guide.
+            # These three are as in python-ivi's agilent90000.
             settings += [
                 setting(header, _INPUTS[impedance]),
                 setting(f":CHAN{channel}:PROB", 1),

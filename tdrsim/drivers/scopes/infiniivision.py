@@ -35,12 +35,12 @@ class InfiniiVision(Keysight):
         return settings
 
     def trigger_settings(self) -> list[Setting]:
-        # EXT and the slope are from the programmer's guide.
+        # The slope is set as in python-ivi's Agilent scopes.
         return [
             setting(":TRIG:MODE", "EDGE"),
             setting(":TRIG:SWE", "NORM"),
             setting(":TRIG:SOUR", f"CHAN{self.trigger_channel}" if self.trigger_channel else "EXT"),
-            setting(":TRIG:SLOP", "POS"),
+            setting(":TRIG:EDGE:SLOP", "POS"),
             self.level_setting(":TRIG:LEV ", ":TRIG:LEV?"),
         ]
 

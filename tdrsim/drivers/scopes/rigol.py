@@ -1,5 +1,7 @@
 """Rigol DS1000Z, MSO5000 and DHO, whose rate is the depth over the time on the screen."""
 
+from typing import Literal
+
 import numpy as np
 
 from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing, Vertical
@@ -19,6 +21,7 @@ class RigolProfile(ScopeProfile):
     the page that is being read.
     """
 
+    impedances: tuple[Literal["high"]] = ("high",)
     time_divisions: Count
     least_depth: Count
     page_points: Count
@@ -42,7 +45,7 @@ class Rigol(ScopeDriver[RigolProfile]):
         )
 
     def input_settings(self) -> list[Setting]:
-        # The time-base mode and the trigger's mode and slope are from the programming guides.
+        # The time-base mode and the trigger's mode and slope are from the DHO800's guide.
         settings = [setting(":TIM:MODE", "MAIN"), setting(":ACQ:TYPE", "NORM")]
         settings += self.channel_switches(":CHAN{}:DISP")
         for channel in self.active:
@@ -52,10 +55,6 @@ class Rigol(ScopeDriver[RigolProfile]):
                 setting(f":CHAN{channel}:BWL", False),
                 setting(f":CHAN{channel}:INV", False),
             ]
-            if impedance := self.impedance_for(channel):
-                settings.append(
-                    setting(f":CHAN{channel}:IMP", "FIFT" if impedance == "50 ohm" else "OMEG")
-                )
         return settings
 
     def trigger_settings(self) -> list[Setting]:
