@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tdrsim.mock import scpi
 from tdrsim.mock.faults import Role
 from tdrsim.mock.instrument import Instrument, Model
-from tdrsim.mock.parameters import Number, Parameter
+from tdrsim.mock.parameters import Choice, Number, Parameter
 from tdrsim.mock.scpi import Command, RefusalError, require
 from tdrsim.mock.wiring import Wiring
 
@@ -81,6 +81,15 @@ class Panel(Instrument):
 
         self.on(notation, change)
         self.on(notation + "?", report)
+
+    def fixed(self, notation: str, reply: str, *synonyms: str) -> None:
+        """A setting of which only the neutral value is emulated. Any other is refused."""
+
+        def accept(command: Command) -> None:
+            Choice(reply, *synonyms).read(command.word())
+
+        self.on(notation, accept)
+        self.query(notation + "?", lambda: scpi.short_form(reply))
 
     def offer_error_queue(self, no_error: str = '0,"No error"') -> None:
         self.query("SYSTem:ERRor[:NEXT]?", lambda: self.pop_error() if self.errors else no_error)

@@ -10,13 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tdrsim.checks import Floats, Integers
+from tdrsim.errors import InputError
 from tdrsim.masking.mask import Mask
-from tdrsim.models.delay.reservoir import LONGEST_SLOT, SHORTEST_SLOT, DelayReservoir
+from tdrsim.models.delay.reservoir import SHORTEST_SLOT, DelayReservoir
 from tdrsim.models.device import Device
 
 SAMPLES_AT_ONCE = 1 << 16
 _TOLERANCE = 1e-5
 _MOST_SLOTS = 1 << 25
+# In response times. With longer slots, one block could take seconds to abandon.
+_LONGEST_SLOT = 32
 _MOST_SETTLING_SLOTS = 1 << 21
 
 
@@ -134,6 +137,8 @@ class Response:
         start = min(start, end + self.settling_time)
         slots = min(max(math.ceil((start + count * interval - first) / slot), 0) + 1, _MOST_SLOTS)
         driven = math.ceil(min(max(end - first, 0) / slot, slots))
+        if driven == _MOST_SLOTS:
+            raise InputError(f"The drive lasts over {_MOST_SLOTS} slots. Shorten the record.")
         levels = np.zeros(slots)
         done = 0
         for block in drive.samples(first + slot / 2, slot, driven):
@@ -171,7 +176,7 @@ class Response:
         times = (device.highpass_time, device.drive_response_time, device.drive_highpass_time)
         shortest = min(time for time in (device.response_time, *times) if time)
         first, slot = self.drive.slots()
-        slot /= math.ceil(slot / (0.01 * LONGEST_SLOT * shortest))
+        slot /= math.ceil(slot / (_LONGEST_SLOT * shortest))
         return first, slot * math.ceil(2 * SHORTEST_SLOT * device.response_time / slot)
 
     def _about_idle_level(self) -> Device:

@@ -94,7 +94,7 @@ class _AWG(Generator):
         panel.on("WLISt:WAVeform:DELete", self._delete)
         panel.on("WLISt:WAVeform:DATA", self._data)
         panel.on("WLISt:WAVeform:MARKer:DATA", self._markers)
-        # From QCoDeS's AWG70000A, and the command reference in tm_devices.
+        # From QCoDeS's AWG70000A and the command reference in tm_devices.
         panel.query("WLISt:LIST?", lambda: '"' + ",".join(self._list) + '"')
         panel.query("WLISt:SIZE?", lambda: str(len(self._list)))
         panel.on("WLISt:WAVeform:LENGth?", lambda command: str(len(self._named(command).values)))

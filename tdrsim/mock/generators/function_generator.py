@@ -115,7 +115,7 @@ class FunctionGenerator(Generator):
         panel.setting("[SOURce#]:BURSt[:STATe]", outputs, "burst", self.switch)
         panel.setting("[SOURce#]:BURSt:MODE", outputs, "burst_mode", Choice("TRIGgered", "GATed"))
         panel.setting("[SOURce#]:BURSt:NCYCles", outputs, "cycles", Number(1, 1e6, whole=True))
-        # From PyMeasure's Agilent33500, and the DG1000Z programming guide has it too.
+        # From PyMeasure's Agilent33500.
         panel.setting("[SOURce#]:FREQuency", outputs, "frequency", Number(1e-6, 3e7))
 
     def reset(self) -> None:

@@ -47,7 +47,7 @@ class RedPitayaGenerator(Generator):
         panel.setting("SOUR1:BURS:NOR", self, "bursts", _COUNT)
         panel.setting("SOUR1:INITValue", self, "first_volts", _VOLTS)
         panel.setting("SOUR1:BURS:LASTValue", self, "last_volts", _VOLTS)
-        panel.setting("SOUR1:TRIG:SOUR", self, "trigger", Choice("INT"))
+        panel.fixed("SOUR1:TRIG:SOUR", "INT")
         panel.action("SOUR1:TRIG:INT", self.fire)
         panel.offer_memory("GEN", self.memory)
         panel.on("SOUR1:AXI:RESERVE", self._reserve)
@@ -78,7 +78,7 @@ class RedPitayaGenerator(Generator):
 
     def _reset(self) -> None:
         self.on = self.burst = False
-        self.shape, self.trigger, self.frequency = "SINE", "INT", 1e3
+        self.shape, self.frequency = "SINE", 1e3
         self.amplitude, self.offset, self.first_volts, self.last_volts = 1.0, 0.0, 0.0, 0.0
         self.cycles = self.bursts = self.decimation = 1
         self._table = FLAT

@@ -1,7 +1,7 @@
 """One input of a scope, from its connector to its converter's codes."""
 
 import math
-import threading
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +33,6 @@ class Input:
     inverted: bool = False
     averages: int = 1
     slope: str = "rising"
-    trigger_coupling: str = "DC"
 
     @property
     def probe(self) -> float:
@@ -105,11 +104,15 @@ class Record:
 
 
 def sample(
-    signal: Drive | Response, start: float, interval: float, count: int, closing: threading.Event
+    signal: Drive | Response,
+    start: float,
+    interval: float,
+    count: int,
+    unwanted: Callable[[], bool],
 ) -> Floats:
     volts, taken = np.zeros(count), 0
     for block in signal.samples(start, interval, count):
-        if closing.is_set():
+        if unwanted():
             raise CancelledError
         volts[taken : taken + len(block)] = block
         taken += len(block)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdrsim.mock.instrument import Model
-from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning
+from tdrsim.mock.parameters import SWITCH, Number, meaning
 from tdrsim.mock.scopes.front_end import Timing
 from tdrsim.mock.scopes.infiniivision import CHANNELS, InfiniiVision
 from tdrsim.mock.scopes.scope import AVERAGES, fastest_rate, nearest, series
@@ -56,8 +56,7 @@ class Infiniium(InfiniiVision):
         panel.setting("CHANnel#:INPut", self.inputs, "termination", inputs)
         panel.setting("ACQuire:AVERage", self, "averaging", SWITCH)
         panel.setting("ACQuire:AVERage:COUNt", self, "averages", AVERAGES)
-        self.band = "AUTO"
-        panel.setting("ACQuire:BANDwidth", self, "band", Choice("AUTO", "MAX"))
+        panel.fixed("ACQuire:BANDwidth", "2.5E+09", "AUTO")
 
     def timing(self) -> Timing:
         if self.rate:

@@ -40,15 +40,14 @@ class InfiniiVision(Scope):
     most_points = 4_000_000
     codes_a_division = 32.0
     sources = meaning(**CHANNELS, EXTernal=EXTERNAL)
-    # The programmer's guide puts LEFT and RIGHt one division inside the screen.
+    # As python-ivi documents, it puts LEFT and RIGHt one division inside the screen.
     references = meaning(LEFT=0.1, CENTer=0.5, RIGHt=0.9)
 
     def reset(self) -> None:
         super().reset()
-        self.span, self.delay, self.reference, self.time_mode = 1e-3, 0.0, 0.5, "MAIN"
+        self.span, self.delay, self.reference = 1e-3, 0.0, 0.5
         self.format, self.byte_order, self.unsigned = "BYTE", ">", True
         self.points_mode, self.read_points = "NORM", 1000
-        self.sampling = "RTIM"
 
     @property
     def time_scale(self) -> float:
@@ -90,7 +89,7 @@ class InfiniiVision(Scope):
         panel.setting("TIMebase:RANGe", self, "span", Number(2e-8, 500))
         panel.setting("TIMebase:POSition", self, "delay", DELAY)
         panel.setting("TIMebase:REFerence", self, "reference", self.references)
-        panel.setting("TIMebase:MODE", self, "time_mode", Choice("MAIN"))
+        panel.fixed("TIMebase:MODE", "MAIN")
         panel.setting("TRIGger:MODE", self, "trigger_kind", Choice("EDGE", "GLITch"))
         panel.setting("TRIGger[:EDGE]:SOURce", self, "source", self.sources)
         panel.setting("TRIGger:SWEep", self, "auto_sweep", meaning(AUTO=True, NORMal=False))
@@ -105,11 +104,14 @@ class InfiniiVision(Scope):
         panel.setting("CHANnel#:INVert", inputs, "inverted", SWITCH)
         panel.setting("TIMebase:SCALe", self, "time_scale", Number(2e-9, 50))
         panel.setting("ACQuire:TYPE", self, "mode", meaning(**_MODES))
-        panel.setting("ACQuire:MODE", self, "sampling", Choice("RTIMe"))
-        # From Keysight's programmer's guide.
+        panel.fixed("ACQuire:MODE", "RTIMe")
+        # From python-ivi's agilentBaseScope, as is the source after a level.
         slopes = meaning(POSitive="rising", NEGative="falling", EITHer="either")
         panel.setting("TRIGger[:EDGE]:SLOPe", self, "slope", slopes)
-        panel.setting("TRIGger[:EDGE]:COUPling", self, "trigger_coupling", Choice("DC"))
+        panel.fixed("TRIGger[:EDGE]:COUPling", "DC")
+        panel.fixed("TRIGger:NREJect", "0", "OFF")
+        panel.fixed("TRIGger:HFReject", "0", "OFF")
+        # Used by published lab scripts, and not checked against Keysight's guide.
         panel.action("TRIGger:FORCe", self.force)
         panel.setting("EXTernal:PROBe", self.external, "probe", PROBE)
         panel.setting("ACQuire:COUNt", self, "averages", AVERAGES)

@@ -27,6 +27,7 @@ from tdrsim.mock.scpi import Command, RefusalError, require
 from tdrsim.mock.wiring import EXTERNAL
 
 _MODEL = Model("lecroy", "LECROY,WP760ZI,MOCK000013,5.9.0", links=("vxi11",))
+# These, FRTR and the source EX are not checked against Teledyne's manual.
 _LONG_NAMES = {
     "ATTENUATION": "ATTN",
     "BANDWIDTH_LIMIT": "BWL",
@@ -56,7 +57,7 @@ _BANDWIDTHS = {"20MHZ": LIMITED_BANDWIDTH, "200MHZ": 200e6}
 _LIMITS = Choice(meanings={"OFF": math.inf, "ON": LIMITED_BANDWIDTH, **_BANDWIDTHS})
 _WIDTHS = meaning(BYTE=1, WORD=2)
 _DESCRIPTOR_BYTES = 346
-# AverageSweeps is from Teledyne's automation manual, the rest from python-ivi's lecroyWRXIA.
+# AverageSweeps is used by published lab drivers. The rest are from python-ivi's lecroyWRXIA.
 _PROPERTIES: dict[str, tuple[str, Parameter]] = {
     "AVERAGESWEEPS": ("averages", Number(1, 1e6, whole=True)),
     "INVERT": ("inverted", Choice(meanings={"-1": True, "0": False, "TRUE": True, "FALSE": False})),
@@ -125,11 +126,10 @@ class LeCroy(Scope):
         for branch, owner in (("C#", inputs), ("EX", self.external)):
             panel.setting(f"{branch}:TRLV", owner, "level", LEVEL)
             panel.setting(f"{branch}:TRSL", owner, "slope", slopes)
-            panel.setting(f"{branch}:TRCP", owner, "trigger_coupling", Choice("DC"))
-        # From PyMeasure's TeledyneOscilloscope and TeledyneMAUI, as are TRCP and EX.
+            panel.fixed(f"{branch}:TRCP", "DC")
+        # From PyMeasure's TeledyneOscilloscope and TeledyneMAUI, as is TRCP.
         panel.setting("C#:TRA", inputs, "displayed", WORD_SWITCH)
         panel.setting("C#:ATTN", inputs, "probe", PROBE)
-        panel.setting("C#:BWL", inputs, "bandwidth", _LIMITS)
         panel.on("BWL", self._set_limits)
         panel.query("BWL?", self._limits)
         panel.on("VBS", self._script)

@@ -48,7 +48,7 @@ class _Rigol(Scope):
 
     def reset(self) -> None:
         super().reset()
-        self.time_scale, self.delay, self.time_mode = 1e-6, 0.0, "MAIN"
+        self.time_scale, self.delay = 1e-6, 0.0
         self.depth: int | None = None
         self.sweep = "AUTO"
         self.read_mode, self.format = "NORM", "BYTE"
@@ -95,19 +95,20 @@ class _Rigol(Scope):
         panel.setting("TRIGger:EDGe:SOURce", self, "source", meaning(**sources))
         panel.setting("TRIGger:EDGe:LEVel", self, "level", LEVEL)
         panel.setting("TRIGger:SWEep", self, "sweep", Choice("AUTO", "NORMal", "SINGle"))
-        # The sheet has these headers for the DHO. Their values are from Rigol's guides.
+        # The sheet has these headers for the DHO. Lab scripts use them on the others too.
         panel.setting("CHANnel#:DISPlay", inputs, "displayed", SWITCH)
         panel.setting("CHANnel#:COUPling", inputs, "coupling", Choice("AC", "DC", "GND"))
         panel.setting("CHANnel#:BWLimit", inputs, "bandwidth", _LIMITS)
         panel.setting("CHANnel#:PROBe", inputs, "probe", PROBE)
         panel.setting("CHANnel#:INVert", inputs, "inverted", SWITCH)
         panel.setting("ACQuire:TYPE", self, "mode", _MODES)
-        # From Rigol's guides, and the first two also from QCoDeS's RigolDS1074Z.
+        # From QCoDeS's RigolDS1074Z.
         slopes = meaning(POSitive="rising", NEGative="falling", RFALl="either")
         panel.setting("TRIGger:EDGe:SLOPe", self, "slope", slopes)
         panel.setting("TRIGger:MODE", self, "trigger_kind", Choice("EDGE", "PULSe"))
-        panel.setting("TRIGger:COUPling", self, "trigger_coupling", Choice("DC"))
-        panel.setting("TIMebase:MODE", self, "time_mode", Choice("MAIN"))
+        # These and TFORce are not checked against Rigol's guides.
+        panel.fixed("TRIGger:COUPling", "DC")
+        panel.fixed("TIMebase:MODE", "MAIN")
         panel.setting("ACQuire:AVERages", self, "averages", AVERAGES)
 
     @property

@@ -1,6 +1,7 @@
 """What every scope does: arm, trigger and capture."""
 
 import math
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -94,6 +95,7 @@ class Scope(ABC):
         self._capture: futures.Future[Record] = futures.Future()
         self._polls_to_arm = self._triggers_left = 0
         self._armed_at = 0.0
+        self._abandoned = threading.Event()
         wiring.on_playing = self._notice
         self.reset()
         self.leave_bad_settings()
@@ -119,7 +121,7 @@ class Scope(ABC):
         for number in (EXTERNAL, *self.inputs):
             vars(self.input(number)).update(vars(Input(displayed=number == 1)))
         self.source, self.slope, self.auto_sweep, self.trigger_kind = 1, "rising", True, "EDGE"
-        self.mode, self.averages, self.trigger_coupling = "sample", 8, "DC"
+        self.mode, self.averages = "sample", 8
         self.read_source = 1
 
     def leave_bad_settings(self) -> None:
@@ -203,6 +205,8 @@ class Scope(ABC):
     def _enter(self, state: State) -> None:
         self._collect()
         self._capture.cancel()
+        self._abandoned.set()
+        self._abandoned = threading.Event()
         self.state = state
 
     def _collect(self) -> None:
@@ -240,7 +244,11 @@ class Scope(ABC):
             self._look_for_trigger(playing, 0.0)
 
     def _look_for_trigger(self, playing: Playing, since: float) -> None:
-        crossing = self._crossing(playing, since)
+        try:
+            crossing = self._crossing(playing, since)
+        except TdrsimError as error:
+            self.panel.log_refusal("the trigger", str(error))
+            return
         if crossing is None or self.wiring.schedule.strike("missed trigger", ["scope"]):
             return
         self._triggers_left -= 1
@@ -257,7 +265,7 @@ class Scope(ABC):
         interval, latency = 1 / drive.rate, 0.0 if signal is drive else self.wiring.device.latency
         first = math.ceil(since / interval) * interval + latency
         count = len(drive.waveform) + 2
-        volts = sample(signal, first - interval / 2, interval, count, self.wiring.closing)
+        volts = sample(signal, first - interval / 2, interval, count, lambda: False)
         above = self.input(self.source).gain(signal) * volts > self.level
         passes = above[1:] != above[:-1]
         if self.slope != "either":
@@ -286,7 +294,7 @@ class Scope(ABC):
         wiring, channel, mode = self.wiring, replace(self.inputs[number]), self.mode
         signal, random = wiring.signal(number, playing), self.random.spawn(1)[0]
         gain, step, centre = channel.gain(signal), self.step(channel), self.centre(channel)
-        half = 2 ** (self.bits - 1)
+        half, abandoned = 2 ** (self.bits - 1), self._abandoned
         chain = SamplingChain(
             timing.rate,
             wiring.clock_error,
@@ -296,8 +304,11 @@ class Scope(ABC):
         )
         start = trigger + timing.start * timing.rate * chain.interval
 
+        def unwanted() -> bool:
+            return abandoned.is_set() or wiring.closing.is_set()
+
         def digitise() -> Trace:
-            volts = sample(signal, start, chain.interval, timing.points, wiring.closing)
+            volts = sample(signal, start, chain.interval, timing.points, unwanted)
             volts *= gain
             volts = acquired(channel.filtered(volts, chain.interval), mode)
             pieces = np.array_split(volts, math.ceil(len(volts) / SAMPLES_AT_ONCE))

@@ -130,8 +130,9 @@ class _Tektronix(Scope):
         panel.setting("TRIGger:A:MODe", self, "auto_sweep", meaning(AUTO=True, NORMal=False))
         # From QCoDeS's TektronixDPO7000, as is AUXiliary.
         panel.query("HORizontal[:MODe]:SCAle?", lambda: real(self.points / self.rate / 10))
+        panel.query("HORizontal:MAIn:UNIts?", lambda: '"s"')
         panel.setting("TRIGger:A:TYPe", self, "trigger_kind", Choice("EDGE", "LOGIc"))
-        panel.setting("TRIGger:A:EDGE:COUPling", self, "trigger_coupling", Choice("DC"))
+        panel.fixed("TRIGger:A:EDGE:COUPling", "DC")
         # From the command reference in tm_devices.
         panel.setting("TRIGger:AUXLevel", self.external, "level", LEVEL)
         panel.setting("HORizontal:DELay:MODe", self, "delayed", SWITCH)
