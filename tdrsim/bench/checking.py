@@ -70,7 +70,7 @@ def _loopback(station: Station) -> list[Finding]:
     depth = min(scope.limits.most_points, _MOST_POINTS)
     slots = _NODES * _STEPS + USUAL_MARKS.overhead(_NODES) + 4 * USUAL_MARKS.idle
     count = 1 if generator.limits.loops else 8
-    sample_rate = generator.nearest_rate(count * slots * rate / (0.95 * depth))
+    sample_rate = generator.nearest_rate(count * slots * rate / (0.9 * depth))
     scale = min(_MOST_VOLTS, station.bench.generator.max_volts / 2, generator.limits.most_volts)
     drive = Drive(
         mask=Mask.uniform(_NODES),

@@ -1,7 +1,9 @@
 """The connected instruments, which play a waveform and capture the response."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -132,7 +134,7 @@ class Station:
         generator.fire()
         channels = scope.read(patience=2 * record.after + self.bench.scope.timeout)
         generator.output_off()
-        return channels
+        return tuple(_cropped(channel, record) for channel in channels)
 
     def _recover(self) -> None:
         """After a fault nothing that was set is trusted, and the drive goes off first."""
@@ -141,6 +143,13 @@ class Station:
             instrument.reconnect()
             if role == "generator" and self._driving:
                 self.generator.output_off()
+
+
+def _cropped(channel: Channel, record: Record) -> Channel:
+    """Some scopes can be slowed only by lengthening the record, far beyond what was asked."""
+    assert channel.dt is not None
+    length = math.ceil((record.after - channel.start) / channel.dt) + 1
+    return replace(channel, codes=channel.codes[:length].copy()) if length < len(channel) else channel
 
 
 @contextlib.contextmanager

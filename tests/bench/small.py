@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,12 @@ EXPERIMENT = td.load_experiment(SETTINGS)
 
 
 def mock_bench(experiment=EXPERIMENT, **options):
-    return td.MockBench(experiment.device, **{"scope_points": 400_000, **options})
+    return td.MockBench(experiment.device, **options)
+
+
+def changed(overrides):
+    """As if the file said so: a bench refuses to have the keys of a device set."""
+    return td.load_experiment(tomllib.loads(EXPERIMENT.with_settings(overrides).to_toml()))
 
 
 def settings_of(mock, **changes):
@@ -91,7 +97,7 @@ def run_with_faults(seed, folder):
         "bench": (generator, scope, supply),
     }
     with mock_bench(
-        faults=faults, scope_points=None if scope != "infiniivision" else 400_000, **families
+        faults=faults, **families
     ) as mock:
         quick = settings_of(
             mock, **{name: {"timeout": 0.4} for name in ("generator", "scope", "bias")}
@@ -116,7 +122,6 @@ def _exchanges(generator, scope, supply):
             generator=generator,
             scope=scope,
             supply=supply,
-            scope_points=None if scope != "infiniivision" else 400_000,
         ) as mock,
         tempfile.TemporaryDirectory() as folder,
     ):

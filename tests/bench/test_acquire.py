@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 import tdrsim as td
+from tdrsim.bundled import bundled
 from tdrsim.mock.faults import Fault
 from tests.bench.small import (
     EXPERIMENT,
+    changed,
     error_of,
     expected_states,
     mock_bench,
@@ -51,8 +53,8 @@ def test_the_example_on_the_mock_is_its_twin(tmp_path, shots, latency):
     ],
 )
 def test_every_family_measures_the_same_states(tmp_path, generator, scope):
-    experiment = EXPERIMENT.with_settings({"drive.scale": 0.45})
-    with mock_bench(generator=generator, scope=scope, supply="dp800", scope_points=None) as mock:
+    experiment = changed({"drive.scale": 0.45})
+    with mock_bench(generator=generator, scope=scope, supply="dp800") as mock:
         path = td.acquire(experiment, mock.bench_settings(), tmp_path / "a.h5")
         assert (mock.output_on, mock.rejected) == (False, [])
     assert error_of(states_of(path), expected_states(experiment)) < 0.06
@@ -65,7 +67,7 @@ def test_a_looping_generator_with_a_small_table(tmp_path):
         "device.response_time": 0.25e-6,
         "device.delay": 11e-6,
     }
-    experiment = EXPERIMENT.with_settings({**slow, "task.train": 200, "task.test": 40})
+    experiment = changed({**slow, "task.train": 200, "task.test": 40})
     with mock_bench(experiment, generator="jds6600") as mock:
         plan = td.plan_acquisition(experiment, mock.bench_settings())
         path = td.acquire(experiment, mock.bench_settings(), tmp_path / "a.h5")
@@ -73,18 +75,21 @@ def test_a_looping_generator_with_a_small_table(tmp_path):
     assert error_of(states_of(path), expected_states(experiment)) < 0.06
 
 
-@pytest.mark.parametrize("memory", [{"generator_points": 9000}, {"scope_points": 100_000}])
-def test_an_input_too_long_for_either_memory_is_split(memory):
+@pytest.mark.parametrize("memory", [{"generator_points": 9000}, {"scope_points": 50_000}])
+def test_an_input_too_long_for_either_memory_is_split(tmp_path, memory):
+    profile = bundled("drivers", "infiniivision.toml").read_text()
+    points = f"[{memory.get('scope_points', 4_000_000)},"
+    (tmp_path / "own.toml").write_text(profile.replace("[4_000_000, 2_000_000", f"{points} 9999"))
     with mock_bench(**memory) as mock:
-        bench = td.Bench(
-            mock.bench_settings(), EXPERIMENT.mask, node_time=160e-9, scale=0.75, bias=0.3, lead=50
+        settings = settings_of(mock, scope={"profile": str(tmp_path / "own.toml")})
+        bench = td.Bench(settings, EXPERIMENT.mask, node_time=160e-9, scale=0.75, bias=0.3, lead=50
         )
         assert error_of(bench.run(EXPERIMENT.task.inputs)) < 0.06
         assert mock.uploads > 1
 
 
 def test_repeats_are_averaged_and_the_captures_can_be_cut_again(tmp_path):
-    noisy = EXPERIMENT.with_settings({"device.detector_noise": "4 mV"})
+    noisy = changed({"device.detector_noise": "4 mV"})
     with mock_bench(noisy) as mock:
         once, often = (
             td.acquire(
@@ -145,14 +150,14 @@ def test_a_stopped_run_resumes_without_losing_or_repeating_a_shot(tmp_path):
             td.acquire(EXPERIMENT, mock.bench_settings(), output, shots=4)
         with pytest.raises(td.InputError, match="differs from this one in its scale"):
             td.acquire(
-                EXPERIMENT.with_settings({"drive.scale": 0.7}),
+                changed({"drive.scale": 0.7}),
                 mock.bench_settings(),
                 output,
                 shots=4,
                 resume=True,
             )
     with (
-        mock_bench(EXPERIMENT.with_settings({"device.phase_at_zero_bias": -1.3})) as mock,
+        mock_bench(changed({"device.phase_at_zero_bias": -1.3})) as mock,
         pytest.raises(td.InputError, match="has drifted"),
     ):
         td.acquire(EXPERIMENT, mock.bench_settings(), output, shots=4, resume=True)

@@ -119,7 +119,7 @@ def test_infiniium_gives_signed_words_and_streams_until_told_not_to():
         assert scope.ask(":WAV:STR?") == ":WAV:STR 1"
         scope.do(
             *(":SYST:HEAD OFF", ":CHAN1:PROB 1;INP DC;BWL 0;RANG 2", ":ACQ:AVER 0;INT 0"),
-            *(":ACQ:POIN 1000;SRAT 1e8", ":TIM:REF LEFT;POS 0", ":TRIG:SWE NORM;LEV AUX,1"),
+            *(":ACQ:POIN 1000;SRAT 1e8", ":TIM:REF LEFT;POS 0", ":TRIG:SWE TRIG;LEV AUX,1"),
             *(":TRIG:EDGE:SOUR AUX;SLOP POS", ":WAV:FORM WORD;BYT LSBF"),
         )
         arm_infiniivision(scope)

@@ -82,6 +82,8 @@ class _AWG(Generator):
         panel.on("TRIGger[:IMMediate]", self._trigger)
         panel.setting("CLOCk:SRATe", self, "rate", Number(*self.rates))
         panel.setting("OUTPut:OFF", self, "masked", SWITCH)
+        # From QCoDeS's AWG70000A.
+        panel.fixed("INSTrument:MODE", "AWG")
         self._install_list()
         self._install_outputs()
 

@@ -117,6 +117,9 @@ class FunctionGenerator(Generator):
         panel.setting("[SOURce#]:BURSt:NCYCles", outputs, "cycles", Number(1, 1e6, whole=True))
         # From PyMeasure's Agilent33500.
         panel.setting("[SOURce#]:FREQuency", outputs, "frequency", Number(1e-6, 3e7))
+        # From QCoDeS's KeysightAgilent_33XXX and RigolDG1062.
+        panel.fixed("OUTPut#:POLarity", "NORMal")
+        panel.fixed("[SOURce#]:BURSt:PHASe", "0")
 
     def reset(self) -> None:
         for number in self.outputs:

@@ -51,6 +51,8 @@ class Trueform(FunctionGenerator):
         panel.setting("[SOURce#]:FUNCtion:ARBitrary:FILTer", outputs, "filter", filters)
         panel.setting("OUTPut#:TRIGger", outputs, "trigger_output", SWITCH)
         panel.action("*TRG", self._trigger)
+        # From QCoDeS's KeysightAgilent_33XXX.
+        panel.fixed("OUTPut:SYNC:SOURce", "CH1")
 
     def _clear(self, command: Command) -> None:
         numbered(self._stored, command).clear()

@@ -24,6 +24,8 @@ class Infiniium(InfiniiVision):
     bits = 10
     codes_a_division = 128.0
     sources = meaning(**CHANNELS, AUX=EXTERNAL)
+    # From QCoDeS's KeysightInfiniium.
+    sweeps = meaning(AUTO=True, TRIGgered=False)
     references = meaning(LEFT=0.0, CENTer=0.5, RIGHt=1.0)
 
     def reset(self) -> None:

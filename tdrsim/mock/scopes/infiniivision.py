@@ -40,6 +40,7 @@ class InfiniiVision(Scope):
     most_points = 4_000_000
     codes_a_division = 32.0
     sources = meaning(**CHANNELS, EXTernal=EXTERNAL)
+    sweeps = meaning(AUTO=True, NORMal=False)
     # As python-ivi documents, it puts LEFT and RIGHt one division inside the screen.
     references = meaning(LEFT=0.1, CENTer=0.5, RIGHt=0.9)
 
@@ -92,7 +93,7 @@ class InfiniiVision(Scope):
         panel.fixed("TIMebase:MODE", "MAIN")
         panel.setting("TRIGger:MODE", self, "trigger_kind", Choice("EDGE", "GLITch"))
         panel.setting("TRIGger[:EDGE]:SOURce", self, "source", self.sources)
-        panel.setting("TRIGger:SWEep", self, "auto_sweep", meaning(AUTO=True, NORMal=False))
+        panel.setting("TRIGger:SWEep", self, "auto_sweep", self.sweeps)
         panel.on("TRIGger[:EDGE]:LEVel", self._set_level)
         panel.on("TRIGger[:EDGE]:LEVel?", self._level)
         # From PyMeasure's KeysightDSOX1102G.
