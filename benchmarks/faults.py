@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tdrsim.studies.points import run_points
 from tests.bench.small import run_with_faults
 
-CORRECT = 0.06
+CORRECT = 0.05
 
 
 def measure(seed):
@@ -27,7 +27,8 @@ if __name__ == "__main__":
         one.unwrap() for one in run_points(measure, range(first, first + count), "Acquiring")
     ]
     for one in outcomes:
-        if one.get("error", 0) > CORRECT or (one["single"] and "message" in one):
+        silently_on = one["on"] and "MAY STILL BE ON" not in one.get("message", "")
+        if one.get("error", 0) > CORRECT or (one["single"] and "message" in one) or silently_on:
             print(one)
     header("Faults", "Runs", "Struck", "Correct", "Clear error", "Wrong data", "Longest, s")
     for name, single in [("One, passing", True), ("Several, or lasting", False)]:

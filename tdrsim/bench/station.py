@@ -149,7 +149,9 @@ def _cropped(channel: Channel, record: Record) -> Channel:
     """Some scopes can be slowed only by lengthening the record, far beyond what was asked."""
     assert channel.dt is not None
     length = math.ceil((record.after - channel.start) / channel.dt) + 1
-    return replace(channel, codes=channel.codes[:length].copy()) if length < len(channel) else channel
+    return (
+        replace(channel, codes=channel.codes[:length].copy()) if length < len(channel) else channel
+    )
 
 
 @contextlib.contextmanager

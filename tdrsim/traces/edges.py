@@ -100,6 +100,10 @@ class _Fit:
         self._begins = (begins + (merged - 1) / 2 - clock.start) / clock.period - firsts + _WARM_UP
         self._span_starts = firsts.searchsorted([span.start for span in spans])
         self._spacing = merged / clock.period
+        # Merging rounds the edges. Unless the model is as round, a second pole imitates that and
+        # moves the start. Two taps with the spread of the merged samples are enough.
+        spread = math.sqrt((merged**2 - 1) / 12) / clock.period
+        self._taps = (-spread, spread) if spread else (0.0,)
         self.middle, self.half_length = firsts.mean(), max(float(np.ptp(firsts)) / 2, 1.0)
         self.can_tell_period = self.half_length > 250
         self._leverage = (firsts - self.middle) / self.half_length
@@ -169,10 +173,10 @@ class _Fit:
             weights = np.array([times[0], -times[1]]) / (times[0] - times[1])
         shapes = np.zeros((len(drive), len(begins), self._values.shape[1]))
         for levels, shape in zip(drive, shapes, strict=True):
-            for time, weight in zip(times, weights, strict=True):
-                _add_filtered(
-                    np.ascontiguousarray(levels[chosen]), begins, self._spacing, time, weight, shape
-                )
+            blocks = np.ascontiguousarray(levels[chosen])
+            for time, weight in zip(times, weights / len(self._taps), strict=True):
+                for tap in self._taps:
+                    _add_filtered(blocks, begins + tap, self._spacing, time, weight, shape)
         return shapes
 
 

@@ -96,9 +96,7 @@ def run_with_faults(seed, folder):
         "faults": faults,
         "bench": (generator, scope, supply),
     }
-    with mock_bench(
-        faults=faults, **families
-    ) as mock:
+    with mock_bench(faults=faults, **families) as mock:
         quick = settings_of(
             mock, **{name: {"timeout": 0.4} for name in ("generator", "scope", "bias")}
         )

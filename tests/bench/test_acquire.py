@@ -52,12 +52,21 @@ def test_the_example_on_the_mock_is_its_twin(tmp_path, shots, latency):
         ("red-pitaya", "red-pitaya"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The drive is below")
 def test_every_family_measures_the_same_states(tmp_path, generator, scope):
     experiment = changed({"drive.scale": 0.45})
     with mock_bench(generator=generator, scope=scope, supply="dp800") as mock:
         path = td.acquire(experiment, mock.bench_settings(), tmp_path / "a.h5")
         assert (mock.output_on, mock.rejected) == (False, [])
-    assert error_of(states_of(path), expected_states(experiment)) < 0.06
+    assert error_of(states_of(path), expected_states(experiment)) < 0.05
+
+
+def test_bits_lost_at_a_fixed_amplitude_are_reported(tmp_path):
+    with (
+        mock_bench(generator="red-pitaya", scope="red-pitaya") as mock,
+        pytest.warns(td.TdrsimWarning, match="2 bits are lost"),
+    ):
+        td.acquire(changed({"drive.scale": 0.45}), mock.bench_settings(), tmp_path / "a.h5")
 
 
 def test_a_looping_generator_with_a_small_table(tmp_path):
@@ -72,19 +81,18 @@ def test_a_looping_generator_with_a_small_table(tmp_path):
         plan = td.plan_acquisition(experiment, mock.bench_settings())
         path = td.acquire(experiment, mock.bench_settings(), tmp_path / "a.h5")
         assert 1 < plan["shots"] <= mock.uploads <= plan["flash_memory_rewrites"]
-    assert error_of(states_of(path), expected_states(experiment)) < 0.06
+    assert error_of(states_of(path), expected_states(experiment)) < 0.05
 
 
-@pytest.mark.parametrize("memory", [{"generator_points": 9000}, {"scope_points": 50_000}])
+@pytest.mark.parametrize("memory", [{"generator_points": 9000}, {"scope_points": 90_000}])
 def test_an_input_too_long_for_either_memory_is_split(tmp_path, memory):
     profile = bundled("drivers", "infiniivision.toml").read_text()
     points = f"[{memory.get('scope_points', 4_000_000)},"
     (tmp_path / "own.toml").write_text(profile.replace("[4_000_000, 2_000_000", f"{points} 9999"))
     with mock_bench(**memory) as mock:
         settings = settings_of(mock, scope={"profile": str(tmp_path / "own.toml")})
-        bench = td.Bench(settings, EXPERIMENT.mask, node_time=160e-9, scale=0.75, bias=0.3, lead=50
-        )
-        assert error_of(bench.run(EXPERIMENT.task.inputs)) < 0.06
+        bench = td.Bench(settings, EXPERIMENT.mask, node_time=160e-9, scale=0.75, bias=0.3, lead=50)
+        assert error_of(bench.run(EXPERIMENT.task.inputs)) < 0.05
         assert mock.uploads > 1
 
 
@@ -180,10 +188,6 @@ def test_a_dead_channel_is_named(tmp_path):
 def test_faults_end_in_a_correct_recording_or_a_message(tmp_path, seed):
     """`benchmarks/faults.py` runs 200 others."""
     outcome = run_with_faults(seed, tmp_path)
-    assert outcome.get("error", 0) < 0.06
+    assert outcome.get("error", 0) < 0.05
     assert "error" in outcome or not outcome["single"], outcome
-    assert (
-        not outcome["on"]
-        or "MAY STILL BE ON" in outcome["message"]
-        or "attempts" in outcome["message"]
-    )
+    assert not outcome["on"] or "MAY STILL BE ON" in outcome["message"]

@@ -116,3 +116,14 @@ def test_a_record_that_begins_inside_the_mark_never_locks_on_its_echo(missed):
         return
     (found,) = align(late, pattern)
     assert found.clock.at(pattern.start_mark + missed) == pytest.approx(0, abs=1)
+
+
+@pytest.mark.parametrize("samples_a_slot", [8, 16, 20, 31.25, 50, 100])
+def test_the_start_does_not_move_with_the_scope_rate(samples_a_slot):
+    pattern = Pattern(MASK, td.tasks.white_noise(200).inputs, marked=True)
+    levels = pattern.levels(pattern.start_mark - 50, pattern.played.stop + 50)
+    chain = td.SamplingChain(samples_a_slot / SLOT, 23, 2e-4, bits=12)
+    channel, start = play(DEVICE, levels, chain, scale=0.3, lead=0.37 * SLOT)
+    (found,) = align(channel, pattern)
+    error = (found.clock.at(pattern.start_mark - 50) - start) / samples_a_slot
+    assert abs(error) < 0.015
