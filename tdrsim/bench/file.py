@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tdrsim.drivers.contracts import GeneratorWiring, Load, ScopeWiring, SupplyWiring
 from tdrsim.errors import InputError, suggest
@@ -43,9 +43,24 @@ def _as_source(value: object) -> object:
     raise InputError('Give a channel\'s number, or "external".')
 
 
+def _plausible(most: float, unit: str) -> AfterValidator:
+    """A slip of the unit must not lift a limit."""
+
+    def check(value: float) -> float:
+        if abs(value) > most:
+            raise InputError(
+                f"That is {value:g} {unit}, and {most:g} {unit} is the most allowed. For "
+                f"thousandths write m{unit}, with a small m."
+            )
+        return value
+
+    return AfterValidator(check)
+
+
 LoadSetting = Annotated[Load, BeforeValidator(_as_load)]
 ChannelNumber = Annotated[Count, Field(le=8)]
-Limit = Annotated[Volts, Field(gt=0)]
+Level = Annotated[Volts, _plausible(100, "V")]
+Limit = Annotated[Level, Field(gt=0)]
 
 
 class _Instrument(Settings):
@@ -61,7 +76,7 @@ class _Generator(_Instrument):
     load: LoadSetting
     filter: Annotated[Literal["off", "step", "normal"], Word] = "step"
     external_gain: Annotated[Number, Field(gt=0)] | None = None
-    max_device_volts: Limit | None = None
+    max_device_volts: Annotated[Volts, Field(gt=0), _plausible(1e4, "V")] | None = None
 
     @model_validator(mode="after")
     def _amplifier_has_a_limit(self) -> Self:
@@ -86,10 +101,10 @@ class _Scope(_Instrument):
 
 
 class _Bias(_Instrument):
-    max_volts: Volts
-    min_volts: Volts = 0.0
-    current_limit: Annotated[Amperes, Field(gt=0)] = 0.01
-    step: Limit = 0.1
+    max_volts: Level
+    min_volts: Level = 0.0
+    current_limit: Annotated[Amperes, Field(gt=0), _plausible(0.9, "A")] = 0.01
+    step: Annotated[Volts, Field(gt=0), _plausible(5, "V")] = 0.1
     on_exit: Annotated[Literal["hold", "off"], Word] = "hold"
 
     @model_validator(mode="after")

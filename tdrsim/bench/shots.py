@@ -109,7 +109,8 @@ class Shooter:
                 f"The device has drifted: in the rows that they share, shots {shot} and {shot + 1} "
                 f"differ by {100 * difference / size:.0f}% of the states' variation, where noise "
                 f"explains {142 * allowed / size:.0f}%. Bring it back to its working point. If it "
-                f"has not moved, it remembers for longer than {plan.lead} rows: raise --lead."
+                f"has not moved, it remembers for longer than {plan.lead} rows: start afresh "
+                "with a longer --lead."
             )
         return difference / size
 

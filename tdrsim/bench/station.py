@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from tdrsim.bench.bias import move_bias, remove_bias
 from tdrsim.bench.file import BenchFile
-from tdrsim.bench.safety import off_on_exit
+from tdrsim.bench.safety import off_on_exit, switch_off
 from tdrsim.drivers.connections import Connections
 from tdrsim.drivers.contracts import (
     Configured,
@@ -29,9 +29,9 @@ ATTEMPTS = 4
 
 
 class Station:
-    """Connecting changes nothing. Outputs are touched only inside `live`."""
+    """Connecting switches the drive off, unless ``look_only``. It goes on only inside `live`."""
 
-    def __init__(self, bench: BenchFile, connections: Connections) -> None:
+    def __init__(self, bench: BenchFile, connections: Connections, *, look_only: bool) -> None:
         self.bench = bench
         self.faults: list[str] = []
         """The passing faults that were overcome."""
@@ -43,6 +43,9 @@ class Station:
         self.generator = self._instruments["generator"] = self.persist(
             lambda: connections.generator(bench.generator)
         )
+        if not look_only:
+            # A killed run may have left it on, and the other instruments may not answer.
+            switch_off(self.generator)
         self.scope = self._instruments["scope"] = self.persist(
             lambda: connections.scope(bench.scope)
         )
@@ -155,6 +158,8 @@ def _cropped(channel: Channel, record: Record) -> Channel:
 
 
 @contextlib.contextmanager
-def connect(bench: BenchFile, transcript: str | Path | None = None) -> Iterator[Station]:
+def connect(
+    bench: BenchFile, transcript: str | Path | None = None, *, look_only: bool = False
+) -> Iterator[Station]:
     with Connections(None if transcript is None else Path(transcript)) as connections:
-        yield Station(bench, connections)
+        yield Station(bench, connections, look_only=look_only)

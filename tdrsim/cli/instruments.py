@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,24 +12,9 @@ from tdrsim.cli.options import AsJson, ExperimentFile, Force, Overrides, experim
 from tdrsim.cli.printing import print_json, print_recording, print_summary, print_table, tell
 from tdrsim.errors import InputError
 
-Transcript = Annotated[Path | None, Option(help="Save the dialogue with the instruments here.")]
-
-
-def _new_transcript(
-    path: Path | None, others: Sequence[Path | None], *, keep: bool, force: bool
-) -> None:
-    """A transcript grows as the dialogue goes, and goes on growing when a run is resumed."""
-    from tdrsim.output import check_output
-
-    if path is None:
-        return
-    if any(other and other.resolve() == path.resolve() for other in others):
-        raise InputError(
-            f"{path} has another use in this command. Name a new file for the transcript."
-        )
-    check_output(path, force=force or keep)
-    if not keep:
-        path.unlink(missing_ok=True)
+Transcript = Annotated[
+    Path | None, Option(help="Add the dialogue with the instruments to this file.")
+]
 
 
 def acquire(
@@ -59,8 +43,6 @@ def acquire(
     if output is None and not dry_run:
         raise InputError("Name the recording to write, with -o.")
     loaded = experiment_from(experiment, overrides, device)
-    others = [*loaded.files, Path(bench), output]
-    _new_transcript(transcript, others, keep=resume, force=force)
     options: dict[str, Any] = {
         "repeats": repeats,
         "shots": shots,
@@ -69,10 +51,13 @@ def acquire(
     }
     if output is None or dry_run:
         (print_json if as_json else print_summary)(plan_acquisition(loaded, bench, **options))
-    else:
-        print_recording(
-            acquire(loaded, bench, output, resume=resume, force=force, **options), as_json
-        )
+        return
+    try:
+        path = acquire(loaded, bench, output, resume=resume, force=force, **options)
+    except (KeyboardInterrupt, SystemExit):
+        tell("Stopped. This run left no drive on, and --resume continues from any finished shots.")
+        raise
+    print_recording(path, as_json)
 
 
 def check(
@@ -82,13 +67,11 @@ def check(
         Option("--loopback", help="Also play a pattern, over a cable from generator to scope."),
     ] = False,
     transcript: Transcript = None,
-    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Test the links and, over a direct cable, volts and timing."""
     from tdrsim.bench.checking import check
 
-    _new_transcript(transcript, [bench], keep=False, force=force)
     findings = check(bench, loopback=loopback, transcript=transcript)
     passed = all(finding.passed for finding in findings)
     if as_json:

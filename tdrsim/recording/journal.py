@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from tdrsim.errors import InputError
-from tdrsim.output import check_output, new_file
+from tdrsim.output import new_file
 from tdrsim.recording.hdf5 import Format, read_tree, write_tree
 
 _PIECE = Format("journal", 1)
-_MANIFEST = "job.json"
+_MANIFEST, _SUFFIX = "job.json", ".piece.h5"
+_AFRESH = "start afresh with --force and no --resume"
 
 
 class Journal:
@@ -23,26 +24,29 @@ class Journal:
     def __init__(self, output: Path, job: Mapping[str, Any], *, resume: bool, force: bool) -> None:
         self.folder = output.with_name(f"{output.name}.partial")
         self._job = json.loads(json.dumps(job))
-        self.resumed = resume and (self.folder / _MANIFEST).is_file()
-        check_output(output, force=force or self.resumed)
-        if self.resumed:
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"{self.folder} is in the way. Move it, or write to another name.")
+        stopped = (self.folder / _MANIFEST).is_file()
+        self._begun = resume and stopped
+        if self._begun:
             self._check_same_job()
-        elif len(self) and not force:
+        elif stopped and not force:
             raise InputError(
                 f"{self.folder} holds finished work of a run that was stopped. Continue it with "
                 "--resume, or discard it with --force."
             )
-        self._begun = self.resumed
 
-    def __len__(self) -> int:
-        return len(list(self.folder.glob("*.h5")))
+    def __contains__(self, name: str) -> bool:
+        return self._begun and self._path(name).exists()
 
     def get(self, name: str) -> dict[str, Any] | None:
-        path = self.folder / f"{name}.h5"
-        if not self._begun or not path.exists():
+        if name not in self:
             return None
-        with _PIECE.open(path) as file:
-            return read_tree(file["piece"])
+        try:
+            with _PIECE.open(self._path(name)) as file:
+                return read_tree(file["piece"])
+        except InputError as error:
+            raise InputError(f"{error} Delete it, and that piece is made again.") from error
 
     def put(self, name: str, piece: Mapping[str, Any]) -> None:
         if not self._begun:
@@ -52,29 +56,30 @@ class Journal:
             with new_file(self.folder / _MANIFEST, force=True) as draft:
                 draft.write_text(json.dumps(self._job, indent=1), encoding="utf-8")
             self._begun = True
-        with (
-            new_file(self.folder / f"{name}.h5", force=True) as draft,
-            _PIECE.create(draft) as file,
-        ):
+        with new_file(self._path(name), force=True) as draft, _PIECE.create(draft) as file:
             write_tree(file, {"piece": piece})
 
     def remove(self) -> None:
         """Delete the journal's own files, and its folder if that empties it."""
-        for pattern in (_MANIFEST, "*.h5", "*.incomplete"):
-            for path in self.folder.glob(pattern):
+        for pattern in (_MANIFEST, f"*{_SUFFIX}"):
+            for path in [*self.folder.glob(pattern), *self.folder.glob(f"{pattern}.*.incomplete")]:
                 path.unlink()
         if self.folder.is_dir() and not any(self.folder.iterdir()):
             self.folder.rmdir()
 
-    def _check_same_job(self) -> None:
-        earlier = json.loads((self.folder / _MANIFEST).read_text(encoding="utf-8"))
-        changed = sorted(
-            key
-            for key in earlier.keys() | self._job.keys()
-            if earlier.get(key) != self._job.get(key)
-        )
-        if changed:
+    def refuse_changes(self, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+        if changed := sorted(key for key in {*earlier, *now} if earlier.get(key) != now.get(key)):
             raise InputError(
                 f"The stopped run in {self.folder} differs from this one in its "
-                f"{', '.join(changed)}. Resume it as it was, or start afresh with --force."
+                f"{', '.join(changed)}. Resume it as it was, or {_AFRESH}."
             )
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}{_SUFFIX}"
+
+    def _check_same_job(self) -> None:
+        try:
+            earlier = dict(json.loads((self.folder / _MANIFEST).read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.folder / _MANIFEST} is damaged, so {_AFRESH}.") from error
+        self.refuse_changes(earlier, self._job)

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from tdrsim.bench.file import BenchFile, BenchLike, load_bench
 from tdrsim.bench.planning import Drive, Plan, describe_plan, make_plan, peak_volts
 from tdrsim.bench.shots import Shooter, Shot
 from tdrsim.bench.station import connect
-from tdrsim.errors import TdrsimError, warn
+from tdrsim.errors import InputError, TdrsimError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.limits import check_disk
 from tdrsim.models.device import Device
@@ -55,14 +55,23 @@ def acquire(
     experiment = load_experiment(experiment, device=device)
     drive, inputs = _drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
     sources = [*experiment.files, *([Path(bench)] if isinstance(bench, str | Path) else [])]
-    output = check_output(output, force=True, sources=sources)
-    journal = Journal(output, _job(experiment, drive), resume=resume, force=force)
+    output = check_output(output, force=force, sources=sources)
+    if transcript and Path(transcript).resolve() == output.resolve():
+        raise InputError(f"{output} is the recording. Name another file for the transcript.")
+    source = "mock bench" if bench == MOCK else "bench"
     with _bench_of(bench, experiment) as file, collecting_warnings() as caught:
+        journal = Journal(output, _job(experiment, drive, file, source), resume=resume, force=force)
         peak = peak_volts(file, drive, inputs)
         if file.bias is None and drive.bias:
             warn(f"{file.source} has no [bias], so set the bias of {drive.bias:g} V by hand.")
+        if file.bias and bench != MOCK and "bias" not in experiment.drive_settings.model_fields_set:
+            raise InputError(
+                f"{experiment.source}: drive.bias is missing, and {file.source} has a supply to "
+                "set. Give the bias, or take [bias] out to leave the supply as it is."
+            )
         with connect(file, transcript) as station:
-            plan = _kept_plan(journal) or make_plan(
+            identities = {role: one.identity for role, one in station.instruments.items()}
+            plan = _kept_plan(journal, identities) or make_plan(
                 station.generator, station.scope, drive, len(inputs)
             )
             summary = describe_plan(plan, station.generator, station.scope, drive, peak)
@@ -73,11 +82,10 @@ def acquire(
                 2 * (raw + 8 * inputs.shape[0] * drive.mask.nodes * repeats),
                 "Use another disk.",
             )
-            store = _PlanFirst(journal, plan)
+            store = _ShotFirst(journal, plan, identities)
             with _mentioning_resume(journal), station.live(drive.bias):
                 for _ in Shooter(station, plan, drive, inputs, store).shots():
                     pass
-        source = "mock bench" if bench == MOCK else "bench"
         contents = contents_of(
             experiment,
             source,
@@ -86,9 +94,7 @@ def acquire(
             plan=summary,
             faults=station.faults or None,
         )
-        with write_recording(
-            output, contents, force=force or journal.resumed, sources=sources
-        ) as writer:
+        with write_recording(output, contents, force=force, sources=sources) as writer:
             _assemble(
                 writer, experiment, drive, Shooter(station, plan, drive, inputs, store).shots()
             )
@@ -112,7 +118,7 @@ def plan_acquisition(
     drive, inputs = _drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
     with _bench_of(bench, experiment) as file:
         peak = peak_volts(file, drive, inputs)
-        with connect(file, transcript) as station:
+        with connect(file, transcript, look_only=True) as station:
             plan = make_plan(station.generator, station.scope, drive, len(inputs))
             return describe_plan(plan, station.generator, station.scope, drive, peak)
 
@@ -169,36 +175,55 @@ def _drive_of(
     )
 
 
-def _job(experiment: Experiment, drive: Drive) -> dict[str, Any]:
+def _job(experiment: Experiment, drive: Drive, bench: BenchFile, source: str) -> dict[str, Any]:
     def digest(*arrays: Any) -> str:
         return hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
 
     task, mask = experiment.task, drive.mask
     plain = {name: value for name, value in vars(drive).items() if name != "mask"}
+    plain["shots"] = plain.pop("least_shots")
+    simulated = source != "bench" and experiment.has("device")
+    # Addresses, time-outs and limits may change: they are what a user mends after a stop.
+    wiring = {
+        "generator": (bench.generator, ("channel", "load", "filter")),
+        "scope": (bench.scope, ("channel", "drive_channel", "impedance")),
+    }
     return {
+        "source": source,
+        "device": experiment.table("device") if simulated else None,
+        **{
+            f"{table}.{key}": getattr(settings, key)
+            for table, (settings, keys) in wiring.items()
+            for key in keys
+        },
         "task": digest(task.inputs, task.split, *([] if task.targets is None else [task.targets])),
         "mask": digest(mask.weights, mask.bias, mask.columns),
         **plain,
     }
 
 
-def _kept_plan(journal: Journal) -> Plan | None:
+def _kept_plan(journal: Journal, identities: dict[str, str]) -> Plan | None:
     if (kept := journal.get("plan")) is None:
         return None
+    journal.refuse_changes(kept["identities"], identities)
     fields = json.loads(kept["plan"])
     return Plan(**{**fields, "borders": tuple(fields["borders"])})
 
 
-class _PlanFirst:
-    """The journal, into which the plan goes with the first thing that is worth keeping."""
+class _ShotFirst:
+    """The journal, which gets nothing before a good shot, since beginning discards older work."""
 
-    def __init__(self, journal: Journal, plan: Plan) -> None:
-        self.get, self._journal, self._plan = journal.get, journal, plan
+    def __init__(self, journal: Journal, plan: Plan, identities: dict[str, str]) -> None:
+        self.get, self._journal = journal.get, journal
+        self._waiting: dict[str, Mapping[str, Any]] = {}
+        if "plan" not in journal:
+            self._waiting["plan"] = {"plan": json.dumps(asdict(plan)), "identities": identities}
 
-    def put(self, name: str, piece: Any) -> None:
-        if self._journal.get("plan") is None:
-            self._journal.put("plan", {"plan": json.dumps(asdict(self._plan))})
-        self._journal.put(name, piece)
+    def put(self, name: str, piece: Mapping[str, Any]) -> None:
+        self._waiting[name] = piece
+        if name.startswith("shot"):
+            for waiting in list(self._waiting):
+                self._journal.put(waiting, self._waiting.pop(waiting))
 
 
 @contextlib.contextmanager
@@ -206,7 +231,7 @@ def _mentioning_resume(journal: Journal) -> Iterator[None]:
     try:
         yield
     except TdrsimError as error:
-        if journal.get("shot-0-0") is not None:
+        if "shot-0-0" in journal:
             error.args = (f"{error} The finished shots are kept: --resume continues from them.",)
         raise
 

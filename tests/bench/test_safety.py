@@ -8,8 +8,9 @@ import pytest
 
 import tdrsim as td
 from tdrsim.bench.file import load_bench
+from tdrsim.drivers.connections import Connections
 from tdrsim.mock.faults import Fault
-from tests.bench.small import EXPERIMENT, error_of, mock_bench, settings_of, states_of
+from tests.bench.small import EXPERIMENT, SETTINGS, error_of, mock_bench, settings_of, states_of
 
 PEAK = 0.75 * np.abs(EXPERIMENT.mask.apply(EXPERIMENT.task.inputs)).max()
 
@@ -78,11 +79,13 @@ def test_a_signal_ends_with_the_drive_off_and_the_run_resumes(tdrsim, tmp_path, 
         with subprocess.Popen(
             command, cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=default_signals
         ) as process:
-            while not (mock.output_on and list(tmp_path.glob("a.h5.partial/shot-1-0.h5"))):
+            while not (mock.output_on and list(tmp_path.glob("a.h5.partial/shot-1-0.piece.h5"))):
                 assert process.poll() is None
                 time.sleep(0.001)
             process.send_signal(getattr(signal, name))
-            assert b"Traceback" not in process.stderr.read()
+            said = process.stderr.read()
+        assert b"Traceback" not in said
+        assert name == "SIGKILL" or b"--resume" in said
         assert process.returncode != 0
         assert name == "SIGKILL" or not mock.output_on
         finished, playings = len(list(tmp_path.glob("a.h5.partial/shot*.h5"))), mock.playings
@@ -102,6 +105,7 @@ GENERATOR, SCOPE = {"resource": "a", "max_volts": "1 V", "load": "50 Ω"}, {"res
         ({"resource": "a", "max_volts": 1}, "generator.load is missing"),
         ({**GENERATOR, "max_volts": "1,5 V"}, "comma"),
         ({**GENERATOR, "max_volts": "2 Vpp"}, "not a unit"),
+        ({**GENERATOR, "max_volts": "500 MV"}, "write mV, with a small m"),
         ({**GENERATOR, "load": 600}, '"50 ohm", or "high"'),
         ({**GENERATOR, "external_gain": 10}, "needs max_device_volts"),
     ],
@@ -109,6 +113,32 @@ GENERATOR, SCOPE = {"resource": "a", "max_volts": "1 V", "load": "50 Ω"}, {"res
 def test_a_bench_file_without_clear_limits_is_refused(generator, message):
     with pytest.raises(td.InputError, match=message):
         load_bench({"generator": generator, "scope": SCOPE})
+
+
+@pytest.mark.parametrize("slip", [{"current_limit": 5}, {"step": 100}, {"min_volts": "-500 MV"}])
+def test_a_slip_of_the_unit_cannot_lift_a_bias_limit(slip):
+    bias = {"resource": "c", "max_volts": 1, **slip}
+    with pytest.raises(td.InputError, match="the most allowed"):
+        load_bench({"generator": GENERATOR, "scope": SCOPE, "bias": bias})
+
+
+def test_a_drive_left_on_goes_off_though_the_supply_is_missing(tmp_path):
+    with mock_bench() as mock:
+        settings = settings_of(mock, bias={"resource": "/dev/tty-not-there"})
+        with Connections() as connections:
+            generator = connections.generator(load_bench(settings).generator)
+            generator.load(np.pad(np.full(62, 0.1), 1), 1e6)
+            generator.output_on()
+        assert mock.output_on
+        with pytest.raises(td.TdrsimError, match="not-there"):
+            td.check(settings)
+        assert not mock.output_on
+
+
+def test_a_bias_that_is_not_given_is_not_taken_for_zero(tmp_path):
+    experiment = td.load_experiment({**SETTINGS, "drive": {"scale": 0.75}})
+    with mock_bench() as mock, pytest.raises(td.InputError, match="drive.bias is missing"):
+        td.acquire(experiment, mock.bench_settings(), tmp_path / "a.h5")
 
 
 def test_the_shipped_bench_file_loads(tmp_path):

@@ -121,12 +121,13 @@ def test_an_instrument_does_not_reopen_once_its_connections_are_closed(serve, co
 
 def test_the_transcript_is_on_disk_as_it_goes_with_blocks_abridged(serve, tmp_path):
     path = tmp_path / "dialogue.txt"
-    path.write_text("earlier\n")
+    earlier = "2026-05-04T09:30:00.000 COM3 > *IDN?\n"
+    path.write_text(earlier)
     server = serve(TRUEFORM | {"SOUR1:DATA:ATTR:POIN? TDRSIM": "50000"})
     with Connections(path) as connections:
         connections.generator(generator_at(server)).load(np.zeros(50_000), 1e6)
         text = path.read_text()
-    assert text.startswith("earlier\n")
+    assert text.startswith(earlier)
     assert "> SOUR1:DATA:ARB:DAC TDRSIM,#6100000[block of 100000 bytes]\n" in text
     assert "< Agilent Technologies,33511B" in text
     assert len(text) < 20_000

@@ -1,5 +1,6 @@
 """The dialogue with the instruments, as a text file."""
 
+import re
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from tdrsim.errors import InputError
 
 _LONGEST_LINE = 200
+_FIRST_LINE = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]{12} .+ [<>!] ")
 
 
 class Transcript:
@@ -14,6 +16,8 @@ class Transcript:
 
     def __init__(self, path: Path | None = None) -> None:
         try:
+            if path and Path(path).is_file():
+                _check_is_transcript(Path(path))
             self._file = Path(path).open("a", encoding="utf-8", buffering=1) if path else None  # noqa: SIM115
         except OSError as error:
             raise InputError(
@@ -39,3 +43,10 @@ class Transcript:
         if file:
             with suppress(OSError):
                 file.close()
+
+
+def _check_is_transcript(path: Path) -> None:
+    with path.open("rb") as file:
+        first = file.readline(1000)
+    if first and not _FIRST_LINE.match(first):
+        raise InputError(f"{path} exists, and is no transcript to add to. Name another file.")
