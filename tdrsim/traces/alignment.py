@@ -23,7 +23,10 @@ LEAST_CORRELATION = 0.1
 
 _ANCHOR_STEPS, _ANCHOR_SLOTS = 48, 2048
 _MOST_ANCHORS = 64
-_SURE = 7.0
+# In standard deviations. Marks, which no other experiment has, vouch for the rows between them.
+_SURE = {"masked input": 7.0, "sync marks": 4.5}
+# Below this a mark may be the masked input's own chance likeness to it.
+_SURE_MARK = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +112,7 @@ class Aligner:
                 clock, lags = Clock(start, self._period), math.ceil((end - start) / self._period)
                 if (sighting := sight(self._signal, clock, lags, mark, earliest=True)) is None:
                     break
-                seen = True
+                seen |= sighting.significance > _SURE_MARK
                 alignment = self._from_mark(marked, sighting)
                 found += filter(None, [alignment])
                 # The next start mark cannot come before this playing has ended.
@@ -259,7 +262,7 @@ class Aligner:
         alignment = self._described(method, clock, match.driven_rows(), match)
         # Few rows cannot be that sure. Marks vouch for them, and so does a short input's whole.
         rows = len(alignment.rows) if method == "sync marks" else self._pattern.steps
-        sure = alignment.confidence >= min(_SURE, 0.4 * math.sqrt(rows))
+        sure = alignment.confidence >= min(_SURE[method], 0.4 * math.sqrt(rows))
         return alignment if sure and alignment.correlation >= LEAST_CORRELATION else None
 
     def _described(self, method: str, clock: Clock, rows: range, match: Match) -> Alignment:

@@ -14,6 +14,8 @@ _MOST_SLOTS = 1 << 20
 _REGULARISATION = 0.01
 # Anything earlier that is this strong, beside the first response, leaves the start in doubt.
 _DOUBTFUL_SHARE = 0.35
+# Noise alone peaks at about six times its median.
+_ABOVE_MEDIAN = 15.0
 # Slots that a filter of the drive is given before what follows counts as an echo.
 _NEAR = 8
 _ECHO_WIDTH = 5
@@ -23,15 +25,32 @@ _FAINTEST_ECHO = 0.03
 def first_response(
     signal: Signal, features: Features, clock: Clock, slots: range, power: int
 ) -> float | None:
-    """How many slots from the clock the first response is, or None if that is in doubt.
+    """How many slots from the clock the first response is, or None if that is in doubt."""
+    start, stop = _stretch(features, slots)
+    nodes = features.pattern.nodes
+    reach = min(max(8 * nodes, 1024), (stop - start) // 4)
+    drives = features.varying(start, stop)
+    values = half_slot_innovations(signal, clock, start, stop)
+    strengths, likeness = _responses(values, drives[power], reach)
+    peak = earliest_peak(strengths, 0.0)
+    if peak is None:
+        return None
+    # Where f is flat, the drive's square comes first and the drive itself shows a step later.
+    # Within a step the two mimic each other, but nothing can come a whole step early.
+    others, other_likeness = _responses(values, drives[1 - power], reach)
+    other = earliest_peak(others, _ABOVE_MEDIAN * float(np.median(others)))
+    if other is not None and other < peak - 2 * max(nodes - 2, 2):
+        strengths, likeness, peak = others, other_likeness, other
+    earlier = strengths[: max(peak - 3, 0)].max(initial=0) / max(strengths[peak], 1e-300)
+    return None if max(earlier, likeness) > _DOUBTFUL_SHARE else peak / 2 - reach
+
+
+def _responses(values: Floats, drive: Floats, reach: int) -> tuple[Floats, float]:
+    """The response's strength at each half slot within ``reach``, and the worst false peak's share.
 
     A correlation has false peaks wherever the mask or the input resembles itself, so it is
     divided, in frequency, by the drive's correlation with itself.
     """
-    start, stop = _stretch(features, slots)
-    reach = min(max(8 * features.pattern.nodes, 1024), (stop - start) // 4)
-    drive = features.varying(start, stop)[power]
-    values = half_slot_innovations(signal, clock, start, stop)
     taper = np.minimum(1.0, 2 - np.abs(np.arange(-2 * reach, 2 * reach)) / reach)
     own, *cross = fft.rfft(
         fft.ifftshift(taper * _correlations(np.vstack([drive, values]), drive, 2 * reach), axes=1)
@@ -39,12 +58,7 @@ def first_response(
     damped = np.maximum(own.real, 0) + _REGULARISATION * np.abs(own).mean() + 1e-300
     blur, *halves = fft.fftshift(fft.irfft(np.array([own, *cross]) / damped), axes=1)
     strengths = np.abs(np.transpose(halves)[reach : 3 * reach]).ravel()
-    peak = earliest_peak(strengths, 0.0)
-    if peak is None:
-        return None
-    earlier = strengths[: max(peak - 3, 0)].max(initial=0) / max(strengths[peak], 1e-300)
-    likeness = np.abs(blur[: 2 * reach - 2]).max() / max(blur[2 * reach], 1e-300)
-    return None if max(earlier, likeness) > _DOUBTFUL_SHARE else peak / 2 - reach
+    return strengths, float(np.abs(blur[: 2 * reach - 2]).max() / max(blur[2 * reach], 1e-300))
 
 
 @dataclass(frozen=True)

@@ -127,3 +127,17 @@ def test_the_start_does_not_move_with_the_scope_rate(samples_a_slot):
     (found,) = align(channel, pattern)
     error = (found.clock.at(pattern.start_mark - 50) - start) / samples_a_slot
     assert abs(error) < 0.015
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(10038, id="a flat spot, whose linear response is a step late"),
+        pytest.param(10056, id="marks around a smooth input that few rows vouch for"),
+        pytest.param(10485, id="no marks, but a chance likeness to one"),
+    ],
+)
+def test_hard_benches_are_aligned(seed):
+    trial = random_trial(seed)
+    (found,) = align(trial.channel, trial.pattern)
+    assert found.clock.start == pytest.approx(trial.clock.start, abs=0.1 * trial.clock.period)
