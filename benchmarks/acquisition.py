@@ -49,16 +49,11 @@ with tempfile.TemporaryDirectory() as name:
         overrides = {"task.scaling": "none", "device.latency": latency}
         experiment = td.load_experiment(files[0], overrides, device=files[1])
         twin = td.simulate(experiment, folder / "twin.h5", force=True)
-        with td.MockBench(experiment.device, seed=index) as mock:
-            planned = td.plan_acquisition(experiment, mock.bench_settings(), shots=shots)[
-                "estimated_time"
-            ]
-            waiting.clear()
-            started = time.perf_counter()
-            path = td.acquire(
-                experiment, mock.bench_settings(), folder / "run.h5", shots=shots, force=True
-            )
-            host = time.perf_counter() - started - sum(waiting)
+        planned = td.plan_acquisition(experiment, "mock", shots=shots)["estimated_time"]
+        waiting.clear()
+        started = time.perf_counter()
+        path = td.acquire(experiment, "mock", folder / "run.h5", shots=shots, force=True)
+        host = time.perf_counter() - started - sum(waiting)
         measured, expected = states_of(path), states_of(twin)
         error = float(np.sqrt(np.mean((measured - expected) ** 2) / expected.var(axis=0).mean()))
         if index:  # The first run loads the kernels.

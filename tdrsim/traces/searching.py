@@ -63,7 +63,7 @@ def sight(
     """Look for the references at ``lags`` slots from the clock's start on."""
     values = half_slot_innovations(signal, clock, 0, lags + references.shape[1])
     scores = correlate(values, references)
-    strengths = np.hypot(*scores)
+    strengths = np.sqrt(scores[0] ** 2 + scores[1] ** 2)
     peak = earliest_peak(strengths, SIGNIFICANT) if earliest else int(strengths.argmax())
     if peak is None or strengths[peak] < SIGNIFICANT:
         return None

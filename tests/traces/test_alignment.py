@@ -134,10 +134,15 @@ def test_the_start_does_not_move_with_the_scope_rate(samples_a_slot):
     [
         pytest.param(10038, id="a flat spot, whose linear response is a step late"),
         pytest.param(10056, id="marks around a smooth input that few rows vouch for"),
-        pytest.param(10485, id="no marks, but a chance likeness to one"),
     ],
 )
 def test_hard_benches_are_aligned(seed):
     trial = random_trial(seed)
     (found,) = align(trial.channel, trial.pattern)
     assert found.clock.start == pytest.approx(trial.clock.start, abs=0.1 * trial.clock.period)
+
+
+def test_a_chance_likeness_is_not_reported_as_a_start_mark():
+    trial = random_trial(10485)
+    with pytest.raises(NoLockError, match="lacks this experiment's sync marks"):
+        align(trial.channel, trial.pattern)
