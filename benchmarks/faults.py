@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 from timing import header, row
@@ -13,6 +14,7 @@ from tdrsim.studies.points import run_points
 from tests.bench.small import run_with_faults
 
 CORRECT = 0.05
+warnings.filterwarnings("ignore", "The drive is below")
 
 
 def measure(seed):

@@ -21,9 +21,10 @@ def examples(language):
 
 @pytest.mark.parametrize("blocks", examples("sh"))
 def test_commands(blocks, tdrsim):
-    for line in "".join(blocks).splitlines():
-        if line.startswith("tdrsim "):
-            assert tdrsim(*shlex.split(line, comments=True)[1:]).stdout
+    lines = [line for line in "".join(blocks).splitlines() if line.startswith("tdrsim ")]
+    assert lines, "Mark a block that is not to be run as `console`."
+    for line in lines:
+        assert tdrsim(*shlex.split(line, comments=True)[1:]).stdout
 
 
 @pytest.mark.parametrize("blocks", examples("python"))

@@ -161,7 +161,7 @@ class Shooter:
         notes = health.warnings()
         if (lost := self._station.loaded.bits_lost) >= 1:
             notes.append(
-                f"The drive is below the generator's least amplitude: {lost:.0f} bits are lost."
+                f"The drive is below the generator's least amplitude: {lost:.1f} bits are lost."
             )
         return Take(trace.source, states, trace.channels, playing, notes, self._station.settings())
 

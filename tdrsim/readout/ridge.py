@@ -124,11 +124,7 @@ class Ridge:
         first = min(factor.block, searched)
         data.feed(factor, 0, first)
         # The first rows show whether the Gram matrix is worth finishing.
-        if (
-            isinstance(factor, Gram)
-            and first < searched
-            and factor.solve(self.penalty or 0) is None
-        ):
+        if isinstance(factor, Gram) and first < searched and factor.hopeless(self.penalty or 0):
             return None
         data.feed(factor, first, searched)
         if self.penalty is None:

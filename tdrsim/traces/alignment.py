@@ -262,7 +262,9 @@ class Aligner:
         alignment = self._described(method, clock, match.driven_rows(), match)
         # Few rows cannot be that sure. Marks vouch for them, and so does a short input's whole.
         rows = len(alignment.rows) if method == "sync marks" else self._pattern.steps
-        sure = alignment.confidence >= min(_SURE[method], 0.4 * math.sqrt(rows))
+        # Two smooth series can run alike for a while, by chance.
+        alike = 1.0 if method == "sync marks" else self.features.alike_rows
+        sure = alignment.confidence >= min(_SURE[method] * math.sqrt(alike), 0.4 * math.sqrt(rows))
         return alignment if sure and alignment.correlation >= LEAST_CORRELATION else None
 
     def _described(self, method: str, clock: Clock, rows: range, match: Match) -> Alignment:

@@ -36,11 +36,10 @@ def first_response(
     if peak is None:
         return None
     # Where f is flat, the drive's square comes first and the drive itself shows a step later.
-    # Within a step the two mimic each other, but nothing can come a whole step early.
-    others, other_likeness = _responses(values, drives[1 - power], reach)
+    others, _ = _responses(values, drives[1 - power], reach)
     other = earliest_peak(others, _ABOVE_MEDIAN * float(np.median(others)))
     if other is not None and other < peak - 2 * max(nodes - 2, 2):
-        strengths, likeness, peak = others, other_likeness, other
+        return None
     earlier = strengths[: max(peak - 3, 0)].max(initial=0) / max(strengths[peak], 1e-300)
     return None if max(earlier, likeness) > _DOUBTFUL_SHARE else peak / 2 - reach
 

@@ -4,6 +4,8 @@ A node's filter smears each slot into the next ones. Taking off what the slots b
 leaves the push that the slot's own drive gave, so that correlations with the drive are sharp.
 """
 
+import functools
+
 import numpy as np
 
 from tdrsim.checks import Floats
@@ -75,6 +77,15 @@ class Features:
             powers = np.hstack([powers.reshape(3, -1), self._powers(np.concatenate(pattern.marks))])
         covariance = np.cov(powers.reshape(3, -1)) + 1e-3 * np.eye(3)
         self._mixing = np.linalg.inv(np.linalg.cholesky(covariance))
+
+    @functools.cached_property
+    def alike_rows(self) -> float:
+        """How many rows count as one against chance (Bartlett's sum): about 1 for a white input."""
+        rows = self.pattern.rows(np.arange(min(self.pattern.steps, _SAMPLED_STEPS)))[:, :16]
+        rows = rows - rows.mean(axis=0)
+        lags = range(1, len(rows) // 20)
+        products = np.array([np.vdot(rows[lag:], rows[:-lag]) for lag in lags])
+        return 1 + 2 * float(np.sum((products / max(np.vdot(rows, rows), 1e-300)) ** 2))
 
     def whole(self, start: int, stop: int) -> Floats:
         """Shape (3, slots)."""

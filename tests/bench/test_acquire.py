@@ -64,7 +64,7 @@ def test_every_family_measures_the_same_states(tmp_path, generator, scope):
 def test_bits_lost_at_a_fixed_amplitude_are_reported(tmp_path):
     with (
         mock_bench(generator="red-pitaya", scope="red-pitaya") as mock,
-        pytest.warns(td.TdrsimWarning, match="2 bits are lost"),
+        pytest.warns(td.TdrsimWarning, match=r"[12]\.\d bits are lost"),
     ):
         td.acquire(changed({"drive.scale": 0.45}), mock.bench_settings(), tmp_path / "a.h5")
 

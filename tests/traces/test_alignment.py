@@ -129,20 +129,29 @@ def test_the_start_does_not_move_with_the_scope_rate(samples_a_slot):
     assert abs(error) < 0.015
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(10038, id="a flat spot, whose linear response is a step late"),
-        pytest.param(10056, id="marks around a smooth input that few rows vouch for"),
-    ],
-)
-def test_hard_benches_are_aligned(seed):
-    trial = random_trial(seed)
+def test_marks_vouch_for_a_smooth_input():
+    trial = random_trial(10056)
     (found,) = align(trial.channel, trial.pattern)
     assert found.clock.start == pytest.approx(trial.clock.start, abs=0.1 * trial.clock.period)
 
 
-def test_a_chance_likeness_is_not_reported_as_a_start_mark():
-    trial = random_trial(10485)
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(10038, id="a flat spot, whose linear response is a step late"),
+        pytest.param(20397, id="a flat spot, with a false peak a step early"),
+        pytest.param(10485, id="a chance likeness to a start mark"),
+    ],
+)
+def test_a_doubtful_start_is_refused(seed):
+    trial = random_trial(seed)
     with pytest.raises(NoLockError, match="lacks this experiment's sync marks"):
         align(trial.channel, trial.pattern)
+
+
+def test_a_smooth_series_that_runs_alike_for_a_while_is_refused():
+    trial = random_trial(20403)
+    other = td.tasks.mackey_glass(trial.pattern.steps, seed=1_020_403)
+    inputs = td.tasks.divide(other, scaling="standardised").inputs
+    with pytest.raises(NoLockError):
+        align(trial.channel, Pattern(trial.mask, inputs))
