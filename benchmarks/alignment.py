@@ -66,7 +66,7 @@ def random_trial_inputs(trial, seed):
 
 
 if __name__ == "__main__":
-    first, count = (*map(int, sys.argv[1:]), *(30_000, 500)[len(sys.argv) - 1 :])
+    first, count = (*map(int, sys.argv[1:]), *(40_000, 500)[len(sys.argv) - 1 :])
     results = [one.unwrap() for one in run_points(measure, range(first, first + count), "Aligning")]
     limits = {"start": 1.0, "ppm": 0.5, "nmse": 0.05}
     for one in results:

@@ -8,14 +8,12 @@ from scipy import fft
 from tdrsim.checks import Floats
 from tdrsim.traces.cutting import Clock, Signal
 from tdrsim.traces.innovations import Features, half_slot_innovations, innovations, regress
-from tdrsim.traces.searching import SIGNIFICANT, earliest_peak
+from tdrsim.traces.searching import SIGNIFICANT, STRONG_SHARE, earliest_peak
 
 _MOST_SLOTS = 1 << 20
 _REGULARISATION = 0.01
 # Anything earlier that is this strong, beside the first response, leaves the start in doubt.
 _DOUBTFUL_SHARE = 0.35
-# Noise alone peaks at about six times its median.
-_ABOVE_MEDIAN = 15.0
 # Slots that a filter of the drive is given before what follows counts as an echo.
 _NEAR = 8
 _ECHO_WIDTH = 5
@@ -37,7 +35,7 @@ def first_response(
         return None
     # Where f is flat, the drive's square comes first and the drive itself shows a step later.
     others, _ = _responses(values, drives[1 - power], reach)
-    other = earliest_peak(others, _ABOVE_MEDIAN * float(np.median(others)))
+    other = earliest_peak(others, STRONG_SHARE * strengths[peak])
     if other is not None and other < peak - 2 * max(nodes - 2, 2):
         return None
     earlier = strengths[: max(peak - 3, 0)].max(initial=0) / max(strengths[peak], 1e-300)

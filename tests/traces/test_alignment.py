@@ -129,8 +129,15 @@ def test_the_start_does_not_move_with_the_scope_rate(samples_a_slot):
     assert abs(error) < 0.015
 
 
-def test_marks_vouch_for_a_smooth_input():
-    trial = random_trial(10056)
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(10056, id="marks around a smooth input"),
+        pytest.param(30137, id="a weak false peak in the drive's square, a step early"),
+    ],
+)
+def test_a_hard_bench_is_aligned(seed):
+    trial = random_trial(seed)
     (found,) = align(trial.channel, trial.pattern)
     assert found.clock.start == pytest.approx(trial.clock.start, abs=0.1 * trial.clock.period)
 
