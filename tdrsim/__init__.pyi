@@ -11,6 +11,7 @@ from .errors import InputError as InputError
 from .errors import TdrsimError as TdrsimError
 from .errors import TdrsimWarning as TdrsimWarning
 from .experiment.experiment import Experiment as Experiment
+from .experiment.experiment import load_device as load_device
 from .experiment.experiment import load_experiment as load_experiment
 from .masking.mask import Mask as Mask
 from .masking.waveform import Waveform as Waveform
@@ -41,7 +42,6 @@ from .recording.reader import Recording as Recording
 from .report.reproductions import write_reproduction as write_reproduction
 from .reservoir import Reservoir as Reservoir
 from .running.acquiring import acquire as acquire
-from .running.acquiring import load_device as load_device
 from .running.acquiring import plan_acquisition as plan_acquisition
 from .running.describing import info as info
 from .running.drive import waveform as waveform
@@ -62,3 +62,9 @@ from .traces.files.read import read_trace as read_trace
 from .traces.locating import Guidance as Guidance
 
 __version__: str
+from .calibration.advice import advise as advise
+from .calibration.calibrate import calibrate as calibrate
+from .calibration.calibrate import calibrate_from as calibrate_from
+from .calibration.result import Calibration as Calibration
+from .calibration.result import load_calibration as load_calibration
+from .calibration.survey import CalibrationError as CalibrationError

@@ -49,6 +49,7 @@ class Drive:
     latency: float = 0.0
     repeats: int = 1
     least_shots: int = 1
+    bias_lock: bool = False
 
     def __post_init__(self) -> None:
         check_mask(self.mask)
@@ -94,6 +95,8 @@ class Plan:
 def peak_volts(bench: BenchFile, drive: Drive, inputs: Floats) -> float:
     """The drive's peak. Refuses a drive or a bias beyond the bench file's limits."""
     check_bias(bench, drive.bias)
+    if drive.bias_lock and bench.bias is None:
+        raise InputError(f"A bias lock needs a supply, and {bench.source} has no [bias].")
     least, greatest, _, _ = Pattern(drive.mask, inputs).extent
     peak, most = abs(drive.scale) * float(max(-least, greatest)), bench.generator.max_volts
     if peak > most:

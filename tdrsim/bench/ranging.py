@@ -1,15 +1,18 @@
 """Fitting the scope's range to the response."""
 
+from dataclasses import replace
+
 from tdrsim.bench.planning import Plan
-from tdrsim.bench.station import Station
-from tdrsim.drivers.contracts import InstrumentError
+from tdrsim.bench.station import Playable, Station
+from tdrsim.drivers.contracts import InstrumentError, Record
 from tdrsim.masking.waveform import Waveform
 from tdrsim.sampling.chain import HEADROOM
 from tdrsim.sampling.channel import Channel
 
-Ranges = tuple[tuple[float, float], ...]
+Range = tuple[float, float]
+Ranges = tuple[Range, ...]
 
-_FIRST_VOLTS = 4.0
+_WIDE = (-4.0, 4.0)
 _MOST_PLAYINGS = 8
 # The other shots may reach a little further than the one that is tried.
 _HEADROOM_FOR_OTHERS = 1.1
@@ -17,14 +20,28 @@ _ENOUGH_OF_THE_RANGE = 1 / 8
 
 
 def find_ranges(station: Station, plan: Plan, waveform: Waveform) -> Ranges:
-    """Play ``waveform`` from a wide range inwards, until its extremes are seen clearly."""
-    peak = 2.5 * abs(waveform.scale) * max(map(abs, waveform.pattern.extent[:2]))
-    ranges: Ranges = ((-_FIRST_VOLTS, _FIRST_VOLTS),)
-    ranges += ((-peak, peak),) * (station.bench.scope.drive_channel is not None)
+    peak = abs(waveform.scale) * max(map(abs, waveform.pattern.extent[:2]))
     headroom = HEADROOM * (_HEADROOM_FOR_OTHERS if plan.shots > 1 else 1.0)
-    earlier = None
+    record = plan.record(first_ranges(station, peak))
+    return ranged_capture(station, waveform, record, headroom)[1]
+
+
+def first_ranges(station: Station, peak: float, response: Range = _WIDE) -> Ranges:
+    copied = station.bench.scope.drive_channel is not None
+    return (response, (-2.5 * peak, 2.5 * peak))[: 1 + copied]
+
+
+def ranged_capture(
+    station: Station,
+    waveform: Playable,
+    record: Record,
+    headroom: float = HEADROOM,
+    enough: float = _ENOUGH_OF_THE_RANGE,
+) -> tuple[tuple[Channel, ...], Ranges]:
+    """Play ``waveform`` until its extremes are seen clearly: that capture, and ranges to fit it."""
+    ranges, earlier = record.ranges, None
     for _ in range(_MOST_PLAYINGS):
-        channels = station.shoot(waveform, plan.record(ranges))
+        channels = station.shoot(waveform, replace(record, ranges=ranges))
         if wider := widened(station, channels):
             ranges = wider
             continue
@@ -35,10 +52,10 @@ def find_ranges(station: Station, plan: Plan, waveform: Waveform) -> Ranges:
             for (low, high), (bottom, top) in zip(seen, screens, strict=True)
         )
         filled = (seen[0][1] - seen[0][0]) / (screens[0][1] - screens[0][0])
-        if filled >= _ENOUGH_OF_THE_RANGE or screens[0] == earlier:
+        if filled >= enough or screens[0] == earlier:
             break
         earlier = screens[0]
-    return ranges
+    return channels, ranges
 
 
 def widened(station: Station, channels: tuple[Channel, ...]) -> Ranges | None:
@@ -53,7 +70,7 @@ def widened(station: Station, channels: tuple[Channel, ...]) -> Ranges | None:
         if top - bottom < 0.99 * (asked[index][1] - asked[index][0]):
             raise InstrumentError(
                 f"{channel.name} clips even on the scope's widest range, {bottom:g} to {top:g} V. "
-                "Put an attenuator before it."
+                "Put an attenuator before it, and see that the detector is not saturated."
             )
         ranges[index] = _around(bottom, top, 2.0, 0.0)
     return None if tuple(ranges) == asked else tuple(ranges)

@@ -1,11 +1,12 @@
 """Taking a plan's shots: each is played, aligned, cut and held against the one before."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
+from tdrsim.bench.locking import BiasLock
 from tdrsim.bench.planning import Drive, Plan
 from tdrsim.bench.ranging import Ranges, find_ranges, widened
 from tdrsim.bench.station import Station
@@ -17,10 +18,11 @@ from tdrsim.progress import track
 from tdrsim.sampling.channel import Channel, Trace
 from tdrsim.sampling.degrading import noise_in_states, variation
 from tdrsim.traces.agreement import DisagreementError, allowed_departure, check_repeats
-from tdrsim.traces.assembling import arrange
+from tdrsim.traces.assembling import Piece, arrange
 from tdrsim.traces.locating import Guidance, locate
 
 _PLAYINGS_A_TAKE, _FAILED_LOCKS = 6, 2
+_PROBE_SLOTS, _LEAST_PROBE_ROWS = 8000, 40
 
 
 class Store(Protocol):
@@ -70,6 +72,8 @@ class Shooter:
         kept = store.get("ranges") if store is not None else None
         self._ranges: Ranges | None = tuple(map(tuple, kept["ranges"].tolist())) if kept else None
         self._waveform: tuple[int, Waveform] | None = None
+        self._lock: BiasLock | None = None
+        self._bias = drive.bias
 
     def shots(self) -> Iterator[Shot]:
         plan, previous = self._plan, None
@@ -79,6 +83,7 @@ class Shooter:
                 name = f"shot-{shot}-{repeat}"
                 kept = self._store.get(name) if self._store is not None else None
                 takes.append(Take.from_tree(kept) if kept else self._take(shot, repeat))
+                self._bias = takes[-1].playing.get("bias", self._bias)
                 # Judged before it is kept, so that a drifted take is played again on resuming.
                 difference = self._judge(shot, takes, previous)
                 if self._store is not None and not kept:
@@ -115,19 +120,48 @@ class Shooter:
         return difference / size
 
     def _take(self, shot: int, repeat: int) -> Take:
-        station, plan = self._station, self._plan
         if self._ranges is None:
-            self._keep_ranges(find_ranges(station, plan, self._waveform_of(self._strongest_shot())))
+            strongest = self._waveform_of(self._strongest_shot())
+            self._keep_ranges(find_ranges(self._station, self._plan, strongest))
+        if self._drive.bias_lock:
+            self._lock_bias()
         label = f"shot {shot + 1}" + f", repeat {repeat + 1}" * (self._drive.repeats > 1)
+        return self._cut(*self._play(label, self._waveform_of(shot)), shot, repeat)
+
+    def _lock_bias(self) -> None:
+        plan, drive = self._plan, self._drive
+        rows = min(plan.borders[1], max(_PROBE_SLOTS // drive.mask.nodes, _LEAST_PROBE_ROWS))
+        waveform = replace(plan, borders=(0, rows)).waveform(drive, self._inputs, 0)
+
+        def probe() -> Floats:
+            return self._play("the bias lock's probe", waveform)[0].states(0, rows, drive.window)
+
+        if self._lock is None:
+            kept = self._store.get("lock") if self._store is not None else None
+            self._lock = (
+                BiasLock(**kept) if kept else BiasLock.measured(self._station, self._bias, probe)
+            )
+            if not kept:
+                if self._store is not None:
+                    self._store.put("lock", vars(self._lock))
+                return
+        self._station.set_bias(self._bias)
+        self._bias = self._lock.corrected(self._station, self._bias, probe)
+
+    def _play(self, label: str, waveform: Waveform) -> tuple[Piece, Trace]:
+        station, plan = self._station, self._plan
         failures = 0
         for _ in range(_PLAYINGS_A_TAKE):
             assert self._ranges is not None
-            channels = station.shoot(self._waveform_of(shot), plan.record(self._ranges))
+            channels = station.shoot(waveform, plan.record(self._ranges))
             if wider := widened(station, channels):
                 self._keep_ranges(wider)
                 continue
             try:
-                return self._cut(Trace(label, station.scope.family, channels), shot, repeat)
+                trace = Trace(label, station.scope.family, channels)
+                response = replace(trace, channels=channels[:1])
+                capture = locate(response, waveform.pattern, self._drive.node_time, Guidance())
+                return arrange([capture], range(waveform.pattern.steps))[0][0], trace
             except InputError as error:
                 # Once may be a stray trigger.
                 failures += 1
@@ -142,13 +176,9 @@ class Shooter:
             f"{label} clipped on every range that was tried. The device is unstable."
         )
 
-    def _cut(self, trace: Trace, shot: int, repeat: int) -> Take:
-        plan, drive = self._plan, self._drive
-        pattern, played = self._waveform_of(shot).pattern, plan.played(shot)
-        response = Trace(trace.source, trace.format, trace.channels[:1])
-        capture = locate(response, pattern, drive.node_time, Guidance())
-        piece = arrange([capture], range(pattern.steps))[0][0]
-        health = capture.health(piece.alignment)
+    def _cut(self, piece: Piece, trace: Trace, shot: int, repeat: int) -> Take:
+        plan, drive, played = self._plan, self._drive, self._plan.played(shot)
+        health = piece.capture.health(piece.alignment)
         first, own = max(plan.borders[shot] - plan.overlap, 0), plan.borders[shot : shot + 2]
         playing = {
             "rows": list(own),
@@ -157,7 +187,9 @@ class Shooter:
             **piece.alignment.describe(own[0] - played.start),
             **asdict(health),
         }
-        states = piece.states(first - played.start, pattern.steps, drive.window)
+        if drive.bias_lock:
+            playing |= {"bias": self._bias, "bias_drift": drive.bias - self._bias}
+        states = piece.states(first - played.start, len(played), drive.window)
         notes = health.warnings()
         if (lost := self._station.loaded.bits_lost) >= 1:
             notes.append(

@@ -5,11 +5,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from tdrsim.bench.bias import move_bias, remove_bias
+from tdrsim.bench.bias import check_bias, move_bias, remove_bias
 from tdrsim.bench.file import BenchFile
 from tdrsim.bench.safety import off_on_exit, switch_off
+from tdrsim.checks import Floats
 from tdrsim.drivers.connections import Connections
 from tdrsim.drivers.contracts import (
     Configured,
@@ -20,12 +21,18 @@ from tdrsim.drivers.contracts import (
     Record,
 )
 from tdrsim.errors import TdrsimError, warn
-from tdrsim.masking.waveform import Waveform
 from tdrsim.sampling.channel import Channel
 
 Result = TypeVar("Result")
 
 ATTEMPTS = 4
+
+
+class Playable(Protocol):
+    @property
+    def sample_rate(self) -> float: ...
+
+    def volts(self) -> Floats: ...
 
 
 class Station:
@@ -36,10 +43,11 @@ class Station:
         self.faults: list[str] = []
         """The passing faults that were overcome."""
         self.measured_bias: float | None = None
+        self.playings = 0
         self._instruments: dict[str, Instrument] = {}
-        self._loaded: tuple[Waveform, Loaded] | None = None
+        self._loaded: tuple[Playable, Loaded] | None = None
         self._configured: tuple[Record, Configured] | None = None
-        self._driving = False
+        self._driving = self._biased = False
         self.generator = self._instruments["generator"] = self.persist(
             lambda: connections.generator(bench.generator)
         )
@@ -78,18 +86,26 @@ class Station:
             with off_on_exit(self.generator):
                 self._driving = True
                 self.persist(self.generator.output_off)
-                if supply and wiring and bias is not None:
-                    self.measured_bias = self.persist(lambda: move_bias(supply, wiring, bias, step))
+                if bias is not None:
+                    self.set_bias(bias)
                 yield
         finally:
             self._driving, self._loaded = False, None
-            if supply and wiring and bias is not None and self.bench.bias_on_exit == "off":
+            if supply and wiring and self._biased and self.bench.bias_on_exit == "off":
                 try:
                     self.persist(lambda: remove_bias(supply, wiring, step))
                 except TdrsimError as error:
                     warn(f"THE BIAS MAY STILL BE ON. {error}")
 
-    def shoot(self, waveform: Waveform, record: Record) -> tuple[Channel, ...]:
+    def set_bias(self, volts: float) -> None:
+        """Inside `live`. Without a supply the bias is the user's to set."""
+        supply, wiring, step = self.supply, self.bench.bias, self.bench.bias_step
+        if supply and wiring:
+            check_bias(self.bench, volts)
+            self._biased = True
+            self.measured_bias = self.persist(lambda: move_bias(supply, wiring, volts, step))
+
+    def shoot(self, waveform: Playable, record: Record) -> tuple[Channel, ...]:
         assert self._driving, "Shots are taken inside `live`."
         return self.persist(lambda: self._shoot(waveform, record))
 
@@ -122,7 +138,7 @@ class Station:
             found["bias"]["measured_volts"] = self.measured_bias
         return found
 
-    def _shoot(self, waveform: Waveform, record: Record) -> tuple[Channel, ...]:
+    def _shoot(self, waveform: Playable, record: Record) -> tuple[Channel, ...]:
         generator, scope = self.generator, self.scope
         if self._configured is None or self._configured[0] != record:
             self._configured = None
@@ -135,6 +151,7 @@ class Station:
         generator.output_on()
         scope.arm()
         generator.fire()
+        self.playings += 1
         channels = scope.read(patience=2 * record.after + self.bench.scope.timeout)
         generator.output_off()
         return tuple(_cropped(channel, record) for channel in channels)

@@ -8,13 +8,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from tdrsim.cli.options import AsJson, ExperimentFile, Force, Overrides, experiment_from
+from tdrsim.cli.options import AsJson, ExperimentFile, Force, Overrides, Transcript, experiment_from
 from tdrsim.cli.printing import print_json, print_recording, print_summary, print_table, tell
 from tdrsim.errors import InputError
-
-Transcript = Annotated[
-    Path | None, Option(help="Add the dialogue with the instruments to this file.")
-]
 
 
 def acquire(
@@ -30,6 +26,9 @@ def acquire(
     lead: Annotated[
         int | None, Option(help="Rows played again before each shot, for the device to forget.")
     ] = None,
+    bias_lock: Annotated[
+        bool, Option("--bias-lock", help="Correct drift through the supply, before each shot.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan, and play nothing.")] = False,
     resume: Annotated[bool, Option("--resume", help="Continue a run that was stopped.")] = False,
     transcript: Transcript = None,
@@ -53,7 +52,9 @@ def acquire(
         (print_json if as_json else print_summary)(plan_acquisition(loaded, bench, **options))
         return
     try:
-        path = acquire(loaded, bench, output, resume=resume, force=force, **options)
+        path = acquire(
+            loaded, bench, output, bias_lock=bias_lock, resume=resume, force=force, **options
+        )
     except (KeyboardInterrupt, SystemExit):
         tell("Stopped. This run left no drive on, and --resume continues from any finished shots.")
         raise
@@ -99,13 +100,14 @@ def mock(
         Literal["usual", "socket", "vxi11", "serial"], Option(help="The kind of link to serve.")
     ] = "usual",
     loopback: Annotated[bool, Option("--loopback", help="A cable in place of the device.")] = False,
+    bias_drift: Annotated[float, Option(help="Radians of phase gained with each playing.")] = 0.0,
     seed: Annotated[int, Option(help="For its noise and its clock.")] = 0,
     force: Force = False,
 ) -> None:
     """Serve mock instruments on 127.0.0.1 until stopped."""
+    from tdrsim.experiment.experiment import load_device
     from tdrsim.mock.bench import MockBench
     from tdrsim.output import check_output
-    from tdrsim.running.acquiring import load_device
 
     check_output(write_bench, force=force, sources=filter(None, [device]))
     with MockBench(
@@ -115,6 +117,7 @@ def mock(
         supply=None if supply == "none" else supply,
         link=link,
         loopback=loopback,
+        bias_drift=bias_drift,
         seed=seed,
     ) as bench:
         bench.write_bench(write_bench, force=force)

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from tdrsim import __version__
-from tdrsim.cli import instruments, making, measuring, reading, studying
+from tdrsim.cli import calibrating, instruments, making, measuring, reading, studying
 from tdrsim.cli.printing import tell
 from tdrsim.errors import TdrsimError, TdrsimWarning
 
@@ -30,6 +30,8 @@ for command in (
     instruments.acquire,
     instruments.check,
     instruments.mock,
+    calibrating.calibrate,
+    calibrating.advise,
     reading.info,
     reading.score,
     reading.predict,

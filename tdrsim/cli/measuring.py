@@ -16,6 +16,7 @@ from tdrsim.cli.options import (
     Overrides,
     check_outputs,
     experiment_from,
+    quantity,
 )
 from tdrsim.cli.printing import print_json, print_recording, print_summary
 from tdrsim.errors import InputError
@@ -96,11 +97,11 @@ def replay(
         force=force,
         channel=channel,
         drive_channel=drive_channel,
-        sample_rate=_quantity("--sample-rate", sample_rate, "Sa/s"),
+        sample_rate=quantity("--sample-rate", sample_rate, "Sa/s"),
         rows=_row_range(rows),
-        start=_quantity("--start", start, "s"),
+        start=quantity("--start", start, "s"),
         start_sample=start_sample,
-        period=_quantity("--period", period, "s"),
+        period=quantity("--period", period, "s"),
         period_samples=period_samples,
     )
     if figure:
@@ -125,15 +126,6 @@ def _matching(paths: list[Path]) -> list[Path]:
         if found == sorted(found) and len({path.parent for path in found}) == 1
         else found
     )
-
-
-def _quantity(option: str, text: str | None, unit: str) -> float | None:
-    from tdrsim.units import parse_quantity
-
-    try:
-        return None if text is None else parse_quantity(text, unit)
-    except InputError as error:
-        raise InputError(f"{option} {text}: {error}") from error
 
 
 def _row_range(text: str | None) -> tuple[int, int] | None:

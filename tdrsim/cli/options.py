@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from tdrsim.errors import InputError
+
 if TYPE_CHECKING:
     from tdrsim.experiment.experiment import Experiment
 
@@ -16,6 +18,9 @@ Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 FigureFile = Annotated[Path | None, Option("--figure", help="Also draw it, as PNG, SVG or PDF.")]
+Transcript = Annotated[
+    Path | None, Option(help="Add the dialogue with the instruments to this file.")
+]
 Overrides = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Override a key, as in node.phase=0.3. Repeatable."),
@@ -33,7 +38,6 @@ def experiment_from(
 
 def check_outputs(outputs: dict[str, Path | None], sources: list[Path], *, force: bool) -> None:
     """Refuse, before any work, the options' files that could not be written after it."""
-    from tdrsim.errors import InputError
     from tdrsim.output import check_output
 
     paths = {option: path for option, path in outputs.items() if path is not None}
@@ -45,3 +49,12 @@ def check_outputs(outputs: dict[str, Path | None], sources: list[Path], *, force
             from tdrsim.report.style import check_figure_name
 
             check_figure_name(path)
+
+
+def quantity(option: str, text: str | None, unit: str) -> float | None:
+    from tdrsim.units import parse_quantity
+
+    try:
+        return None if text is None else parse_quantity(text, unit)
+    except InputError as error:
+        raise InputError(f"{option} {text}: {error}") from error

@@ -40,6 +40,12 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
+def print_settings(settings: Mapping[str, Any]) -> None:
+    from tdrsim.experiment.writing import shown
+
+    print_table((), [(key, shown(key, value, digits=7)) for key, value in settings.items()])
+
+
 def print_recording(path: Path, as_json: bool) -> None:
     """What a command has just written. Its warnings have been given already."""
     from tdrsim.running.describing import info
@@ -112,6 +118,9 @@ def _print_playings(playings: Sequence[Mapping[str, Any]]) -> None:
         "echo, %": lambda one: "none" if one["no_echo"] else f"{100 * one['echo_size']:.0f}",
         "cut short": lambda one: "yes" if one["cut_short"] else "no",
     }
+    if "bias" in shown[0]:
+        lines["locked bias, V"] = lambda one: f"{one['bias']:.4g}"
+        lines["drift, V of bias"] = lambda one: f"{one['bias_drift']:+.4f}"
 
     def cell(line: Callable[[Any], object], playing: Mapping[str, Any]) -> object:
         try:

@@ -94,7 +94,7 @@ class GeneratorLimits:
 
     A generator that ``loops`` plays its whole table, padded with zeros to ``most_points``, over
     and over from `Generator.fire` on, and gives no trigger. One that ``wears`` keeps each upload
-    in flash memory.
+    in flash memory. Its trigger output rises at the waveform's point ``trigger_point``.
     """
 
     most_points: int
@@ -104,6 +104,7 @@ class GeneratorLimits:
     upload_points_a_second: float
     loops: bool = False
     wears: bool = False
+    trigger_point: int = 0
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,7 @@ class Loaded:
 
     sample_rate: float
     bits_lost: float
+    volts_a_code: float
     settings: ReadBack
 
 

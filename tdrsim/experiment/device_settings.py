@@ -22,6 +22,7 @@ class DeviceSettings(NonlinearitySettings):
     v_pi_drive: Volts
     v_pi_bias: Volts | None = None
     phase_at_zero_bias: Angle = 0.0
+    fixed_bias: Volts = 0.0
     output_scale: Volts = 1.0
     output_offset: Volts = 0.0
     detector_noise: Noise = 0.0
@@ -46,11 +47,13 @@ class SamplingSettings(Settings):
     noise: Noise = 0.0
     bits: Annotated[Count, Field(le=MOST_BITS)] | Annotated[Literal["exact"], Word] = 8
     range: tuple[Volts, Volts] | None = None
+    most_rate: Rate | None = None
+    drive_bits: Annotated[Count, Field(ge=2, le=MOST_BITS)] | None = None
 
     def build(self, node_time: float, device: Device) -> SamplingChain:
         """The chain's noise is the scope's own and the detector's together."""
         return SamplingChain(
-            self.sample_rate or usual_rate(node_time),
+            self.sample_rate or min(usual_rate(node_time), self.most_rate or math.inf),
             self.clock_error,
             math.hypot(self.noise, device.detector_noise),
             None if self.bits == "exact" else self.bits,

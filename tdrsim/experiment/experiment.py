@@ -37,6 +37,7 @@ from tdrsim.settings import (
     read_toml,
     validate,
 )
+from tdrsim.templates import templates
 
 # For each table that comes in kinds: the key that selects one, its default, and the kinds.
 _KINDS: dict[str, tuple[str, str | None, Mapping[str, type[Settings]]]] = {
@@ -48,6 +49,7 @@ _KINDS: dict[str, tuple[str, str | None, Mapping[str, type[Settings]]]] = {
 }
 _PLAIN: dict[str, type[Settings]] = {"drive": DriveSettings, "sampling": SamplingSettings}
 _TABLES = (*_KINDS, *_PLAIN)
+FILE_KEYS = ("file", "input_file", "curve")
 
 
 class _TopLevel(Settings):
@@ -116,6 +118,7 @@ class Experiment:
         """A copy with the `[device]` and `[sampling]` tables of a device file."""
         path = Path(path)
         tables = read_toml(path)
+        tables.pop("calibration", None)
         if "device" not in tables or not tables.keys() <= {"device", "sampling"}:
             raise InputError(
                 f"{path} has {', '.join(tables) or 'no tables'}. A device file has [device], and "
@@ -173,8 +176,7 @@ class Experiment:
     @property
     def files(self) -> list[Path]:
         """Every file or folder that it comes from or names, whether or not this run reads it."""
-        keys = ("file", "input_file", "curve")
-        named = (getattr(table, key, None) for table in self._tables.values() for key in keys)
+        named = (getattr(table, key, None) for table in self._tables.values() for key in FILE_KEYS)
         return [*self.arrays.paths, *(self.arrays.locate(name) for name in named if name)]
 
     def table(self, name: str) -> dict[str, Any]:
@@ -280,6 +282,11 @@ def load_experiment(
     if device is not None:
         experiment = experiment.with_device(device)
     return experiment.with_settings(overrides or {})
+
+
+def load_device(path: str | Path | None = None) -> Device:
+    """The device of a device file; by default, the shipped one."""
+    return load_experiment({}, device=path or templates()["device"]).device
 
 
 def _stored_in(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from tdrsim.errors import InputError
@@ -47,14 +48,19 @@ class MackeyGlass(NonlinearitySettings):
 
 
 class Measured(NonlinearitySettings):
-    curve: str
+    curve: str | None = None
+    curve_points: tuple[tuple[Number, Number], ...] | None = None
     curve_columns: Annotated[Keys, Field(min_length=2, max_length=2)] | None = None
     curve_scale: tuple[Number, Number] = (1.0, 1.0)
     smooth: bool = True
     hold_ends: bool = False
 
     def build_function(self, arrays: NamedArrays, function: Function | None) -> Nonlinearity:
-        points = arrays.columns("curve", self.curve, self.curve_columns, 2)
+        if (self.curve is None) == (self.curve_points is None):
+            raise InputError("A measured nonlinearity needs either a curve file or curve_points.")
+        points = np.reshape(self.curve_points or (), (-1, 2))
+        if self.curve is not None:
+            points = arrays.columns("curve", self.curve, self.curve_columns, 2)
         if points.shape[1] != 2:
             raise InputError(
                 f"{self.curve} has {points.shape[1]} column(s) of numbers. Name its argument and "

@@ -54,7 +54,7 @@ class DelaySettings(ReservoirSettings):
         return ("drive",)
 
     def build(self, experiment: "Experiment") -> Reservoir:
-        options = {}
+        options: dict[str, Any] = {}
         if experiment.has("device"):
             drive = experiment.drive_settings
             node = experiment.device.node(scale=drive.scale, bias=drive.bias)

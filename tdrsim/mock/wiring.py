@@ -82,11 +82,13 @@ class Wiring:
         if channel == DEVICE_CHANNEL and not self.loopback:
             device = self.device
             phase = device.node(
-                scale=1.0, bias=self.bias_volts[-1] if device.v_pi_bias else 0
+                scale=1.0, bias=self.bias_volts[-1] if device.v_pi_bias else device.fixed_bias
             ).phase
             phase += self._bias_drift * max(self.playings - 1, 0)
             seed = int(self._loop_noise.integers(2**31))
-            return Response(replace(device, phase_at_zero_bias=phase), playing.drive, seed)
+            return Response(
+                replace(device, phase_at_zero_bias=phase, fixed_bias=0.0), playing.drive, seed
+            )
         if channel in (DEVICE_CHANNEL, DRIVE_CHANNEL):
             return playing.drive
         return playing.sync if channel == EXTERNAL else Drive()

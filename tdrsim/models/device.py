@@ -21,6 +21,7 @@ from tdrsim.rows import blocks
 Tap = Literal["state", "detector", "modulator"]
 
 _SAMPLES_AT_ONCE = 1 << 20
+_OUTWARD = np.append(0, np.geomspace(1e-9, 1e6, 4000))
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Device:
     v_pi_drive: float
     v_pi_bias: float | None = None
     phase_at_zero_bias: float = 0.0
+    fixed_bias: float = 0.0
     highpass_time: float | None = None
     output_scale: float = 1.0
     output_offset: float = 0.0
@@ -61,13 +63,15 @@ class Device:
         check_not_negative(detector_noise=self.detector_noise, latency=self.latency)
         if self.tap not in get_args(Tap):
             raise InputError(f"tap is {self.tap!r}. {suggest(self.tap, get_args(Tap))}")
-        self.node(scale=1.0)
+        self.node(scale=1.0, bias=self.fixed_bias)
 
     def node(self, *, scale: float, bias: float = 0.0) -> DelayNode:
-        if bias and self.v_pi_bias is None:
+        if self.v_pi_bias is None and not math.isclose(bias, self.fixed_bias):
             raise InputError(
-                f"The bias is {bias:g} V, but the device has no v_pi_bias. Give it one."
+                f"The bias is {bias:g} V, but the device has no v_pi_bias, and is known only at "
+                f"{self.fixed_bias:g} V. Make that the drive.bias, or calibrate it with a supply."
             )
+        turn = math.pi * bias / (2 * self.v_pi_bias) if self.v_pi_bias else 0.0
         return DelayNode(
             self.nonlinearity,
             response_time=self.response_time,
@@ -75,7 +79,7 @@ class Device:
             delay=self.delay,
             feedback_gain=self.feedback_gain,
             input_gain=math.pi * scale / (2 * self.v_pi_drive),
-            phase=self.phase_at_zero_bias + math.pi * bias / (2 * (self.v_pi_bias or 1.0)),
+            phase=self.phase_at_zero_bias + turn,
             noise=self.loop_noise,
             drive_response_time=self.drive_response_time,
             drive_highpass_time=self.drive_highpass_time,
@@ -91,12 +95,10 @@ class Device:
         with the device at rest, and end when the response to the last input has arrived.
         """
         inputs = as_columns("The input", inputs, reservoir.mask.channels)
-        node, step_time = reservoir.node, reservoir.features * reservoir.node_time
+        step_time = reservoir.features * reservoir.node_time
         state = resting_state(reservoir)
         rest, arrival = state.past.x, lead + self.latency
-        # The other taps show x one delay later.
-        lag = 0.0 if self.tap == "state" else node.delay
-        drive = _FilteredDrive(reservoir, inputs)
+        lag, drive = self._lag, _FilteredDrive(reservoir, inputs)
 
         def times(start: float, stop: float) -> Floats:
             """Of the samples between two times, which like them count from the arrival."""
@@ -104,15 +106,8 @@ class Device:
             first, last = (max(math.ceil((time + arrival) / interval), 0) for time in (start, stop))
             return np.arange(first, last) * interval - arrival
 
-        def volts(when: Floats, x: Floats) -> Floats:
-            if self.tap != "state":
-                x = x + node.input_gain * drive.at(when)
-            if self.tap == "detector":
-                x = node.feedback_gain * node.function(x + node.drive_phase)
-            return self.output_scale * x + self.output_offset
-
         waiting = times(-arrival, lag)
-        yield volts(waiting, np.full(len(waiting), rest))
+        yield self._seen(reservoir.node, drive, waiting, np.full(len(waiting), rest))
         at_once = max(int(_SAMPLES_AT_ONCE / max(step_time / interval, reservoir.features)), 1)
         for block in blocks(0, len(inputs), at_once, "Simulating"):
             when = times(block.start * step_time + lag, block.stop * step_time + lag)
@@ -120,29 +115,59 @@ class Device:
                 when - lag - block.start * step_time, 0, (block.stop - block.start) * step_time
             )
             x, state = reservoir.trace(inputs[block], within, state)
-            yield volts(when, x)
+            yield self._seen(reservoir.node, drive, when, x)
+
+    def volts_at(self, reservoir: DelayReservoir, inputs: Floats, times: Floats) -> Floats:
+        """As `signal`, at ascending ``times`` that count from the response's arrival."""
+        end = len(inputs) * reservoir.features * reservoir.node_time
+        within = np.clip(times - self._lag, 0, end)
+        x, _ = reservoir.trace(inputs, within, resting_state(reservoir))
+        return self._seen(reservoir.node, _FilteredDrive(reservoir, inputs), times, x)
+
+    @property
+    def _lag(self) -> float:
+        """The other taps show x one delay later."""
+        return 0.0 if self.tap == "state" else self.delay
+
+    def _seen(self, node: DelayNode, drive: "_FilteredDrive", times: Floats, x: Floats) -> Floats:
+        if self.tap != "state":
+            x = x + node.input_gain * drive.at(times)
+        if self.tap == "detector":
+            x = node.feedback_gain * node.function(x + node.drive_phase)
+        return self.output_scale * x + self.output_offset
 
 
 def resting_state(reservoir: DelayReservoir) -> DelayState:
-    """The steady state with no drive. Of several, the one that x relaxes to from zero."""
-    node = reservoir.node
+    return reservoir.constant_past(*_rest(reservoir.node))
+
+
+def resting_slope(device: Device, bias: float) -> float:
+    """The idle loop's gain, β f'. Beyond ±1, the loop does not stay at rest."""
+    node = device.node(scale=1.0, bias=bias if device.v_pi_bias else device.fixed_bias)
+    below, above = node.function(_rest(node)[0] + node.drive_phase + np.array([-1e-4, 1e-4]))
+    return node.feedback_gain * float(above - below) / 2e-4
+
+
+def _rest(node: DelayNode) -> tuple[float, float]:
+    """x and its integral's term with no drive. Of several, what x relaxes to from zero."""
 
     def force(x: Floats) -> Floats:
         return node.feedback_gain * node.function(x + node.drive_phase)
 
     push = float(force(np.zeros(1))[0])
     if math.isfinite(push) and (node.highpass_time or push == 0):
-        return reservoir.constant_past(0.0, push)
-    places = math.copysign(1, push) * np.append(0, np.geomspace(1e-9, 1e6, 20_000))
+        return 0.0, push
+    places = math.copysign(1, push) * _OUTWARD
     for _ in range(6):
-        onward = (force(places) - places) * push > 0
+        forces = force(places)
+        onward = (forces - places) * push > 0
         stop = int(onward.argmin())
-        if onward.all() or not np.isfinite(force(places[[stop]])).all():
+        if onward.all() or not math.isfinite(forces[stop]):
             raise InputError(
                 f"The device has no steady state when idle. {node.function.blow_up_remedy()}"
             )
         places = np.linspace(places[max(stop - 1, 0)], places[stop], 200)
-    return reservoir.constant_past(float(places[-1]))
+    return float(places[-1]), 0.0
 
 
 class _FilteredDrive:

@@ -59,6 +59,17 @@ class Format:
             raise InputError(f"{path} is incomplete: its writing was cut off. Make it again.")
 
 
+def format_of(path: str | Path) -> str:
+    """The format that a file names, or nothing."""
+    if not h5py.is_hdf5(existing_file(path)):
+        return ""
+    try:
+        with h5py.File(path, "r") as file:
+            return str(read_attributes(file).get("format", ""))
+    except OSError:
+        return "tdrsim-recording"  # Opening it as one says what is wrong with it.
+
+
 def write_array(group: h5py.Group, name: str, values: ArrayLike, axes: str) -> h5py.Dataset:
     dataset = group.create_dataset(name, data=_storable(values))
     dataset.attrs["axes"] = axes

@@ -11,10 +11,10 @@ import h5py
 import numpy as np
 
 from tdrsim.checks import Floats, as_columns
-from tdrsim.errors import InputError, existing_file
+from tdrsim.errors import InputError
 from tdrsim.recording.captures import read_capture, read_playings
 from tdrsim.recording.contents import RECORDING, Sequences, Task
-from tdrsim.recording.hdf5 import read_array, read_attributes, read_tree
+from tdrsim.recording.hdf5 import format_of, read_array, read_attributes, read_tree
 from tdrsim.sampling.channel import Trace
 
 if TYPE_CHECKING:
@@ -188,10 +188,4 @@ def opened(recording: RecordingLike) -> Iterator[Recording]:
 
 def is_recording(path: Path) -> bool:
     """Whether a file is one of tdrsim's own. Some scopes save HDF5 too."""
-    if not h5py.is_hdf5(existing_file(path)):
-        return False
-    try:
-        with h5py.File(path, "r") as file:
-            return str(read_attributes(file).get("format")).startswith("tdrsim")
-    except OSError:
-        return True  # Opening it as a recording says what is wrong with it.
+    return format_of(path).startswith("tdrsim")

@@ -1,3 +1,4 @@
+from .calibrations import calibration_figure as calibration_figure
 from .recordings import overview_figure as overview_figure
 from .reproductions import reproduction_figures as reproduction_figures
 from .studies import capacity_figure as capacity_figure

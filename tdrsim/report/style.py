@@ -66,6 +66,12 @@ def with_unit(name: str, unit: str) -> str:
     return literal(name if unit in ("1", "unknown") else f"{name} ({unit})")
 
 
+def time_unit(span: float) -> tuple[float, str]:
+    """The unit in which a span of seconds is a handy number, and its name."""
+    units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
+    return next((unit for unit in units if span >= 3 * unit[0]), (1e-12, "ps"))
+
+
 def check_figure_name(path: str | Path) -> str:
     kind = Path(path).suffix[1:].lower()
     if kind not in _FORMATS:

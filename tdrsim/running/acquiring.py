@@ -5,30 +5,29 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tdrsim.bench.file import BenchFile, BenchLike, load_bench
+from tdrsim.bench.file import BenchFile, BenchLike
 from tdrsim.bench.planning import Drive, Plan, describe_plan, make_plan, peak_volts
 from tdrsim.bench.shots import Shooter, Shot
 from tdrsim.bench.station import connect
 from tdrsim.errors import InputError, TdrsimError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.limits import check_disk
-from tdrsim.models.device import Device
 from tdrsim.output import check_output
 from tdrsim.recording.journal import Journal
 from tdrsim.recording.writer import RecordingWriter, write_recording
+from tdrsim.running.benches import MOCK, opened_bench
 from tdrsim.running.common import collecting_warnings, contents_of
 from tdrsim.running.drive import patterns_of
 from tdrsim.sampling.degrading import state_precision, variation
-from tdrsim.templates import templates
 from tdrsim.traces.agreement import departures
 
-MOCK = "mock"
 _LEAST_LEAD = 20
 _FORGOTTEN = 1e-3
 _HIGHPASS_TIMES = 5
@@ -43,6 +42,7 @@ def acquire(
     repeats: int = 1,
     shots: int = 1,
     lead: int | None = None,
+    bias_lock: bool = False,
     resume: bool = False,
     transcript: str | Path | None = None,
     force: bool = False,
@@ -50,10 +50,12 @@ def acquire(
     """Play the experiment on the bench, in ``shots`` or more, and write the recording.
 
     ``bench="mock"`` starts the mock bench around ``device``. On a real bench, a device file only
-    says how long the device remembers and lags. After any stop, ``resume`` goes on.
+    says how long the device remembers and lags. With ``bias_lock``, the supply corrects any drift
+    before each shot. After any stop, ``resume`` goes on.
     """
     experiment = load_experiment(experiment, device=device)
     drive, inputs = _drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
+    drive = replace(drive, bias_lock=bias_lock)
     sources = [*experiment.files, *([Path(bench)] if isinstance(bench, str | Path) else [])]
     output = check_output(output, force=force, sources=sources)
     if transcript and Path(transcript).resolve() == output.resolve():
@@ -123,21 +125,9 @@ def plan_acquisition(
             return describe_plan(plan, station.generator, station.scope, drive, peak)
 
 
-def load_device(path: str | Path | None = None) -> Device:
-    """The device of a device file; by default, the shipped one."""
-    return load_experiment({}, device=path or templates()["device"]).device
-
-
-@contextlib.contextmanager
-def _bench_of(bench: BenchLike, experiment: Experiment) -> Iterator[BenchFile]:
-    if bench != MOCK:
-        yield load_bench(bench)
-        return
-    from tdrsim.mock.bench import MockBench
-
-    device = experiment.device if experiment.has("device") else load_device()
-    with MockBench(device, seed=experiment.seed) as mock:
-        yield replace(load_bench(mock.bench_settings()), source="the mock bench")
+def _bench_of(bench: BenchLike, experiment: Experiment) -> AbstractContextManager[BenchFile]:
+    mocked = bench == MOCK and experiment.has("device")
+    return opened_bench(bench, experiment.device if mocked else None, experiment.seed)
 
 
 def _drive_of(
@@ -181,6 +171,7 @@ def _job(experiment: Experiment, drive: Drive, bench: BenchFile, source: str) ->
 
     task, mask = experiment.task, drive.mask
     plain = {name: value for name, value in vars(drive).items() if name != "mask"}
+    plain["bias_lock"] = plain["bias_lock"] or None
     plain["shots"] = plain.pop("least_shots")
     simulated = source != "bench" and experiment.has("device")
     # Addresses, time-outs and limits may change: they are what a user mends after a stop.

@@ -9,6 +9,7 @@ import numpy as np
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment
+from tdrsim.masking.mask import Mask
 from tdrsim.models.delay.reservoir import DelayReservoir
 from tdrsim.sampling.degrading import state_precision
 from tdrsim.seeds import random_stream
@@ -16,6 +17,8 @@ from tdrsim.traces.cutting import Clock, Signal
 from tdrsim.traces.health import clipping_warning
 
 _MOST_SAMPLES_A_SLOT = 10_000
+# From here on, a generator's rounding is lost in any detector's noise.
+_FINE_CONVERTER = 14
 
 
 class Twin:
@@ -29,6 +32,7 @@ class Twin:
             experiment.task.inputs,
             experiment.seed,
         )
+        self._drive_bits = experiment.sampling_settings.drive_bits
         # The latency would only put idle samples before the ones that are cut.
         self._device = replace(experiment.device, latency=0.0)
         with experiment.naming_source():
@@ -69,5 +73,10 @@ class Twin:
         return state_precision(states, noise, self.chain.step, self._period, self._reservoir.window)
 
     def _volts(self) -> Iterator[Floats]:
-        signal = self._device.signal(self._reservoir, self._inputs, interval=self.chain.interval)
+        reservoir, inputs = self._reservoir, self._inputs
+        if self._drive_bits and self._drive_bits < _FINE_CONVERTER:
+            levels = reservoir.mask.apply(inputs).reshape(-1, 1)
+            code = np.abs(levels).max() / (2 ** (self._drive_bits - 1) - 1) or 1.0
+            reservoir, inputs = replace(reservoir, mask=Mask([1.0])), code * np.rint(levels / code)
+        signal = self._device.signal(reservoir, inputs, interval=self.chain.interval)
         return (volts for volts in signal if len(volts))

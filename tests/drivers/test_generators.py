@@ -148,7 +148,7 @@ def test_codes_are_within_one_of_the_volts_and_never_beyond_the_limit(
     step = gain * levels.amplitude / (codes[1] - codes[0])
     played = (levels.codes - np.mean(codes)) * step
     assert np.abs(played).max() <= max_volts * (1 + 1e-12)
-    assert np.abs(played - volts).max() <= step
+    assert np.abs(played - volts).max() <= step * (1 + 1e-12)
     assert codes[0] <= levels.codes.min() <= levels.codes.max() <= codes[1]
 
 

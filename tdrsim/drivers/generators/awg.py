@@ -20,6 +20,8 @@ class AwgProfile(GeneratorProfile):
 
 class Awg(GeneratorDriver[AwgProfile]):
     profile_type = AwgProfile
+    # The first point stays low, because the marker may rest there while it waits.
+    trigger_point = 1
     error_query = "SYST:ERR:ALL?"
 
     def ask_limits(self) -> dict[str, float]:
@@ -61,9 +63,8 @@ class Awg(GeneratorDriver[AwgProfile]):
             self.send(f"WLIS:WAV:DEL {name}")
         self.send(f"WLIS:WAV:NEW {name},{points}")
         samples = (levels.codes / self.code_range()[1]).astype("<f4")
-        # The first point stays low, because the marker may rest there while it waits.
         markers = np.zeros(points, np.uint8)
-        markers[1 : points // 2] = _BOTH_MARKERS
+        markers[self.trigger_point : points // 2] = _BOTH_MARKERS
         for header, values in (("DATA", samples), ("MARK:DATA", markers)):
             for first in range(0, points, _BLOCK_POINTS):
                 block = values[first : first + _BLOCK_POINTS]

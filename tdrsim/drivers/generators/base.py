@@ -62,6 +62,7 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
     root: ClassVar[str] = ""
     loops: ClassVar[bool] = False
     wears: ClassVar[bool] = False
+    trigger_point: ClassVar[int] = 0
 
     def __init__(self, link: Link, wiring: GeneratorWiring, profile: ProfileType) -> None:
         super().__init__(link, wiring, profile)
@@ -99,6 +100,7 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             upload_points_a_second=profile.upload_points_a_second,
             loops=self.loops,
             wears=self.wears,
+            trigger_point=self.trigger_point,
         )
 
     def ask_limits(self) -> dict[str, float]:
@@ -143,7 +145,9 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             read_back = self.read_back(settings)
             self.check_errors("loading the waveform")
         self._confirmed = settings
-        return Loaded(rate, levels.bits_lost, {**read_back, "points": len(levels.codes)})
+        return Loaded(
+            rate, levels.bits_lost, levels.volts_a_code, {**read_back, "points": len(levels.codes)}
+        )
 
     def output_on(self) -> None:
         if self._confirmed is None:
@@ -167,6 +171,18 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         if self.wiring.load == "high":
             return setting(header, "INF", reads=INFINITE_OHMS)
         return setting(header, 50)
+
+    def single_burst_settings(self, levels: Levels) -> list[Setting]:
+        """For a function generator: these volts into the wiring's load, once for each trigger."""
+        return [
+            self.load_setting(),
+            setting(f"{self.output}:POL", "NORM"),
+            setting(f"{self.source}:VOLT:UNIT", "VPP"),
+            *self.level_settings(levels),
+            setting(f"{self.source}:BURS:MODE", "TRIG"),
+            setting(f"{self.source}:BURS:NCYC", 1),
+            setting(f"{self.source}:BURS:PHAS", 0),
+        ]
 
     def level_settings(self, levels: Levels) -> list[Setting]:
         """Offset goes first, since an old one can leave no room for the amplitude."""

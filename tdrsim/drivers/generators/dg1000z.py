@@ -38,13 +38,7 @@ class Dg1000z(GeneratorDriver[GeneratorProfile]):
         # QCoDeS's RigolDG1062.
         settings = [
             setting(f"{source}:FUNC:ARB:SRAT", sample_rate),
-            self.load_setting(),
-            setting(f"{self.output}:POL", "NORM"),
-            setting(f"{source}:VOLT:UNIT", "VPP"),
-            *self.level_settings(levels),
-            setting(f"{source}:BURS:MODE", "TRIG"),
-            setting(f"{source}:BURS:NCYC", 1),
-            setting(f"{source}:BURS:PHAS", 0),
+            *self.single_burst_settings(levels),
             setting(f"{source}:BURS:TRIG:SOUR", "MAN"),
             setting(f"{source}:BURS:IDLE", "FPT"),
             setting(f"{source}:BURS:TRIG:TRIGO", "POS"),

@@ -18,6 +18,7 @@ class Levels:
     amplitude: float
     codes: NDArray[np.int32]
     bits_lost: float
+    volts_a_code: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +48,7 @@ class Converter:
         reach = min(self.max_volts * codes_a_volt, self.codes[1] - middle)
         np.clip(scaled, math.ceil(middle - reach), math.floor(middle + reach), out=scaled)
         bits_lost = math.log2(amplitude / needed) if 0 < needed < self.least_amplitude else 0.0
-        return Levels(amplitude, np.rint(scaled).astype(np.int32), bits_lost)
+        return Levels(amplitude, np.rint(scaled).astype(np.int32), bits_lost, 1 / codes_a_volt)
 
 
 def guarded_peak(volts: Floats, max_volts: float) -> float:

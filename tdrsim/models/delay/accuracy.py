@@ -53,6 +53,7 @@ class Problem:
     geometry: Geometry
     tolerance: float
     dense: bool
+    rung: int | None = None
 
     def stepper(self, mesh: Mesh, past: Past, noise: float = 0.0) -> Stepper:
         return Stepper(
@@ -76,6 +77,8 @@ def choose_mesh(
     The choice covers a wider span where it can, so that it seldom has to be made again.
     ``start`` is the (x, y) that the run began from.
     """
+    if problem.rung is not None:
+        return Choice(problem.rung, (-math.inf, math.inf), math.inf, 0.0)
     geometry = replace(
         problem.geometry, whole_slots=min(problem.geometry.whole_slots, _PROBE_DELAY)
     )

@@ -32,6 +32,7 @@ class DelayReservoir:
 
     A slot lasts ``node_time`` seconds, and ``window`` is in fractions of it. ``tolerance`` bounds
     the absolute error in x, unless the node is chaotic. ``seed`` seeds the node's noise.
+    A ``rung`` of the ladder of meshes takes the tolerance's place, as a fit's derivatives need.
     """
 
     node: DelayNode
@@ -41,6 +42,7 @@ class DelayReservoir:
     window: Window = DEFAULT_WINDOW
     tolerance: float = 1e-6
     seed: int = 0
+    rung: int | None = None
 
     def __post_init__(self) -> None:
         check_mask(self.mask)
@@ -142,5 +144,5 @@ class DelayReservoir:
             state = self.constant_past(0.0)
         elif not isinstance(state, DelayState) or state.geometry != self._geometry:
             raise InputError("The state comes from a reservoir with other times or another window.")
-        problem = Problem(self.node, self._geometry, self.tolerance, dense)
+        problem = Problem(self.node, self._geometry, self.tolerance, dense, self.rung)
         return Integration(problem, self.mask, inputs, state, self.seed)

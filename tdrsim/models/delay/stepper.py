@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from tdrsim.checks import Floats
 from tdrsim.limits import check_memory
 from tdrsim.models.delay.kernel import BLOWN_UP, Drive, Loop, integrate, sum_series
 from tdrsim.models.delay.mesh import Geometry, Mesh
-from tdrsim.models.delay.weights import Weights, build_weights, dense_nodes, noise_weights
+from tdrsim.models.delay.weights import Weights, build_weights, dense_to_series, noise_weights
 from tdrsim.models.lanes import LANES, aligned_zeros
 from tdrsim.models.nonlinearities import Nonlinearity
 
@@ -132,10 +131,14 @@ class Stepper:
     def sample(self, slots: Floats) -> Floats:
         """x at times, counted in slots, within the last run of a dense stepper."""
         values = np.empty(len(slots))
-        nodes = dense_nodes(self.mesh)
-        to_series = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
+        dense, to_series = self._dense[:, :-LANES], dense_to_series(self.mesh.points)
+        if 3 * len(slots) < dense.shape[1]:
+            # Only the slots that are sampled, set side by side.
+            whole = np.minimum(slots.astype(np.int64), dense.shape[1] - 1)
+            dense = dense[:, whole]
+            slots = np.arange(len(slots)) + np.minimum(slots - whole, 1 - 1e-10)
         edges = np.array(self.mesh.edges) / self.mesh.edges[-1]
-        series = to_series @ self._dense[:, :-LANES].reshape(len(edges) - 1, len(nodes), -1)
+        series = to_series @ dense.reshape(len(edges) - 1, len(to_series), dense.shape[1])
         sum_series(series, edges, slots, values)
         return values
 

@@ -11,6 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from tdrsim.checks import Floats, Integers
 from tdrsim.models.delay.mesh import Geometry, Mesh, gauss, lagrange
@@ -35,9 +36,15 @@ class Weights(NamedTuple):
     """Rows for x at each element's `dense_nodes`, or none."""
 
 
-def dense_nodes(mesh: Mesh) -> Floats:
+def dense_nodes(points: int) -> Floats:
     """Chebyshev points on [-1, 1], enough that interpolating x adds little to its error."""
-    return -np.cos(np.linspace(0, np.pi, mesh.points + 3))
+    return -np.cos(np.linspace(0, np.pi, points + 3))
+
+
+@functools.cache
+def dense_to_series(points: int) -> Floats:
+    """From x at the `dense_nodes` to its Chebyshev series."""
+    return np.linalg.inv(chebyshev.chebvander(dense_nodes(points), points + 2)).astype(np.float64)
 
 
 @functools.lru_cache(maxsize=128)
@@ -50,7 +57,7 @@ def build_weights(geometry: Geometry, mesh: Mesh, dense: bool) -> Weights:
     element, place = mesh.locate(sources + carry * geometry.slot)
     order = np.argsort(element, kind="stable")
 
-    nodes = dense_nodes(mesh) if dense else np.empty(0)
+    nodes = dense_nodes(mesh.points) if dense else np.empty(0)
     dense_rows = _rows(geometry, mesh, elements.repeat(len(nodes)), np.tile(nodes, len(elements)))
     return Weights(
         slot=_slot_rows(geometry, mesh, ends),

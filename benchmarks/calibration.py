@@ -1,0 +1,116 @@
+"""Calibration against random mock devices, whose values it cannot see.
+
+python benchmarks/calibration.py [devices|fast|poles|lock] [FIRST_SEED]
+"""
+
+import math
+import os
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "TDRSIM_QUIET": "1"}
+sys.path.append(str(Path(__file__).parents[1]))
+
+import numpy as np
+from joblib import Parallel, delayed
+from timing import header, row
+
+import tdrsim as td
+from tdrsim.templates import templates
+from tests.calibration import devices
+
+AIMS = {"delay": 0.05, "phase_at_zero_bias": 0.02}
+
+
+def trial(device, seed, mock=None, **task_options):
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as name:
+        folder, twin = Path(name), Path(name, "twin.toml")
+        found, bench = devices.calibrated(device, twin, seed, mock=mock)
+        task = devices.new_task(device, **task_options)
+        states, twin_nmse, nmse = devices.twin_against_bench(task, device, twin, folder, seed, mock)
+    errors = devices.errors_of(found.device, device)
+    gaps = {
+        key: (getattr(found.device, key) or math.inf) - (getattr(device, key) or 0)
+        for key in found.uncertainties
+    }
+    gaps["phase_at_zero_bias"] = errors["phase_at_zero_bias"]
+    optional = ("highpass_time", "drive_response_time", "drive_highpass_time", "saturation")
+    result = {
+        **errors,
+        "states over the noise floor": states,
+        "NMSE, twin over measured, less 1": twin_nmse / nmse - 1,
+        "residual over the noise floor": found.residual / found.noise_floor,
+        "shots": bench.playings,
+        "fit, s": found.fit_seconds,
+        "fit, simulations": found.fit_seconds / found.simulation_seconds,
+        "flagged": not found.describes,
+        "wrong tap": found.device.tap != device.tap,
+        "wrong optional keys": sum(
+            bool(getattr(found.device, key)) != bool(getattr(device, key)) for key in optional
+        ),
+    }
+    print(seed, {key: float(f"{value:.2g}") for key, value in result.items()}, file=sys.stderr)
+    return result, {key: abs(gaps[key]) / error for key, error in found.uncertainties.items()}
+
+
+def summarise(title, trials):
+    results, scores = zip(*trials, strict=True)
+    header(f"{title}: {len(results)}", "Median", "Worst", "Sum")
+    for key in results[0]:
+        values = np.abs([result[key] for result in results]).astype(float)
+        row(key, float(np.median(values)), float(values.max()), float(values.sum()))
+    header("Value", "Within one standard error", "two", "three")
+    keys = dict.fromkeys(key for score in scores for key in score)
+    for key in (*keys, "all"):
+        values = np.array([one[at] for one in scores for at in one if key in (at, "all")])
+        row(key, *(f"{np.sum(values <= size)} of {len(values)}" for size in (1, 2, 3)))
+
+
+def many(title, make, seeds):
+    summarise(title, Parallel(-1)(delayed(trial)(make(seed), seed) for seed in seeds))
+
+
+def lock(seed):
+    task, device = (
+        td.load_experiment(templates()["experiment"]),
+        td.load_device(),
+    )
+    scores = []
+    for drift, locked in [(0.0, False), (0.0004, False), (0.0004, True)]:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            td.MockBench(device, bias_drift=drift, seed=seed) as bench,
+        ):
+            changed = task.with_settings({"seed": seed})
+            path = td.acquire(
+                changed, bench.bench_settings(), Path(folder, "a.h5"), shots=20, bias_lock=locked
+            )
+            scores.append(td.score(path).nmse)
+    return scores
+
+
+if __name__ == "__main__":
+    part, first = [*sys.argv[1:], None][0], int([*sys.argv[2:], 1000][0])
+    if part in (None, "devices"):
+        many("Devices", devices.random_device, range(first, first + 20))
+    if part in (None, "fast"):
+        options = {"rows": 1000, "nodes": 2000, "rate": 25e9, "most_volts": 0.25}
+        summarise(
+            "30 ps", [trial(devices.fast_device(first), first, devices.FAST_BENCH, **options)]
+        )
+    if part in (None, "poles"):
+        for pole in (0.1, 0.3):
+            many(
+                f"A second pole of {pole} response times",
+                lambda seed, pole=pole: devices.random_device(
+                    seed, devices.TwoPoles, second_pole=pole
+                ),
+                range(first, first + 6),
+            )
+    if part in (None, "lock"):
+        header("Seed", "NMSE without drift", "With drift", "With drift and the lock")
+        for seed, scores in enumerate(Parallel(-1)(delayed(lock)(seed) for seed in range(4))):
+            row(seed, *scores)

@@ -1,0 +1,193 @@
+"""Calibrating a device on the bench, or from what was recorded of it."""
+
+import itertools
+import tomllib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+import tomli_w
+from threadpoolctl import threadpool_limits
+
+from tdrsim.bench.file import BenchFile, BenchLike, load_bench
+from tdrsim.bench.station import connect
+from tdrsim.calibration.concluding import conclude
+from tdrsim.calibration.edges import Timing
+from tdrsim.calibration.identifying import Shape
+from tdrsim.calibration.measuring import measure, measure_drift
+from tdrsim.calibration.probing import Prober
+from tdrsim.calibration.recorded import recorded_measurements
+from tdrsim.calibration.result import (
+    CALIBRATION,
+    Calibration,
+    Measurements,
+    load_measurements,
+    save_measurements,
+)
+from tdrsim.calibration.survey import RUNGS
+from tdrsim.checks import check_positive
+from tdrsim.drivers.contracts import SafetyError
+from tdrsim.errors import InputError, TdrsimError, suggest
+from tdrsim.experiment.experiment import load_experiment
+from tdrsim.output import check_output, new_file
+from tdrsim.recording.hdf5 import format_of
+from tdrsim.settings import read_toml
+
+SHORTEST_HINT, LONGEST_HINT = 1e-10, 1.0
+
+
+def calibrate(
+    bench: BenchLike,
+    output: str | Path,
+    *,
+    delay_hint: float | None = None,
+    nonlinearity: Shape = "auto",
+    peak: float | None = None,
+    update: bool = False,
+    transcript: str | Path | None = None,
+    force: bool = False,
+) -> Calibration:
+    """Measure the device on ``bench``, and write its device file with the measurements beside it.
+
+    ``delay_hint`` may be off by a factor of 5. The drive rises as far as it must, or to ``peak``
+    volts. With ``update``, ``output`` is read, and what drifts in it is fitted again.
+    """
+    file, output = load_bench(bench), Path(output)
+    _check_options(file, delay_hint, nonlinearity, peak)
+    sources = [Path(bench)] if isinstance(bench, str | Path) else []
+    earlier = _standing_alone(output) if update else None
+    check_output(output, force=force or update, sources=sources)
+    measured = _measure(file, output, delay_hint, peak, earlier, transcript)
+    try:
+        return _write(measured, nonlinearity, output, force=force or update)
+    except BaseException as error:
+        _keep(measured, output, error)
+        raise
+
+
+def calibrate_from(
+    recordings: str | Path | Sequence[str | Path],
+    output: str | Path,
+    *,
+    nonlinearity: Shape = "auto",
+    force: bool = False,
+) -> Calibration:
+    """Fit a device to recordings that hold raw captures, or to a calibration's measurements."""
+    given = [recordings] if isinstance(recordings, str | Path) else recordings
+    paths = [Path(path) for path in given]
+    _check_shape(nonlinearity)
+    if not paths:
+        raise InputError("There is nothing to calibrate from. Name recordings, or a --bench.")
+    output = check_output(output, force=force, sources=paths)
+    again = len(paths) == 1 and format_of(paths[0]) == CALIBRATION.name
+    measured = load_measurements(paths[0]) if again else recorded_measurements(paths)
+    return _write(measured, nonlinearity, output, force=force)
+
+
+def measurements_path(output: Path) -> Path:
+    """A new name each time, so that no calibration's raw data replace another's."""
+    names = (f"{output.stem}.calibration{f'-{at}' * (at > 1)}.h5" for at in itertools.count(1))
+    paths = map(output.with_name, names)
+    return next(
+        path for path in paths if not path.exists() and not path.with_suffix(".png").exists()
+    )
+
+
+def _check_shape(shape: str) -> None:
+    if shape not in get_args(Shape):
+        raise InputError(f"nonlinearity is {shape!r}. {suggest(shape, get_args(Shape))}")
+
+
+def _check_options(bench: BenchFile, hint: float | None, shape: str, peak: float | None) -> None:
+    _check_shape(shape)
+    if hint is not None and not SHORTEST_HINT <= hint <= LONGEST_HINT:
+        raise InputError(
+            f"The delay's hint is {hint:g} s. Give from {SHORTEST_HINT:g} to {LONGEST_HINT:g} s, "
+            'with its unit, as in "15 us".'
+        )
+    if peak is not None:
+        check_positive(peak=peak)
+        if peak > bench.generator.max_volts:
+            raise SafetyError(
+                f"A peak of {peak:g} V is above the {bench.generator.max_volts:g} V that "
+                f"{bench.limit} allows in {bench.source}. Lower it."
+            )
+    if bench.scope.trigger_source == bench.scope.channel:
+        raise InputError(
+            f"{bench.source}: the scope triggers on the response itself, whose size is not yet "
+            "known. Trigger it on the generator's trigger output, or on a copy of the drive."
+        )
+
+
+def _standing_alone(path: Path) -> str:
+    """The device file, with a curve that it names written into it."""
+    experiment, tables = load_experiment({}, device=path), read_toml(path)
+    _, table = experiment.device, experiment.table("device")
+    if table.pop("curve", None):
+        table.pop("curve_columns", None)
+        table["curve_points"] = experiment.arrays.used["curve"]["values"].tolist()
+    return tomli_w.dumps({**tables, "device": table})
+
+
+def _measure(
+    bench: BenchFile,
+    output: Path,
+    hint: float | None,
+    peak: float | None,
+    earlier: str | None,
+    transcript: str | Path | None,
+) -> Measurements:
+    if bench.scope.trigger_source == bench.scope.drive_channel:
+        level = min(bench.scope.trigger_level, 0.4 * RUNGS[0] * bench.generator.max_volts)
+        bench = replace(bench, scope=replace(bench.scope, trigger_level=level))
+    with connect(bench, transcript) as station, threadpool_limits(1):
+        generator, scope = station.generator.limits, station.scope.limits
+        if generator.loops:
+            raise InputError(
+                f"{station.generator.identity} plays only in a loop, and calibration needs single "
+                "shots. Acquire an experiment with it, and calibrate from that recording."
+            )
+        prober = Prober(station)
+
+        def measurements(timing: Timing | None) -> Measurements:
+            sampling = {
+                "bits": scope.bits,
+                "most_rate": scope.most_rate,
+                "drive_bits": generator.bits,
+            }
+            provenance = {"instruments": station.settings(), "playings": station.playings}
+            return Measurements(prober.shots, timing, sampling, provenance, earlier)
+
+        try:
+            with station.live():
+                if earlier is None:
+                    return measurements(measure(prober, hint, peak))
+                tables = tomllib.loads(earlier)
+                device = load_experiment({"device": tables["device"]}).device
+                known = tables.get("calibration", {}).get(
+                    "peak_volts", 0.4 * abs(device.v_pi_drive)
+                )
+                return measurements(
+                    measure_drift(prober, device, peak or min(known, prober.most_volts))
+                )
+        except BaseException as error:
+            _keep(measurements(None), output, error)
+            raise
+
+
+def _keep(measured: Measurements, output: Path, error: BaseException) -> None:
+    if measured.shots:
+        save_measurements(path := measurements_path(output), measured)
+        if isinstance(error, TdrsimError):
+            error.args = (f"{error} The measurements are in {path}.",)
+
+
+def _write(measured: Measurements, shape: Shape, output: Path, *, force: bool) -> Calibration:
+    path = measurements_path(output)
+    with threadpool_limits(1):
+        calibration = conclude(measured, shape, path.name)
+    with new_file(output, force=force) as draft:
+        draft.write_text(calibration.text, encoding="utf-8")
+        save_measurements(path, calibration)
+    return calibration

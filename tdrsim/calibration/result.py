@@ -1,0 +1,168 @@
+"""What a calibration found, and the file that keeps it with its raw measurements."""
+
+import json
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tdrsim.calibration.edges import Timing
+from tdrsim.calibration.shots import Shot
+from tdrsim.checks import Floats
+from tdrsim.errors import InputError
+from tdrsim.experiment.experiment import load_experiment
+from tdrsim.experiment.writing import DEVICE_NUMBERS, shown
+from tdrsim.models.device import Device
+from tdrsim.output import new_file
+from tdrsim.recording.hdf5 import Format, read_tree, write_tree
+from tdrsim.sampling.channel import Channel
+from tdrsim.settings import read_toml
+from tdrsim.units import format_quantity
+
+CALIBRATION = Format("calibration", 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """``sampling`` is the bench's table for the device file. ``earlier`` is an updated file."""
+
+    shots: Sequence[Shot]
+    timing: Timing | None
+    sampling: Mapping[str, Any] = field(default_factory=dict)
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    earlier: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """``text`` is the device file. ``curves`` holds the measured and twin volts that are drawn."""
+
+    text: str
+    measurements: Measurements
+    curves: Mapping[str, Mapping[str, Floats]]
+    fit_seconds: float
+    simulation_seconds: float
+
+    @cached_property
+    def device(self) -> Device:
+        return load_experiment({"device": tomllib.loads(self.text)["device"]}).device
+
+    @cached_property
+    def _findings(self) -> dict[str, Any]:
+        findings: dict[str, Any] = tomllib.loads(self.text)["calibration"]
+        return findings
+
+    @property
+    def uncertainties(self) -> dict[str, float]:
+        """One standard error of each value that was fitted."""
+        return dict(self._findings["uncertainty"])
+
+    @property
+    def not_fixed(self) -> dict[str, str]:
+        """The keys that the data say nothing sure of, and why."""
+        return dict(self._findings["not_fixed"])
+
+    @property
+    def residual(self) -> float:
+        return float(self._findings["residual"])
+
+    @property
+    def noise_floor(self) -> float:
+        return float(self._findings["noise_floor"])
+
+    @property
+    def describes(self) -> bool:
+        return bool(self._findings["describes"])
+
+    @property
+    def values(self) -> dict[str, Any]:
+        written = tomllib.loads(self.text)["device"]
+        kept = {name: getattr(self.device, name) for name in written if name in DEVICE_NUMBERS}
+        return {"nonlinearity": written["nonlinearity"], "tap": self.device.tap, **kept}
+
+    def table(self) -> list[tuple[str, str, str]]:
+        """Each key, its value and its uncertainty, as text."""
+        rows = []
+        for name, value in self.values.items():
+            key, error = f"device.{name}", self.uncertainties.get(name)
+            doubt = f"± {shown(key, error, digits=2)}" if error else ""
+            why = self.not_fixed.get(name)
+            rows.append((name, shown(key, value, error, 12 if error else 4), why or doubt))
+        return rows + [
+            (name, "not fixed", why)
+            for name, why in self.not_fixed.items()
+            if name not in self.values
+        ]
+
+    def verdict(self) -> str:
+        residual, floor = (
+            format_quantity(volts, "V", 3) for volts in (self.residual, self.noise_floor)
+        )
+        share = 100 * self.residual / self._findings["signal"]
+        return (
+            f"On a new drive the twin is off by {residual} RMS ({share:.2g}% of the signal); the "
+            f"noise floor is {floor}."
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        timing = {"fit_seconds": self.fit_seconds, "simulation_seconds": self.simulation_seconds}
+        return {"device": self.values, **self._findings, **timing}
+
+    def __repr__(self) -> str:
+        rows = (f"  {name} = {value} {error}".rstrip() for name, value, error in self.table())
+        return "\n".join(["Calibration:", *rows, self.verdict()])
+
+
+def save_measurements(
+    path: Path, found: Measurements | Calibration, *, force: bool = False
+) -> None:
+    measured = found.measurements if isinstance(found, Calibration) else found
+    shots = {
+        str(at): {**vars(shot), "channel": vars(shot.channel)}
+        for at, shot in enumerate(measured.shots)
+    }
+    tree = {
+        "shots": shots,
+        "timing": measured.timing and asdict(measured.timing),
+        "sampling": measured.sampling,
+        "provenance": json.dumps(measured.provenance),
+        "earlier": measured.earlier,
+    }
+    if isinstance(found, Calibration):
+        names = ("text", "curves", "fit_seconds", "simulation_seconds")
+        tree["result"] = {name: getattr(found, name) for name in names}
+    with new_file(path, force=force) as draft, CALIBRATION.create(draft) as file:
+        write_tree(file, tree)
+
+
+def load_measurements(path: str | Path) -> Measurements:
+    return _read(Path(path))[0]
+
+
+def load_calibration(path: str | Path) -> Calibration:
+    """From the file of its measurements, or from the device file that names that."""
+    path = Path(path)
+    if path.suffix.lower() == ".toml":
+        if not (name := read_toml(path).get("calibration", {}).get("measurements")):
+            raise InputError(f"{path} was not written by `tdrsim calibrate`.")
+        path = path.parent / str(name)
+    measured, result = _read(path)
+    if result is None:
+        raise InputError(f"{path} holds the measurements of a calibration that gave no device.")
+    return Calibration(measurements=measured, **result)
+
+
+def _read(path: Path) -> tuple[Measurements, dict[str, Any] | None]:
+    with CALIBRATION.open(path) as file:
+        tree = read_tree(file)
+    try:
+        stored = (tree["shots"][str(at)] for at in range(len(tree["shots"])))
+        shots = [Shot(**{**one, "channel": Channel(**one["channel"])}) for one in stored]
+        timing = Timing(**tree["timing"]) if "timing" in tree else None
+        provenance = json.loads(tree["provenance"])
+        measured = Measurements(shots, timing, tree["sampling"], provenance, tree.get("earlier"))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: {error!r}.") from error
+    return measured, tree.get("result")

@@ -1,0 +1,127 @@
+"""First fits of one shot, one for each tap, from rough times alone."""
+
+import itertools
+import math
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from tdrsim.calibration.edges import Timing
+from tdrsim.calibration.fitting import Fit, best
+from tdrsim.calibration.parameters import FASTEST_DRIVE_FILTER
+from tdrsim.calibration.shots import Shot
+from tdrsim.calibration.views import View
+from tdrsim.models.device import Device, Tap
+from tdrsim.models.nonlinearities import MachZehnder
+
+_CORE = (
+    "response_time",
+    "delay",
+    "feedback_gain",
+    "v_pi_drive",
+    "phase_at_zero_bias",
+)
+OPTIONAL = ("highpass_time", "drive_response_time", "drive_highpass_time", "saturation")
+
+DOUBTFUL = 1.4
+"""The misfit beyond which more than noise is left."""
+
+_PHASES = math.pi * (np.arange(8) + 0.5) / 8
+_SWINGS = (0.15, 0.5, 1.0)
+_WORST_CLOCK = 250e-6
+_FEW_SAMPLES = 2500
+# Beyond this many times the best misfit, a candidate is dropped.
+_HOPELESS = 1.5
+
+
+def unknowns(device: Device) -> list[str]:
+    return [*_CORE, *(name for name in ("v_pi_bias", *OPTIONAL) if getattr(device, name))]
+
+
+def first_fits(shot: Shot, timing: Timing) -> list[Fit]:
+    """Best first. At one bias a DC-coupled loop is one whose high-pass is very slow."""
+    clock = clock_of(shot, timing)
+    view = View.of(shot, timing.latency, clock, samples=_FEW_SAMPLES)
+    devices = [guess(shot, timing, tap) for tap in get_args(Tap)]
+    fits = [_settled(Fit(device, (view,), clock)) for device in devices]
+    if best(fits).misfit > DOUBTFUL:
+        # A filtered drive makes the state look like the other taps.
+        times = best(fits).device
+        filtered = replace(
+            devices[0],
+            response_time=times.response_time,
+            delay=times.delay,
+            drive_response_time=0.6 * times.response_time,
+        )
+        fits.append(_settled(Fit(filtered, (view,), clock)))
+    return contenders(fits, math.inf)
+
+
+def _settled(start: Fit) -> Fit:
+    shot, response_time = start.views[0].shot, start.device.response_time
+    fit = best(
+        start.changed(
+            phase_at_zero_bias=phase, v_pi_drive=math.pi * shot.peak / (2 * swing)
+        ).scaled()
+        for phase, swing in itertools.product(_PHASES, _SWINGS)
+    ).placed(response_time)
+    delays = fit.device.delay + max(response_time, shot.interval) * np.linspace(-2, 2, 9)
+    fit = best(fit.changed(delay=max(delay, 0.0)).scaled() for delay in delays)
+    fit = fit.looking_again(samples=_FEW_SAMPLES).refined(unknowns(fit.device), 6, 1e-2)
+    return fit.placed().looking_again(samples=_FEW_SAMPLES).refined(unknowns(fit.device), 12, 1e-3)
+
+
+def guess(shot: Shot, timing: Timing, tap: Tap) -> Device:
+    least = max(2 * FASTEST_DRIVE_FILTER * timing.response_time, 0.5 * shot.interval)
+    return Device(
+        MachZehnder(),
+        response_time=timing.response_time,
+        delay=timing.delay,
+        feedback_gain=0.6,
+        v_pi_drive=math.pi * shot.peak,
+        fixed_bias=shot.bias,
+        highpass_time=len(shot.levels) * shot.slot,
+        tap=tap,
+        drive_response_time=timing.rise if tap != "state" and timing.rise > least else None,
+    )
+
+
+def contenders(fits: list[Fit], hopeless: float = _HOPELESS) -> list[Fit]:
+    ranked = sorted(fits, key=lambda fit: fit.misfit)
+    return [fit for fit in ranked if fit.misfit <= hopeless * ranked[0].misfit]
+
+
+def as_dc_coupled(fit: Fit) -> Fit:
+    """The loop with no high-pass that rests at the same operating point."""
+    device = fit.device
+    node = device.node(scale=1.0, bias=device.fixed_bias)
+    rest = device.feedback_gain * float(node.function(node.drive_phase))
+    seen = 0.0 if device.tap == "detector" else device.output_scale * rest
+    turn = device.saturation * math.tanh(rest / device.saturation) if device.saturation else rest
+    return fit.changed(
+        highpass_time=None,
+        phase_at_zero_bias=device.phase_at_zero_bias - turn,
+        output_offset=device.output_offset - seen,
+    )
+
+
+def clock_of(shot: Shot, timing: Timing) -> float:
+    """Where a clock's error would add up to a slot: the one that keeps the drive in step."""
+    count = math.floor(4 * _WORST_CLOCK * len(shot.levels))
+    if count < 4 or shot.settling:
+        return 0.0
+    view = View.of(shot, timing.latency, samples=20_000)
+    view = replace(view, volts=view.volts - view.volts.mean())
+    powers = np.array([shot.levels, shot.levels**2])
+    # Differences, since slow levels look alike on any clock.
+    powers = powers - np.roll(powers, 3, axis=1)
+    powers /= powers.std(axis=1, keepdims=True)
+
+    def likeness(clock: float) -> float:
+        slots = (view.times - view.arrival - 0.7 * timing.rise) / (1 + clock) / shot.slot
+        return float(
+            np.square(powers.take(slots.astype(int), axis=1, mode="clip") @ view.volts).sum()
+        )
+
+    return float(max(np.linspace(-_WORST_CLOCK, _WORST_CLOCK, 4 * count + 1), key=likeness))

@@ -1,0 +1,152 @@
+"""Finding a device's time scale from its response to a step, or why it has none."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tdrsim.calibration.edges import Edges, Timing, find_edges
+from tdrsim.calibration.probing import Prober
+from tdrsim.calibration.shots import Shot
+from tdrsim.errors import TdrsimError
+from tdrsim.units import format_quantity
+
+RUNGS = 10 ** (np.linspace(-30, 0, 5) / 20)
+"""The drive's peaks, as shares of the limit."""
+
+# Each finds delays from a hundredth of it to five times it.
+_USUAL_HINTS = (10e-6, 1e-3, 100e-9)
+# In hints: five for the hint's error, times a latency of two delays, the echo and some to spare.
+_RECORD = 20
+_POINTS, _MOST_POINTS = 250_000, 1_000_000
+_STEP_SLOTS = 1000
+_GROWING = 1.2
+_LEAST_IDLE = 100
+
+
+class CalibrationError(TdrsimError):
+    """The measurements do not give a device. The message names the likely cause."""
+
+
+def survey(prober: Prober, hint: float | None, biases: list[float]) -> tuple[Timing, int]:
+    """The rough times, and the lowest rung that shows them. It leaves the bias where they show."""
+    best: tuple[Edges, int] | None = None
+    for rung, bias in _attempts(biases):
+        prober.set_bias(bias)
+        peak = RUNGS[rung] * prober.most_volts
+        for scale in [hint] if hint else _USUAL_HINTS:
+            shot, edges = _step(prober, peak, _RECORD * scale, _POINTS)
+            if edges is None or edges.echo is None:
+                continue
+            timing, hint = edges.timing, hint or scale
+            span = 1.5 * (timing.latency + timing.delay) + 50 * shot.interval
+            if (
+                timing.response_time < 2 * shot.interval
+                and _rate(prober, span, _MOST_POINTS) > 1.5 / shot.interval
+            ):
+                shot, edges = _step(prober, peak, span, _MOST_POINTS)
+            if edges and edges.echo:
+                best = edges, rung
+                if edges.is_clear(shot.interval):
+                    return _unless_growing(edges, shot), rung
+            break
+        if best and rung == len(RUNGS) - 1:
+            return _unless_growing(best[0], shot), rung
+    raise CalibrationError(_why_no_loop(prober))
+
+
+def _attempts(biases: list[float]) -> Iterator[tuple[int, float]]:
+    """Where f is flat a step is lost, so other biases are tried before the drive's top rungs."""
+    others = biases[len(biases) // 2 :: 2]
+    for rung in range(len(RUNGS)):
+        yield from itertools.product([rung], [biases[0], *(others if rung in (2, 4) else [])])
+
+
+def _rate(prober: Prober, span: float, points: int) -> float:
+    scope = prober.station.scope
+    # The scope's next rate may be 2.5 times the one that is asked for.
+    return scope.nearest_rate(min(points, scope.limits.most_points / 3) / span / 1.2)
+
+
+def _step(prober: Prober, peak: float, span: float, points: int) -> tuple[Shot, Edges | None]:
+    slot = prober.playable_slot(span / _STEP_SLOTS, _STEP_SLOTS)
+    levels = np.full(math.ceil(span / slot) + 1, peak)
+    shot = prober.play("survey", levels, slot, span / 10, -slot, _rate(prober, span, points))
+    if oscillates(shot):
+        raise CalibrationError(
+            f"The loop oscillates by itself: with no drive, at a bias of {shot.bias:g} V, its "
+            f"output swings by {format_quantity(float(np.ptp(shot.idle)), 'V', 2)}. Lower its "
+            "gain, by the laser's power or an attenuator, until it is quiet."
+        )
+    return shot, find_edges(shot)
+
+
+def oscillates(shot: Shot) -> bool:
+    """Whether the idle output is mostly a swing that noise does not explain, as large as any."""
+    if len(idle := shot.idle) < _LEAST_IDLE:
+        return False
+    roughness = 1.48 * np.median(np.abs(np.diff(idle, 2))) / math.sqrt(6)
+    smooth = idle.std() > 8 * max(float(roughness), shot.step / 2)
+    return bool(smooth and np.ptp(idle) > 0.5 * np.ptp(shot.channel.values))
+
+
+def _unless_growing(edges: Edges, shot: Shot) -> Timing:
+    assert edges.echo is not None
+    if abs(edges.echo.size) > _GROWING * abs(edges.first.size):
+        raise CalibrationError(
+            f"The loop oscillates by itself: at a bias of {shot.bias:g} V, the echoes of a step "
+            "grow. Lower its gain, by the laser's power or an attenuator, until they shrink."
+        )
+    return edges.timing
+
+
+def _why_no_loop(prober: Prober) -> str:
+    bench, most = prober.station.bench, format_quantity(prober.most_volts, "V", 3)
+    channel = f"Channel {bench.scope.channel}"
+    strongest = [shot for shot in prober.shots if shot.peak > 0.9 * prober.most_volts]
+    answers = [(shot, edges) for shot in strongest if (edges := find_edges(shot))]
+    if answers:
+        shot, edges = max(answers, key=lambda answer: abs(answer[1].first.size))
+        gain = abs(edges.first.size) / shot.peak
+        if edges.first.time < 3 * shot.interval and any(
+            abs(gain / copy - 1) < 0.1 for copy in (0.5, 1, 2)
+        ):
+            return (
+                f"{channel} shows the drive itself, with no echo. The cables to the scope are "
+                "likely swapped, or a loopback cable is still in: connect the device's output to "
+                "it, or change scope.channel."
+            )
+        if abs(edges.first.size) < 5 * shot.noise:
+            return too_little_drive(prober.most_volts, "its echo is lost in the noise")
+        return (
+            f"{channel} answers a step, but shows no echo of it. The loop may be open, the "
+            "detector saturated, or the delay far from --delay-hint."
+        )
+    levels = [float(shot.idle.mean()) for shot in strongest]
+    noise = max(shot.noise for shot in strongest)
+    if np.ptp(levels) > 5 * noise:
+        return (
+            f"{channel} follows the bias, but not a step of {most}. The drive's cable is likely "
+            f"off or swapped with another, or the voltage range too small: raise {bench.limit} if "
+            "the device allows."
+        )
+    level = format_quantity(levels[0], "V", 3)
+    if abs(levels[0]) > 200 * noise:
+        return (
+            f"{channel} stays at {level} under a step of {most}. The detector is likely "
+            f"saturated: lower its light. Otherwise the drive's cable is off, or {bench.limit} is "
+            "too small."
+        )
+    return (
+        f"{channel} is dead: it shows only noise, about {level}, under a step of {most}. Check "
+        f"the laser, the detector's power, the cables and scope.channel, and that {bench.limit} is "
+        "not too small."
+    )
+
+
+def too_little_drive(volts: float, symptom: str) -> str:
+    return (
+        f"The voltage range is too small: at {format_quantity(volts, 'V', 3)} of drive, {symptom}. "
+        "Raise max_volts in the bench file if the device allows, or add an amplifier."
+    )

@@ -1,0 +1,222 @@
+"""Calibration through the drivers and the mock bench. The mock's device is the expected value."""
+
+import json
+import math
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tdrsim as td
+from tests.calibration import devices
+from tests.calibration.devices import calibrated, errors_of, random_device
+
+PLAIN = td.Device(
+    td.MachZehnder(),
+    response_time=40e-9,
+    delay=3.3e-6,
+    feedback_gain=0.7,
+    v_pi_drive=2.6,
+    v_pi_bias=4.1,
+    phase_at_zero_bias=-1.1,
+    output_scale=0.4,
+    detector_noise=5e-4,
+)
+
+
+def assert_near(found, true):
+    for name, error in errors_of(found, true).items():
+        assert abs(error) < (0.05 if name == "delay" else 0.02), name
+    assert found.tap == true.tap
+    assert found.output_scale == pytest.approx(true.output_scale, rel=0.02)
+    for name in ("highpass_time", "drive_response_time", "drive_highpass_time", "saturation"):
+        assert (getattr(found, name) or 0) == pytest.approx(getattr(true, name) or 0, rel=0.1), name
+
+
+@pytest.mark.parametrize("seed", [3, 4, 2])
+def test_a_random_device_is_found_and_its_twin_predicts_a_new_task(seed, tmp_path):
+    device, path = random_device(seed), tmp_path / "twin.toml"
+    found, bench = calibrated(device, path, seed)
+    assert_near(td.load_device(path), device)
+    assert found.device.latency == pytest.approx(device.latency, abs=0.2 * device.response_time)
+    assert found.describes
+    assert abs(found.device.delay - device.delay) < 5 * found.uncertainties["delay"]
+    assert bench.playings <= 60
+    assert bench.peak_volts <= 2
+    assert not bench.output_on
+    assert not bench.rejected
+    assert all(0 <= volts <= 6 for volts in bench.bias_volts)
+    assert found.measurements.shots[0].peak == pytest.approx(2 * 10**-1.5, rel=0.01)
+    task = devices.new_task(device, rows=1000)
+    states, predicted, measured = devices.twin_against_bench(task, device, path, tmp_path, seed)
+    assert states < 1.5
+    assert predicted == pytest.approx(measured, rel=0.1)
+
+
+def test_the_drive_rises_only_as_far_as_it_must_and_needs_no_hint(tmp_path):
+    device = replace(PLAIN, v_pi_drive=0.6)
+    found, bench = calibrated(device, tmp_path / "twin.toml", delay_hint=None)
+    assert_near(found.device, device)
+    assert bench.peak_volts < 0.5
+
+
+def test_negative_gain_and_half_wave_voltages_are_reduced_to_positive_ones(tmp_path):
+    device = replace(PLAIN, feedback_gain=-0.7, v_pi_drive=-2.6, v_pi_bias=-4.1)
+    found = calibrated(device, tmp_path / "twin.toml")[0]
+    values = [found.device.feedback_gain, found.device.v_pi_drive, found.device.v_pi_bias]
+    assert values == pytest.approx([0.7, 2.6, 4.1], rel=0.02)
+    assert abs(found.device.phase_at_zero_bias) <= math.pi / 2
+    assert found.describes
+
+
+def test_drive_filters_and_saturation_are_found(tmp_path):
+    device = replace(PLAIN, drive_response_time=25e-9, drive_highpass_time=1e-4, saturation=1.5)
+    assert_near(calibrated(device, tmp_path / "twin.toml")[0].device, device)
+
+
+def test_without_a_supply_the_phase_is_fixed_and_the_scope_may_trigger_on_the_drive(tmp_path):
+    mock = {"supply": None, "scope": "ds1000z", "generator": "dg1000z"}
+    device = replace(PLAIN, latency=1e-6, phase_at_zero_bias=0.02)
+    bench = {"scope": {"trigger_source": 2, "drive_channel": 2, "trigger_level": 0.5}}
+    found = calibrated(device, tmp_path / "twin.toml", mock=mock, bench=bench)[0]
+    assert_near(found.device, device)
+    assert found.device.v_pi_bias is None
+    assert "never changed" in found.not_fixed["v_pi_bias"]
+    assert found.device.latency == pytest.approx(1e-6, abs=10e-9)
+
+
+def test_a_bias_that_does_nothing_is_not_guessed(tmp_path):
+    found = calibrated(replace(PLAIN, v_pi_bias=None), tmp_path / "twin.toml")[0]
+    assert found.device.v_pi_bias is None
+    assert "cable" in found.not_fixed["v_pi_bias"]
+
+
+def test_loop_noise_is_told_from_the_detectors(tmp_path):
+    found = calibrated(replace(PLAIN, loop_noise=3e-3), tmp_path / "twin.toml")[0]
+    assert found.device.loop_noise == pytest.approx(3e-3, rel=0.2)
+    assert found.device.detector_noise == pytest.approx(5e-4, rel=0.3)
+    assert found.describes
+
+
+def curve_device(arguments, values, **changes):
+    curve = td.MeasuredCurve(arguments, values, hold_ends=True)
+    return replace(PLAIN, nonlinearity=curve, **changes)
+
+
+def assert_curve_is_found(device, folder):
+    found = calibrated(device, folder / "twin.toml")[0]
+    assert tomllib.loads(found.text)["device"]["nonlinearity"] == "measured"
+    assert found.describes
+    assert "feedback_gain" in found.not_fixed
+    assert found.device.delay == pytest.approx(device.delay, abs=0.05 * device.response_time)
+    task = devices.new_task(device, rows=1000) | {"drive": {"scale": 2.0, "bias": 2.0}}
+    states, predicted, measured = devices.twin_against_bench(
+        task, device, folder / "twin.toml", folder
+    )
+    assert states < 2
+    assert predicted == pytest.approx(measured, rel=0.1)
+
+
+def test_another_nonlinearity_becomes_a_measured_curve(tmp_path):
+    z = np.linspace(-6, 6, 400)
+    assert_curve_is_found(curve_device(z, z / (1 + z**4), v_pi_bias=8.0), tmp_path)
+
+
+def test_the_curve_of_a_real_chip_is_found(shared, tmp_path):
+    codes = np.loadtxt(shared / "measured" / "transfer_curve.csv", delimiter=",")[100:]
+    device = curve_device(
+        codes[:, 0] / 16384, codes[:, 1] / 4096, phase_at_zero_bias=1.0, v_pi_bias=6.0
+    )
+    assert_curve_is_found(device, tmp_path)
+
+
+def test_a_second_pole_is_flagged_and_costs_little(tmp_path):
+    device = devices.TwoPoles(**vars(PLAIN), second_pole=0.3)
+    with pytest.warns(td.TdrsimWarning, match="does not describe"):
+        found = calibrated(device, tmp_path / "twin.toml")[0]
+    assert not found.describes
+    assert found.device.v_pi_drive == pytest.approx(2.6, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("device", "bench", "cause"),
+    [
+        (PLAIN, {"scope": {"channel": 3}}, "Channel 3 is dead"),
+        (PLAIN, {"scope": {"channel": 2}}, "swapped"),
+        (PLAIN, {"generator": {"max_volts": 0.02}}, "range is too small"),
+        (PLAIN, {"generator": {"max_volts": 0.001}}, "too small"),
+        (
+            devices.SaturatedDetector(**vars(PLAIN) | {"output_offset": 2.0}, rail=1.5),
+            {},
+            "saturated",
+        ),
+        (
+            replace(PLAIN, feedback_gain=1.8, highpass_time=1e-3, phase_at_zero_bias=-0.8),
+            {},
+            "oscillates",
+        ),
+    ],
+    ids=["dead", "swapped", "small", "tiny", "saturated", "oscillating"],
+)
+def test_a_faulty_bench_gets_its_likely_cause_and_keeps_the_measurements(
+    device, bench, cause, tmp_path
+):
+    device = device if cause != "range is too small" else replace(device, highpass_time=1e-4)
+    with pytest.raises(td.CalibrationError, match=cause):
+        calibrated(device, tmp_path / "twin.toml", bench=bench)
+    assert [path.name for path in tmp_path.iterdir()] == ["twin.calibration.h5"]
+
+
+def test_a_partly_saturated_detector_is_named(tmp_path):
+    device = devices.SaturatedDetector(**vars(PLAIN), rail=0.2)
+    with pytest.warns(td.TdrsimWarning, match="detector is likely saturated"):
+        assert not calibrated(device, tmp_path / "twin.toml")[0].describes
+
+
+def test_an_update_refits_what_drifted_in_a_few_shots(tmp_path):
+    path = td.init("device", tmp_path / "twin.toml")
+    drifted = replace(
+        td.load_device(), phase_at_zero_bias=-0.6, feedback_gain=0.75, output_scale=0.36
+    )
+    found, bench = calibrated(drifted, path, update=True)
+    assert_near(td.load_device(path), drifted)
+    assert found.describes
+    assert bench.playings <= 8
+    kept = td.load_calibration(path).measurements.earlier
+    assert tomllib.loads(kept)["device"]["feedback_gain"] == 0.85
+
+
+@pytest.mark.parametrize("biases", [[1.2], [1.2, 2.0]])
+def test_recordings_with_raw_captures_are_enough(biases, tmp_path):
+    experiment = td.load_experiment(td.init(output=tmp_path / "narma.toml"))
+    paths = [
+        td.acquire(
+            experiment.with_settings({"drive.bias": bias, "drive.scale": 3.0, "task.train": 500}),
+            "mock",
+            tmp_path / f"{bias}.h5",
+        )
+        for bias in biases
+    ]
+    found, true = td.calibrate_from(paths, tmp_path / "twin.toml"), td.load_device()
+    assert found.describes
+    assert "latency" in found.not_fixed
+    if len(biases) == 1:
+        assert found.device.fixed_bias == 1.2
+        true = replace(true, phase_at_zero_bias=true.node(scale=1, bias=1.2).phase)
+    assert_near(found.device, true)
+    td.simulate(experiment, tmp_path / "twin.h5", device=tmp_path / "twin.toml")
+
+
+def test_the_command_prints_draws_and_can_fit_its_measurements_again(tdrsim, tmp_path):
+    first = json.loads(tdrsim("calibrate", "--bench", "mock", "-o", "a.toml", "--json").stdout)
+    assert first["device"]["delay"] == pytest.approx(14.58e-6, abs=2e-9)
+    assert (tmp_path / first["figure"]).read_bytes().startswith(b"\x89PNG")
+    assert "noise floor" in tdrsim("calibrate", first["measurements"], "-o", "b.toml").stdout
+    assert td.load_device(tmp_path / "b.toml") == td.load_device(tmp_path / "a.toml")
+    assert "--force" in tdrsim("calibrate", "--bench", "mock", "-o", "a.toml", fails=True).stderr
+    assert "--bench" in tdrsim("calibrate", "-o", "c.toml", fails=True).stderr
+    hint = ["--delay-hint", "15"]
+    assert (
+        "unit" in tdrsim("calibrate", "--bench", "mock", "-o", "c.toml", *hint, fails=True).stderr
+    )
