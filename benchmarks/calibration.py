@@ -3,7 +3,6 @@
 python benchmarks/calibration.py [devices|fast|poles|lock] [FIRST_SEED]
 """
 
-import math
 import os
 import sys
 import tempfile
@@ -33,8 +32,7 @@ def trial(device, seed, mock=None, **task_options):
         states, twin_nmse, nmse = devices.twin_against_bench(task, device, twin, folder, seed, mock)
     errors = devices.errors_of(found.device, device)
     gaps = {
-        key: (getattr(found.device, key) or math.inf) - (getattr(device, key) or 0)
-        for key in found.uncertainties
+        key: getattr(found.device, key) - (getattr(device, key) or 0) for key in found.uncertainties
     }
     gaps["phase_at_zero_bias"] = errors["phase_at_zero_bias"]
     optional = ("highpass_time", "drive_response_time", "drive_highpass_time", "saturation")

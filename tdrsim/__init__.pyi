@@ -68,3 +68,8 @@ from .calibration.calibrate import calibrate_from as calibrate_from
 from .calibration.result import Calibration as Calibration
 from .calibration.result import load_calibration as load_calibration
 from .calibration.survey import CalibrationError as CalibrationError
+from .experiment.writing import save_experiment as save_experiment
+from .studies.sweeps.results import Sweep as Sweep
+from .studies.sweeps.sweep import sweep as sweep
+from .studies.tuning.tune import Tuning as Tuning
+from .studies.tuning.tune import tune as tune

@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 
@@ -26,8 +28,25 @@ class TdrsimWarning(UserWarning):
     """A result was produced, but may not mean what it seems to."""
 
 
+_NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, TdrsimWarning, stacklevel=3)
+    if (notes := _NOTES.get()) is None:
+        warnings.warn(message, TdrsimWarning, stacklevel=3)
+    elif message not in notes:
+        notes.append(message)
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """This thread's warnings go into the list, each once, and no further."""
+    notes: list[str] = []
+    token = _NOTES.set(notes)
+    try:
+        yield notes
+    finally:
+        _NOTES.reset(token)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -32,3 +32,7 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
                 mininterval=0.2 if sys.stderr.isatty() else 5,
             )
             return
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr)

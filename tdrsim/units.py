@@ -57,3 +57,9 @@ def parse_quantity(value: object, unit: str) -> float:
 
 def format_quantity(value: float, unit: str, digits: int = 4) -> str:
     return str(Quantity(value, unit).render(prec=digits - 1))
+
+
+def format_duration(seconds: float) -> str:
+    units = [(86400, "days"), (3600, "hours"), (60, "minutes")]
+    size, name = next((unit for unit in units if seconds >= 2 * unit[0]), (1, "s"))
+    return f"{max(seconds / size, 1):.0f} {name}"

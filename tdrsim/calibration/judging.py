@@ -85,7 +85,8 @@ def _difference(first: Fit, second: Fit) -> Floats:
 def _split(noise: Floats, fit: Fit) -> tuple[float, float]:
     """The white part's variance, and the loop noise that would give the smooth part."""
     smooth = float(np.mean((noise[1:] - noise.mean()) * (noise[:-1] - noise.mean())))
-    if smooth < _LEAST_LOOP_SHARE * noise.var():
+    # Rounding is smooth too, where the signal is slow and the noise less than a step.
+    if smooth < _LEAST_LOOP_SHARE * noise.var() + fit.views[0].shot.step ** 2 / 12:
         return float(noise.var()), 0.0
     view = fit.views[0]
     view = View.of(view.shot, view.arrival, fit.clock, 0.6, 2**62)

@@ -24,6 +24,7 @@ _SLOT, _SAMPLES_A_RESPONSE, _LEAST_SAMPLES_A_SLOT = 3.0, 4.0, 6
 _USUAL_SLOTS, _MOST_SLOTS = 2000, 40_000
 _USUAL_TRIPS, _LEAST_TRIPS = 12, 2.5
 _LONGER_STEP = 4
+_OFF_THE_GRID = 0.382
 _IDLE_SAMPLES = 3000
 
 
@@ -49,6 +50,9 @@ class Player:
         generator, scope = prober.station.generator, prober.station.scope
         self._rate = scope.nearest_rate(_SAMPLES_A_RESPONSE / timing.response_time)
         wanted = max(_SLOT * timing.response_time, _LEAST_SAMPLES_A_SLOT / self._rate)
+        # Samples then fall at ever new places in a slot, and echoes well away from its edges.
+        wanted = (round(wanted * self._rate) + _OFF_THE_GRID) / self._rate
+        wanted = timing.delay / (round(timing.delay / wanted) + _OFF_THE_GRID)
         self._slot = prober.playable_slot(wanted, _USUAL_SLOTS)
         self._late = max(timing.latency, 0.0) + 4 * self._slot
         record = 0.9 * (scope.limits.most_points - _IDLE_SAMPLES) / self._rate - self._late

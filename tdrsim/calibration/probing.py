@@ -80,7 +80,8 @@ class Prober:
     def _points(self, slot: float, slots: int) -> tuple[int, float]:
         generator = self.station.generator
         room = max((generator.limits.most_points - 2 * _IDLE_POINTS) // slots, 1)
-        rate = generator.nearest_rate(min(_POINTS_A_SLOT, room) / slot)
+        fastest = max(math.floor(slot * generator.limits.most_rate * (1 + 1e-9)), 1)
+        rate = generator.nearest_rate(min(_POINTS_A_SLOT, room, fastest) / slot)
         return min(max(round(slot * rate), 1), room), rate
 
     def _expected(self, peak: float) -> Range | None:

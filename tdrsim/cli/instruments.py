@@ -8,9 +8,18 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from tdrsim.cli.options import AsJson, ExperimentFile, Force, Overrides, Transcript, experiment_from
-from tdrsim.cli.printing import print_json, print_recording, print_summary, print_table, tell
+from tdrsim.cli.options import (
+    AsJson,
+    ExperimentFile,
+    Force,
+    Overrides,
+    Resume,
+    Transcript,
+    experiment_from,
+)
+from tdrsim.cli.printing import print_json, print_recording, print_summary, print_table
 from tdrsim.errors import InputError
+from tdrsim.progress import tell
 
 
 def acquire(
@@ -30,7 +39,7 @@ def acquire(
         bool, Option("--bias-lock", help="Correct drift through the supply, before each shot.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan, and play nothing.")] = False,
-    resume: Annotated[bool, Option("--resume", help="Continue a run that was stopped.")] = False,
+    resume: Resume = False,
     transcript: Transcript = None,
     overrides: Overrides = None,
     force: Force = False,

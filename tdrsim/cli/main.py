@@ -9,9 +9,9 @@ from typing import Annotated, NoReturn
 import typer
 
 from tdrsim import __version__
-from tdrsim.cli import calibrating, instruments, making, measuring, reading, studying
-from tdrsim.cli.printing import tell
+from tdrsim.cli import calibrating, instruments, making, measuring, reading, searching, studying
 from tdrsim.errors import TdrsimError, TdrsimWarning
+from tdrsim.progress import tell
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,6 +37,8 @@ for command in (
     reading.predict,
     studying.capacity,
     studying.compare,
+    searching.sweep,
+    searching.tune,
     studying.forecast,
     studying.reproduce,
 ):

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tdrsim.cli.options import AsJson, ExperimentFile, Force, Output, Overrides, experiment_from
-from tdrsim.cli.printing import print_json, print_recording, print_written, tell
+from tdrsim.cli.printing import print_json, print_recording, print_written
 from tdrsim.cli.studying import print_comparison
+from tdrsim.progress import tell
 
 
 def demo(

@@ -18,6 +18,8 @@ Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 FigureFile = Annotated[Path | None, Option("--figure", help="Also draw it, as PNG, SVG or PDF.")]
+Workers = Annotated[int | None, Option(help="Processes to use. By default, one a core.")]
+Resume = Annotated[bool, Option("--resume", help="Continue a run that was stopped.")]
 Transcript = Annotated[
     Path | None, Option(help="Add the dialogue with the instruments to this file.")
 ]

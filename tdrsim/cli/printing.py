@@ -1,7 +1,6 @@
 """Results to standard output, and everything else to standard error."""
 
 import json
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,10 +11,6 @@ if TYPE_CHECKING:
 _WIDEST_CONFUSION = 30
 _MOST_PLAYINGS = 6
 _UNITS = {"_time": "s", "dt": "s", "sample_rate": "Sa/s", "_volts": "V", "noise": "V"}
-
-
-def tell(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def print_json(result: Mapping[str, Any]) -> None:

@@ -13,17 +13,18 @@ from tdrsim.cli.options import (
     Force,
     Overrides,
     Recordings,
+    Workers,
     check_outputs,
     experiment_from,
 )
-from tdrsim.cli.printing import print_json, print_json_of_each, print_table, tell
+from tdrsim.cli.printing import print_json, print_json_of_each, print_table
+from tdrsim.progress import tell
 
 if TYPE_CHECKING:
     from tdrsim.readout.capacity import Capacity
     from tdrsim.studies.compare import Comparison
     from tdrsim.studies.forecast import Forecast
 
-Workers = Annotated[int | None, Option(help="Processes to use. By default, one a core.")]
 
 _CURVE_LAGS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
 

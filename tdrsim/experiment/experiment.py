@@ -219,6 +219,11 @@ class Experiment:
                 raise InputError("A device is a delay reservoir. Leave [reservoir] out.")
             return self.reservoir_settings.build(self)
 
+    def value(self, key: str) -> Any:
+        """Of a key such as "node.delay", in SI units. None if it is not set."""
+        name, _, key = key.partition(".")
+        return self.table(name).get(key) if key else self.seed
+
     def to_toml(self) -> str:
         """The experiment in SI units, with every default filled in."""
         tables = {name: self.table(name) for name in self._tables}

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tdrsim.arrays import Columns, Key, open_columns
 from tdrsim.checks import Floats
 
@@ -19,7 +21,7 @@ class NamedArrays:
         self.folder = folder
         self.used: dict[str, dict[str, Any]] = {}
         self.paths: list[Path] = []
-        self._copies = dict(copies or {})
+        self._copies = {(role, copy.get("origin")): copy for role, copy in (copies or {}).items()}
         self._open: dict[str, Columns] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -27,9 +29,18 @@ class NamedArrays:
 
     def derived(self) -> "NamedArrays":
         """For a changed experiment: the same arrays at hand, and none of them used yet."""
-        arrays = NamedArrays(self.folder, self._copies)
+        arrays = NamedArrays(self.folder)
+        arrays._copies = self._copies
         arrays.paths = list(self.paths)
         return arrays
+
+    def contents(self) -> list[Any]:
+        """Every array of numbers that has been read, by this experiment or one derived from it."""
+        copies = (self._copies[key] for key in sorted(self._copies, key=str))
+        values = (value for copy in copies for value in copy.values())
+        return [
+            value for value in values if isinstance(value, np.ndarray) and value.dtype.kind != "O"
+        ]
 
     def locate(self, file: str) -> Path:
         return self.folder / Path(file).expanduser()
@@ -38,10 +49,9 @@ class NamedArrays:
         self, role: str, file: str, detail: object, read: Callable[[Path], Mapping[str, Any]]
     ) -> Mapping[str, Any]:
         origin = json.dumps([file, detail], ensure_ascii=False)
-        if self._copies.get(role, {}).get("origin") != origin:
-            path = self.locate(file)
-            self._copies[role] = {"origin": origin, **read(path)}
-        self.used[role] = self._copies[role]
+        if (role, origin) not in self._copies:
+            self._copies[role, origin] = {"origin": origin, **read(self.locate(file))}
+        self.used[role] = self._copies[role, origin]
         return self.used[role]
 
     def columns(

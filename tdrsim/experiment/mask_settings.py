@@ -99,10 +99,25 @@ class FromFile(MaskSettings):
         return Mask(weights, arrays.columns("mask_bias", self.file, [self.bias_column]), columns)
 
 
+class Given(MaskSettings):
+    weights: Annotated[tuple[Annotated[tuple[Number, ...], Listed], ...], Field(min_length=1)]
+    biases: tuple[Number, ...] | None = None
+
+    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
+        nodes = len(self.weights)
+        if self.nodes not in (None, nodes):
+            raise InputError(f"mask.nodes = {self.nodes}, but mask.weights has {nodes} rows.")
+        if self.biases is not None and self.bias:
+            raise InputError("mask.biases gives each slot's bias. Leave out mask.bias.")
+        biases = random_bias(nodes, self.bias, seed) if self.biases is None else self.biases
+        return Mask(self.weights, biases, mask_columns(channels, self.lags))
+
+
 MASKS: dict[str, type[MaskSettings]] = {
     "uniform": Uniform,
     "binary": Binary,
     "multilevel": Multilevel,
     "maximum-length": MaximumLength,
     "file": FromFile,
+    "given": Given,
 }

@@ -2,6 +2,7 @@
 
 import math
 import os
+import textwrap
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -97,10 +98,11 @@ def _seen_from(folder: Path, file: Path) -> str:
 
 def _line(key: str, value: Any, uncertainty: float | None) -> str:
     name, unit = key.partition(".")[2], unit_of(key)
-    if isinstance(value, list) and value and isinstance(value[0], list):
-        return "\n".join([f"{name} = [", *(f"  {row}," for row in value), "]"])
-    if isinstance(value, list) and all(type(one) in (int, float) for one in value):
-        return f"{name} = {value}"
+    if isinstance(value, list) and all(type(one) in (int, float, list) for one in value):
+        rows = [one[0] if isinstance(one, list) and len(one) == 1 else one for one in value]
+        return textwrap.fill(
+            f"{name} = {rows}", 100, subsequent_indent="  ", break_on_hyphens=False
+        )
     if isinstance(value, float):
         text = shown(key, value, uncertainty and uncertainty / 10)
         rounded = parse_quantity(text, unit) if unit else float(text)

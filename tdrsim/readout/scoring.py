@@ -17,7 +17,7 @@ from tdrsim.readout.tally import Tally
 from tdrsim.readout.transfer import conditions, mismatches
 from tdrsim.recording.contents import Task
 from tdrsim.recording.reader import RecordingLike, opened
-from tdrsim.rows import Rows
+from tdrsim.rows import Rows, SelectedRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,3 +147,19 @@ def score_states(
         tally = Tally.of_symbols(predicted, targets, np.unique(cases.targets))
     tested = f"{len(targets)} {unit} in {folds} folds" if folds else f"{len(targets)} test {unit}"
     return Score(name, task.name, error, tested, trained, predicted, targets, tally)
+
+
+def validation_nmse(states: Floats, task: Task) -> float:
+    """On the last fifth of the training rows. A series' states may stop after them."""
+    assert task.targets is not None
+    if task.sequences is None:
+        train = task.train[task.train < len(states)]
+        rows, targets = SelectedRows(states, train)[:], task.targets[train]
+    else:
+        cases = cases_of(states, task)
+        train = cases.divisions[0][0]
+        rows, targets = cases.rows(train)[:], cases.targets[train]
+    variance = targets.var(axis=0)
+    return float(
+        np.mean(Ridge().fit(rows, targets).validation_mse / np.where(variance, variance, 1))
+    )

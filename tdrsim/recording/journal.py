@@ -4,18 +4,28 @@ HDF5 does not survive a crash in mid-write. So each piece is a small file of its
 appears in ``OUTPUT.partial/`` by one rename.
 """
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tdrsim.errors import InputError
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tdrsim.errors import InputError, TdrsimError
 from tdrsim.output import new_file
 from tdrsim.recording.hdf5 import Format, read_tree, write_tree
 
 _PIECE = Format("journal", 1)
 _MANIFEST, _SUFFIX = "job.json", ".piece.h5"
 _AFRESH = "start afresh with --force and no --resume"
+
+
+def digest(*arrays: ArrayLike) -> str:
+    """For a job to name arrays by."""
+    return hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
 
 
 class Journal:
@@ -66,6 +76,17 @@ class Journal:
                 path.unlink()
         if self.folder.is_dir() and not any(self.folder.iterdir()):
             self.folder.rmdir()
+
+    @contextmanager
+    def mentioning_resume(self, pieces: str) -> Iterator[None]:
+        try:
+            yield
+        except TdrsimError as error:
+            if self._begun:
+                error.args = (
+                    f"{error} The finished {pieces} are kept: --resume continues from them.",
+                )
+            raise
 
     def refuse_changes(self, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
         if changed := sorted(key for key in {*earlier, *now} if earlier.get(key) != now.get(key)):

@@ -8,13 +8,11 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from warnings import WarningMessage
 
 import h5py
 import numpy as np
 
 from tdrsim.checks import Floats
-from tdrsim.errors import TdrsimWarning
 from tdrsim.limits import check_disk
 from tdrsim.output import new_file
 from tdrsim.recording.captures import write_capture
@@ -42,7 +40,7 @@ class RecordingWriter:
             file["experiment"] = contents.experiment
         if contents.model:
             write_tree(file, {"model": contents.model})
-        write_tree(file, {"provenance": {**_environment(), **contents.provenance}})
+        write_tree(file, {"provenance": {**environment(), **contents.provenance}})
 
     def append(self, states: Floats) -> None:
         self._states[self._rows : self._rows + len(states)] = states
@@ -56,10 +54,9 @@ class RecordingWriter:
     def note(self, provenance: Mapping[str, Any]) -> None:
         write_tree(self._file["provenance"], provenance)
 
-    def keep_warnings(self, caught: Iterable[WarningMessage]) -> None:
-        """Store tdrsim's own warnings, to be shown beside every later score."""
-        messages = [str(item.message) for item in caught if item.category is TdrsimWarning]
-        self.note({"warnings": list(dict.fromkeys(messages))[:_MOST_WARNINGS] or None})
+    def keep_warnings(self, messages: Sequence[str]) -> None:
+        """Store them, to be shown beside every later score."""
+        self.note({"warnings": list(messages[:_MOST_WARNINGS]) or None})
 
     def add_capture(
         self,
@@ -114,7 +111,7 @@ def _write_mask(file: h5py.File, contents: Contents) -> None:
     write_array(file, "mask_columns", mask.columns, "column, (channel, lag)")
 
 
-def _environment() -> dict[str, object]:
+def environment() -> dict[str, object]:
     versions = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),

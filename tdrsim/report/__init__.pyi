@@ -5,4 +5,5 @@ from .studies import capacity_figure as capacity_figure
 from .studies import comparison_figure as comparison_figure
 from .studies import forecast_figure as forecast_figure
 from .style import save_figure as save_figure
+from .sweeps import sweep_figure as sweep_figure
 from .traces import trace_figure as trace_figure

@@ -1,11 +1,8 @@
 """Running an experiment on instruments, into a recording."""
 
-import contextlib
-import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -16,13 +13,13 @@ from tdrsim.bench.file import BenchFile, BenchLike
 from tdrsim.bench.planning import Drive, Plan, describe_plan, make_plan, peak_volts
 from tdrsim.bench.shots import Shooter, Shot
 from tdrsim.bench.station import connect
-from tdrsim.errors import InputError, TdrsimError, warn
+from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.limits import check_disk
 from tdrsim.output import check_output
-from tdrsim.recording.journal import Journal
+from tdrsim.recording.journal import Journal, digest
 from tdrsim.recording.writer import RecordingWriter, write_recording
-from tdrsim.running.benches import MOCK, opened_bench
+from tdrsim.running.benches import bench_for, is_mock, refuse_unread_by_bench
 from tdrsim.running.common import collecting_warnings, contents_of
 from tdrsim.running.drive import patterns_of
 from tdrsim.sampling.degrading import state_precision, variation
@@ -54,19 +51,23 @@ def acquire(
     before each shot. After any stop, ``resume`` goes on.
     """
     experiment = load_experiment(experiment, device=device)
-    drive, inputs = _drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
+    drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
     drive = replace(drive, bias_lock=bias_lock)
     sources = [*experiment.files, *([Path(bench)] if isinstance(bench, str | Path) else [])]
     output = check_output(output, force=force, sources=sources)
     if transcript and Path(transcript).resolve() == output.resolve():
         raise InputError(f"{output} is the recording. Name another file for the transcript.")
-    source = "mock bench" if bench == MOCK else "bench"
-    with _bench_of(bench, experiment) as file, collecting_warnings() as caught:
+    source = "mock bench" if is_mock(bench) else "bench"
+    with bench_for(bench, experiment) as file, collecting_warnings() as caught:
         journal = Journal(output, _job(experiment, drive, file, source), resume=resume, force=force)
         peak = peak_volts(file, drive, inputs)
         if file.bias is None and drive.bias:
             warn(f"{file.source} has no [bias], so set the bias of {drive.bias:g} V by hand.")
-        if file.bias and bench != MOCK and "bias" not in experiment.drive_settings.model_fields_set:
+        if (
+            file.bias
+            and not is_mock(bench)
+            and "bias" not in experiment.drive_settings.model_fields_set
+        ):
             raise InputError(
                 f"{experiment.source}: drive.bias is missing, and {file.source} has a supply to "
                 "set. Give the bias, or take [bias] out to leave the supply as it is."
@@ -85,7 +86,7 @@ def acquire(
                 "Use another disk.",
             )
             store = _ShotFirst(journal, plan, identities)
-            with _mentioning_resume(journal), station.live(drive.bias):
+            with journal.mentioning_resume("shots"), station.live(drive.bias):
                 for _ in Shooter(station, plan, drive, inputs, store).shots():
                     pass
         contents = contents_of(
@@ -117,25 +118,22 @@ def plan_acquisition(
 ) -> dict[str, Any]:
     """What `acquire` would do. It asks the instruments for their limits, and sets nothing."""
     experiment = load_experiment(experiment, device=device)
-    drive, inputs = _drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
-    with _bench_of(bench, experiment) as file:
+    drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
+    with bench_for(bench, experiment) as file:
         peak = peak_volts(file, drive, inputs)
         with connect(file, transcript, look_only=True) as station:
             plan = make_plan(station.generator, station.scope, drive, len(inputs))
             return describe_plan(plan, station.generator, station.scope, drive, peak)
 
 
-def _bench_of(bench: BenchLike, experiment: Experiment) -> AbstractContextManager[BenchFile]:
-    mocked = bench == MOCK and experiment.has("device")
-    return opened_bench(bench, experiment.device if mocked else None, experiment.seed)
-
-
-def _drive_of(
-    experiment: Experiment, bench: BenchLike, repeats: int, shots: int, lead: int | None
+def drive_of(
+    experiment: Experiment,
+    bench: BenchLike,
+    repeats: int = 1,
+    shots: int = 1,
+    lead: int | None = None,
 ) -> Drive:
-    unread = ("node", "reservoir", "sampling", *(() if bench == MOCK else ("device",)))
-    remedy = "Set drive.bias for the phase, and drive.scale for the input gain."
-    experiment.refuse_unread(unread, "a bench", remedy)
+    refuse_unread_by_bench(experiment, device=not is_mock(bench))
     patterns_of(experiment, per_sequence=False)
     settings, step_time = experiment.drive_settings, experiment.node_time * experiment.mask.nodes
     known = experiment.device if experiment.has("device") else None
@@ -166,9 +164,6 @@ def _drive_of(
 
 
 def _job(experiment: Experiment, drive: Drive, bench: BenchFile, source: str) -> dict[str, Any]:
-    def digest(*arrays: Any) -> str:
-        return hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
-
     task, mask = experiment.task, drive.mask
     plain = {name: value for name, value in vars(drive).items() if name != "mask"}
     plain["bias_lock"] = plain["bias_lock"] or None
@@ -215,16 +210,6 @@ class _ShotFirst:
         if name.startswith("shot"):
             for waiting in list(self._waiting):
                 self._journal.put(waiting, self._waiting.pop(waiting))
-
-
-@contextlib.contextmanager
-def _mentioning_resume(journal: Journal) -> Iterator[None]:
-    try:
-        yield
-    except TdrsimError as error:
-        if "shot-0-0" in journal:
-            error.args = (f"{error} The finished shots are kept: --resume continues from them.",)
-        raise
 
 
 def _assemble(

@@ -2,14 +2,31 @@
 
 import contextlib
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from tdrsim.bench.file import BenchFile, BenchLike, load_bench
-from tdrsim.experiment.experiment import load_device
+from tdrsim.experiment.experiment import Experiment, load_device
 from tdrsim.models.device import Device
 
-MOCK = "mock"
+MOCK, _MOCK_SOURCE = "mock", "the mock bench"
+
+
+def is_mock(bench: BenchLike) -> bool:
+    return bench.source == _MOCK_SOURCE if isinstance(bench, BenchFile) else bench == MOCK
+
+
+def bench_for(bench: BenchLike, experiment: Experiment) -> AbstractContextManager[BenchFile]:
+    mocked = bench == MOCK and experiment.has("device")
+    return opened_bench(bench, experiment.device if mocked else None, experiment.seed)
+
+
+def refuse_unread_by_bench(experiment: Experiment, *, device: bool) -> None:
+    """``device`` is whether its keys are unread too, as they are unless it is the mock's."""
+    remedy = "Set drive.bias for the phase, and drive.scale for the input gain."
+    unread = ("node", "reservoir", "sampling", *["device"] * device)
+    experiment.refuse_unread(unread, "a bench", remedy)
 
 
 @contextlib.contextmanager
@@ -25,4 +42,4 @@ def opened_bench(
     with MockBench(
         device if isinstance(device, Device) else load_device(device), seed=seed
     ) as mock:
-        yield replace(load_bench(mock.bench_settings()), source="the mock bench")
+        yield replace(load_bench(mock.bench_settings()), source=_MOCK_SOURCE)

@@ -1,11 +1,10 @@
 """What every source does alike when it records an experiment."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tdrsim.errors import TdrsimWarning
+from tdrsim.errors import noting_warnings, warn
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.recording.contents import Contents
 
@@ -31,10 +30,9 @@ def contents_of(
 
 
 @contextmanager
-def collecting_warnings() -> Iterator[list[warnings.WarningMessage]]:
+def collecting_warnings() -> Iterator[list[str]]:
     """Collect the block's warnings, for a recording to keep, and give each once when it ends."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", TdrsimWarning)
+    with noting_warnings() as caught:
         yield caught
-    for message, category in {str(item.message): item.category for item in caught}.items():
-        warnings.warn(message, category, stacklevel=4)
+    for message in caught:
+        warn(message)

@@ -12,6 +12,7 @@ from tdrsim.checks import Floats
 from tdrsim.errors import warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.models.delay.reservoir import DelayReservoir
+from tdrsim.models.discrete import check_room_for_states
 from tdrsim.models.forgetting import NOT_FORGETTING
 from tdrsim.output import check_output
 from tdrsim.recording.writer import check_room, write_recording
@@ -60,6 +61,18 @@ def simulate(
                 writer.note({"device": experiment.table("device"), "sampling": asdict(twin.chain)})
             writer.keep_warnings(caught)
     return output
+
+
+def simulated_states(experiment: Experiment) -> Floats:
+    """What `simulate` would record, in memory."""
+    reservoir, inputs = experiment.reservoir, experiment.task.inputs
+    check_room_for_states(len(inputs), reservoir.features)
+    if not experiment.has("device"):
+        return reservoir.run(inputs)
+    states = np.concatenate(list(Twin(experiment).states()))
+    if not reservoir.forgets(inputs):
+        warn(NOT_FORGETTING)
+    return states
 
 
 def check_overrides(experiment: Experiment) -> None:

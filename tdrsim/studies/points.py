@@ -10,15 +10,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
+from numpy.linalg import LinAlgError
 from threadpoolctl import threadpool_limits
 
 from tdrsim.checks import check_count
-from tdrsim.errors import TdrsimError
+from tdrsim.errors import BlowUpError, InputError, TdrsimError
 from tdrsim.progress import track
 
 Point = TypeVar("Point")
 Result = TypeVar("Result")
 
+MOST_WORKERS = 1024
 # Workers take about this long to start and to load the kernels.
 _WORTH_WORKERS = 4.0
 
@@ -29,6 +31,7 @@ class Outcome(Generic[Result]):
 
     result: Result | None = None
     error: str | None = None
+    diverged: bool = False
 
     def unwrap(self) -> Result:
         if self.error is not None:
@@ -42,45 +45,110 @@ def run_points(
     description: str,
     workers: int | None = None,
 ) -> Iterator[Outcome[Result]]:
-    """Each point's outcome, in order. By default, long work is spread over every core."""
-    if workers is not None:
-        check_count(workers=workers)
-    return track(_outcomes(measure, points, workers), description, len(points))
-
-
-def _outcomes(
-    measure: Callable[[Point], Result], points: Sequence[Point], workers: int | None
-) -> Iterator[Outcome[Result]]:
-    done, spent = 0, 0.0
-    with threadpool_limits(1):
-        while done < len(points) and (
-            workers == 1 or (workers is None and _is_short(done, spent, len(points)))
-        ):
-            started = time.perf_counter()
-            outcome = _attempt(measure, points[done])
-            # The first point also loads the kernels, and says nothing of the rest.
-            spent += (time.perf_counter() - started) * bool(done)
+    """Each point's outcome, in order."""
+    early, done = {}, 0
+    for index, outcome in track(Runner(workers).run(measure, points), description, len(points)):
+        early[index] = outcome
+        while done in early:
+            yield early.pop(done)
             done += 1
-            yield outcome
-    if done < len(points):
-        from joblib import Parallel, delayed, parallel_config
-
-        with parallel_config("loky", inner_max_num_threads=1):
-            parallel = Parallel(workers or -1, return_as="generator")
-        yield from parallel(delayed(_in_worker)(measure, point) for point in points[done:])
 
 
-def _is_short(done: int, spent: float, total: int) -> bool:
-    return done < 2 or total - done < 2 or spent / (done - 1) * (total - done) < _WORTH_WORKERS
+class Runner:
+    """By default, work that proves long is spread over every core. Or else over a Dask cluster."""
+
+    def __init__(self, workers: int | None = None, scheduler: str | None = None) -> None:
+        if workers is not None:
+            check_count(workers=workers)
+            if workers > MOST_WORKERS:
+                raise InputError(f"{workers} workers are too many. Give {MOST_WORKERS} at most.")
+            if scheduler:
+                raise InputError("A scheduler has its own workers. Leave out --workers.")
+        self._workers, self._scheduler = workers, scheduler
+        self._tried, self._spent = 0, 0.0
+
+    def run(
+        self,
+        measure: Callable[[Point], Result],
+        points: Sequence[Point],
+        later: int = 0,
+        foresee: Callable[[float], None] | None = None,
+    ) -> Iterator[tuple[int, Outcome[Result]]]:
+        """Each point's index and outcome, as it finishes.
+
+        ``later`` more such points will follow in other calls. ``foresee`` is told the seconds that
+        these will take, as soon as that is known.
+        """
+        if self._scheduler:
+            from tdrsim.studies.cluster import run_on_cluster
+
+            yield from run_on_cluster(self._scheduler, measure, points, foresee)
+            return
+        done = 0
+        with threadpool_limits(1):
+            while done < len(points):
+                if foresee and self._tried == 2:
+                    left = len(points) - done
+                    foresee(self._spent * left / (1 if self._stays(left) else self._cores))
+                    foresee = None
+                if not (foresee or self._stays(len(points) - done + later)):
+                    break
+                started = time.perf_counter()
+                outcome = attempt(measure, points[done])
+                # The first point also loads the kernels, and says nothing of the rest.
+                self._spent += (time.perf_counter() - started) * bool(self._tried)
+                self._tried += 1
+                yield done, outcome
+                done += 1
+        if done < len(points):
+            self._workers = self._cores
+            yield from _in_processes(measure, points, done, self._workers)
+
+    @property
+    def _cores(self) -> int:
+        from joblib import cpu_count
+
+        return self._workers or int(cpu_count())
+
+    def _stays(self, left: int) -> bool:
+        if self._workers is not None:
+            return self._workers == 1
+        return (
+            self._tried < 2 or left < 2 or self._spent / (self._tried - 1) * left < _WORTH_WORKERS
+        )
 
 
-def _attempt(measure: Callable[[Point], Result], point: Point) -> Outcome[Result]:
+def attempt(measure: Callable[[Point], Result], point: Point) -> Outcome[Result]:
     try:
         return Outcome(measure(point))
-    except TdrsimError as error:
-        return Outcome(error=str(error))
+    except (TdrsimError, LinAlgError, MemoryError) as error:
+        return Outcome(error=str(error) or repr(error), diverged=isinstance(error, BlowUpError))
 
 
-def _in_worker(measure: Callable[[Point], Result], point: Point) -> Outcome[Result]:
+def attempt_in_worker(
+    measure: Callable[[Point], Result], index: int, point: Point
+) -> tuple[int, Outcome[Result]]:
     os.environ["TDRSIM_QUIET"] = "1"
-    return _attempt(measure, point)
+    return index, attempt(measure, point)
+
+
+def _in_processes(
+    measure: Callable[[Point], Result], points: Sequence[Point], first: int, workers: int
+) -> Iterator[tuple[int, Outcome[Result]]]:
+    from concurrent.futures import BrokenExecutor
+
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        parallel = Parallel(
+            workers, return_as="generator_unordered", batch_size=1, pre_dispatch="3*n_jobs"
+        )
+    calls = (
+        delayed(attempt_in_worker)(measure, at, points[at]) for at in range(first, len(points))
+    )
+    try:
+        yield from parallel(calls)
+    except BrokenExecutor as error:
+        raise TdrsimError(
+            "A worker process was killed, as happens when memory runs out. Use fewer --workers."
+        ) from error

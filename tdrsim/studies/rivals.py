@@ -14,9 +14,7 @@ from tdrsim.masking.mask import random_bias
 from tdrsim.models.echo_state.network import EchoStateNetwork
 from tdrsim.models.echo_state.topologies import Placement, Topology
 from tdrsim.models.nvar import NVAR, count_products
-from tdrsim.readout.cases import cases_of
-from tdrsim.readout.ridge import Ridge
-from tdrsim.readout.scoring import score_states
+from tdrsim.readout.scoring import score_states, validation_nmse
 from tdrsim.recording.contents import UNUSED, Task
 from tdrsim.reservoir import Reservoir
 from tdrsim.sampling.degrading import degrade
@@ -134,18 +132,8 @@ def _search(rival: Rival, task: Task) -> Gains:
 
 
 def _validation_error(rival: Rival, gains: Gains, task: Task) -> float:
-    assert task.targets is not None
-    if task.sequences is None:
-        train = task.train[:_SEARCHED_ROWS]
-        states, targets = rival.states(gains, task, 0, train[-1] + 1)[train], task.targets[train]
-    else:
-        cases = cases_of(rival.states(gains, task, 0), task)
-        train = cases.divisions[0][0]
-        states, targets = cases.rows(train)[:], cases.targets[train]
-    variance = targets.var(axis=0)
-    return float(
-        np.mean(Ridge().fit(states, targets).validation_mse / np.where(variance, variance, 1))
-    )
+    steps = task.train[:_SEARCHED_ROWS][-1] + 1 if task.sequences is None else None
+    return validation_nmse(rival.states(gains, task, 0, steps), task)
 
 
 @functools.lru_cache(maxsize=2)

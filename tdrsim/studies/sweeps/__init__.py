@@ -1,0 +1,1 @@
+"""A grid of experiments, simulated or on a bench."""

@@ -1,0 +1,138 @@
+"""The points of a sweep: every combination of some keys' values, for each seed."""
+
+import contextlib
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tdrsim.checks import check_count
+from tdrsim.errors import InputError, TdrsimError
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.settings import normal_key
+
+MOST_POINTS, MOST_VALUES = 1_000_000, 10_000
+
+Values = str | Iterable[Any]
+"""The values themselves, or text: ``START:STOP:COUNT``, that with ``:log``, or ``A,B,C``."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The last axis changes fastest, and the seed faster still."""
+
+    experiment: Experiment
+    axes: dict[str, list[Any]]
+    seeds: int
+
+    @classmethod
+    def checked(cls, experiment: Experiment, over: Mapping[str, Values], seeds: int) -> Self:
+        check_count(seeds=seeds)
+        axes = {normal_key(key): _values(experiment, key, over[key]) for key in over}
+        if len(axes) < len(over):
+            raise InputError("A key is swept twice. Name each once.")
+        if "seed" in axes and seeds > 1:
+            raise InputError("Either sweep the seed, or give a number of --seeds.")
+        if not axes and seeds == 1:
+            raise InputError("There is nothing to sweep. Give --over KEY=START:STOP:COUNT.")
+        if (size := seeds * math.prod(map(len, axes.values()))) > MOST_POINTS:
+            raise InputError(
+                f"The grid has {size} points, and {MOST_POINTS} is the limit. Thin it."
+            )
+        load_files(experiment)
+        # Each value is tried beside the other axes' first, which it may depend on.
+        first = {key: values[0] for key, values in axes.items()}
+        for key, values in axes.items():
+            changed = [experiment.with_settings({**first, key: value}) for value in values]
+            axes[key] = [
+                _as_read(one, key, value) for one, value in zip(changed, values, strict=True)
+            ]
+            if any(axes[key].count(value) > 1 for value in axes[key][:100]):
+                raise InputError(f"{key} takes a value twice. Give distinct ones, or fewer.")
+            for one, value in zip(changed, values, strict=True):
+                if isinstance(value, str | list):
+                    load_files(one)
+        return cls(experiment, axes, seeds)
+
+    def __len__(self) -> int:
+        return self.seeds * math.prod(map(len, self.axes.values()))
+
+    def settings(self, index: int) -> dict[str, Any]:
+        index, repeat = divmod(index, self.seeds)
+        places = np.unravel_index(index, [len(values) for values in self.axes.values()] or [1])
+        chosen = {key: self.axes[key][at] for key, at in zip(self.axes, places, strict=False)}
+        return {**chosen, "seed": chosen.get("seed", self.experiment.seed + repeat)}
+
+    def at(self, index: int) -> Experiment:
+        return self.experiment.with_settings(self.settings(index))
+
+
+def parse_range(text: str) -> tuple[list[str], bool]:
+    """The parts of ``A:B:...``, and whether it ends in ``:log``."""
+    parts = [part.strip() for part in text.split(":")]
+    logarithmic = parts[-1].lower() == "log"
+    return parts[: len(parts) - logarithmic], logarithmic
+
+
+def parse_list(text: str) -> list[Any]:
+    try:
+        return list(tomllib.loads(f"values = [{text}]")["values"])
+    except tomllib.TOMLDecodeError:
+        return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def range_ends(experiment: Experiment, key: str, ends: list[str], logarithmic: bool) -> list[Any]:
+    """Read as the key is, so that they may have its units. A whole-numbered key's are ints."""
+    read = [experiment.with_settings({key: end}).value(normal_key(key)) for end in ends]
+    if not all(type(end) in (int, float) for end in read):
+        raise InputError(f"{key} is not a number, so it has no range. List its values: A,B,C.")
+    if logarithmic and min(read) <= 0:
+        raise InputError(f"{key}: a logarithmic range needs both ends above zero.")
+    return read
+
+
+def _values(experiment: Experiment, key: str, given: Values) -> list[Any]:
+    if not isinstance(given, str):
+        values = [np.asarray(value).tolist() for value in given] if np.iterable(given) else [given]
+    elif ":" not in given or '"' in given:
+        values = parse_list(given)
+    else:
+        parts, logarithmic = parse_range(given)
+        if len(parts) != 3 or not parts[2].isdecimal():
+            raise InputError(
+                f"{key}={given} is no range. Write START:STOP:COUNT, as in 0.1:0.9:5, where COUNT "
+                "is the number of values, with both ends."
+            )
+        start, stop = range_ends(experiment, key, parts[:2], logarithmic)
+        count = int(parts[2])
+        if count == 1 and start != stop:
+            raise InputError(f"{key}={given} cannot hold both its ends. Give a COUNT of 2 or more.")
+        spaced = (np.geomspace if logarithmic else np.linspace)(
+            start, stop, min(count, MOST_VALUES + 1)
+        )
+        # Rounded, so that 0.3 is the 0.3 that a user would type.
+        tiny = 1e-13 * max(abs(start), abs(stop)) * (not logarithmic)
+        values = [
+            round(value)
+            if isinstance(start, int)
+            else float(f"{value * (abs(value) > tiny) + 0:.13g}")
+            for value in spaced.tolist()
+        ]
+    if not 0 < len(values) <= MOST_VALUES:
+        size = f"more than {MOST_VALUES} values" if values else "an empty range"
+        raise InputError(f"{key} has {size}. Give from 1 to {MOST_VALUES} values.")
+    return values
+
+
+def _as_read(experiment: Experiment, key: str, written: Any) -> Any:
+    value = experiment.value(key)
+    return written if value is None else value
+
+
+def load_files(experiment: Experiment) -> None:
+    """So that the arrays that it names travel to the workers. Any fault is that point's own."""
+    with contextlib.suppress(TdrsimError):
+        _ = experiment.task, experiment.has("device") and experiment.device, experiment.reservoir

@@ -1,0 +1,146 @@
+"""Running a grid into its file, by way of a journal that survives any stop."""
+
+import functools
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from tdrsim.bench.file import BenchLike
+from tdrsim.errors import InputError, suggest, warn
+from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.output import check_output, choose_folder, new_file
+from tdrsim.progress import tell, track
+from tdrsim.recording.hdf5 import write_tree
+from tdrsim.recording.journal import Journal, digest
+from tdrsim.recording.writer import environment
+from tdrsim.running.benches import bench_for, is_mock, refuse_unread_by_bench
+from tdrsim.running.simulation import check_overrides
+from tdrsim.studies.points import Runner
+from tdrsim.studies.sweeps.grid import Grid, Values
+from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, row_of, simulated_point
+from tdrsim.studies.sweeps.results import SWEEP, Sweep, table_type, write_table
+from tdrsim.units import format_duration
+
+_MANY_POINTS, _LONG = 100, 20.0
+
+
+def sweep(
+    experiment: ExperimentLike,
+    over: Mapping[str, Values],
+    output: str | Path,
+    *,
+    seeds: int = 1,
+    measure: Measure = "score",
+    device: str | Path | None = None,
+    bench: BenchLike | None = None,
+    recordings: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    resume: bool = False,
+    force: bool = False,
+    tell: Callable[[str], None] = tell,
+) -> Sweep:
+    """Measure every combination of the values in ``over``, such as ``{"node.phase": "-1:1:21"}``.
+
+    Each is run for ``seeds`` seeds, from the experiment's own on. It is simulated, on local
+    ``workers`` or a Dask ``scheduler``'s; or played on a ``bench``, which can keep its
+    ``recordings`` in a folder. After any stop, ``resume`` goes on.
+    """
+    experiment = load_experiment(experiment, device=device)
+    if measure not in get_args(Measure):
+        raise InputError(f"measure is {measure!r}. {suggest(measure, get_args(Measure))}")
+    if bench is None and recordings is not None:
+        raise InputError("Only a bench's recordings are kept. `simulate --set` makes any other.")
+    if bench is not None and (workers or scheduler):
+        raise InputError("A bench plays one point at a time. Leave out --workers and --scheduler.")
+    runner, grid = Runner(workers, scheduler), Grid.checked(experiment, over, seeds)
+    check_read(experiment, grid.settings(0), bench)
+    columns = columns_of(measure, grid.at(0).task)
+    if Path(output).suffix.lower() in (".csv", ".json"):
+        raise InputError(
+            "A sweep is HDF5, so name it like sweep.h5. `tdrsim export` makes CSV of it."
+        )
+    sources = [*experiment.files, *([Path(bench)] if isinstance(bench, str | Path) else [])]
+    output = check_output(output, force=force, sources=sources)
+    source = source_of(experiment, bench)
+    job = {"grid": list(grid.axes.items()), "seeds": seeds, "measure": measure, "source": source}
+    journal = Journal(output, job | job_of(experiment), resume=resume, force=force)
+
+    def foresee(seconds: float) -> None:
+        if len(grid) >= _MANY_POINTS or seconds > _LONG:
+            tell(f"{len(grid)} points, which will take about {format_duration(seconds)}.")
+
+    with journal.mentioning_resume("points"):
+        if bench is None:
+            left = [index for index in range(len(grid)) if f"point-{index}" not in journal]
+            outcomes = runner.run(
+                functools.partial(simulated_point, grid, measure), left, 0, foresee
+            )
+            for at, outcome in track(outcomes, "Sweeping", len(left)):
+                journal.put(f"point-{left[at]}", row_of(outcome))
+        else:
+            from tdrsim.studies.sweeps.on_bench import check_limits, run_on_bench
+
+            with bench_for(bench, experiment) as file:
+                check_limits(grid, file)
+                folder = recordings and choose_folder(recordings, "", force=force or resume)
+                run_on_bench(grid, measure, file, journal, folder or None, foresee)
+    _assemble(output, grid, columns, source, journal, force=force)
+    journal.remove()
+    result = Sweep(output)
+    if failed := np.flatnonzero(result.table["status"] != b"ok").tolist():
+        message = result.table["message"][failed[0]].decode()
+        warn(f"{len(failed)} of {len(grid)} points failed or diverged. The first: {message}")
+    return result
+
+
+def source_of(experiment: Experiment, bench: BenchLike | None) -> str:
+    if bench is not None:
+        return "mock bench" if is_mock(bench) else "bench"
+    return "simulated device" if experiment.has("device") else "simulation"
+
+
+def check_read(experiment: Experiment, changes: Mapping[str, Any], bench: BenchLike | None) -> None:
+    """Refuse keys that the source does not read: a map of them would show only noise."""
+    changed = experiment.with_settings(changes)
+    if bench is None:
+        check_overrides(changed)
+        changed.overridden = tuple(changes)
+        changed.refuse_unread(("drive.sample_rate", "device.latency"), "a simulation")
+    else:
+        refuse_unread_by_bench(changed, device=not is_mock(bench))
+        changed.overridden = tuple(changes)
+        refuse_unread_by_bench(changed, device=True)
+
+
+def job_of(experiment: Experiment) -> dict[str, Any]:
+    """What a resumed run must share with the stopped one, the contents of its files included."""
+    return {"experiment": experiment.to_toml(), "files": digest(*experiment.arrays.contents())}
+
+
+def _assemble(
+    output: Path, grid: Grid, columns: list[str], source: str, journal: Journal, *, force: bool
+) -> None:
+    played = "reference-0" in journal
+    measures = [*columns, *["turn", "time"] * played]
+
+    def rows() -> Iterator[Row]:
+        for index in range(len(grid)):
+            yield {**(journal.get(f"point-{index}") or {}), **grid.settings(index)}
+
+    with new_file(output, force=force) as draft, SWEEP.create(draft) as file:
+        first = grid.at(0)
+        described = {"source": source, "task": first.task.name, "measures": columns}
+        write_tree(file, {**described, "axes": json.dumps(grid.axes), "provenance": environment()})
+        file["experiment"] = grid.experiment.to_toml()
+        write_tree(file, {"model": grid.experiment.arrays.used or None})
+        write_table(file, "points", table_type(grid.axes, measures), len(grid), rows())
+        if played:
+            from tdrsim.studies.sweeps.on_bench import reference_turns
+
+            seed, turns = grid.experiment.seed, reference_turns(len(grid))
+            visits = ({"seed": seed, **(journal.get(f"reference-{at}") or {})} for at in turns)
+            write_table(file, "references", table_type({}, measures), len(turns), visits)

@@ -1,0 +1,140 @@
+"""Improving a mask's weights and biases, by gradient, against the noisy twin.
+
+The loss is the readout's expected error under the states' noise. That is ridge regression with
+the noise's variance for its penalty, so a mask cannot gain by differences that noise would bury.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.optimize import minimize
+
+from tdrsim.checks import Floats
+from tdrsim.errors import BlowUpError, InputError
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.masking.mask import Mask
+from tdrsim.models.delay.reservoir import DelayReservoir
+from tdrsim.models.device import resting_state
+from tdrsim.studies.tuning.adjoint import drive_gradient
+from tdrsim.studies.tuning.objective import QuickTwin, searched_inputs
+from tdrsim.studies.tuning.space import input_reach
+
+# As a share of the signal's range. With none, the readout's weights would drown the gradient.
+_LEAST_NOISE = 1e-4
+_TOLERANCE = 1e-4
+_RANGE_POWER = 8
+_WALL, _WALL_STARTS = 30.0, 0.96
+_FIRST_MOVE = 0.05
+
+
+def check_optimisable(experiment: Experiment) -> None:
+    if experiment.reservoir_settings.kind != "delay" or experiment.task.sequences is not None:
+        raise InputError("A mask is optimised only for a delay node on a series. Give 0 steps.")
+
+
+def optimised_mask(experiment: Experiment, steps: int, most_input: float) -> dict[str, Any]:
+    """The settings of the mask that did best on the validation rows. ``|J| <= most_input``."""
+    loss = _Loss(experiment, most_input)
+    minimize(
+        loss,
+        loss.start,
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": steps, "maxfun": 2 * steps, "maxls": 6, "ftol": 1e-7, "gtol": 0},
+    )
+    rounded = np.vectorize(lambda value: float(f"{value:.5g}"))
+    return {
+        "mask.kind": "given",
+        "mask.bias": 0.0,
+        "mask.weights": rounded(loss.best.weights).tolist(),
+        "mask.biases": rounded(loss.best.bias).tolist(),
+    }
+
+
+class _Loss:
+    """Of a table with a row for each node: what each column adds to J at its most, and the bias."""
+
+    def __init__(self, experiment: Experiment, most_input: float) -> None:
+        reservoir, task = experiment.reservoir, experiment.task
+        assert isinstance(reservoir, DelayReservoir)
+        assert task.targets is not None
+        self._reservoir = replace(
+            reservoir, node=replace(reservoir.node, noise=0.0), tolerance=_TOLERANCE
+        )
+        self._twin = QuickTwin.of(experiment) if experiment.has("device") else None
+        self._loop_noise = reservoir.node.noise * abs(
+            self._twin.device.output_scale if self._twin else 1
+        )
+        self._inputs, self._most = searched_inputs(experiment), most_input
+        held = len(task.train) // 5
+        self._fitted, self._held = task.train[:-held], task.train[-held:]
+        self._targets = task.targets / np.where(
+            deviations := task.targets[task.train].std(axis=0), deviations, 1
+        )
+        self.best, self._least = reservoir.mask, math.inf
+        self._reach = np.append(np.maximum(input_reach(experiment, self.best), 1e-12), 1.0)
+        table = np.column_stack([self.best.weights, self.best.bias]) * self._reach
+        # The optimiser's first step has length 1.
+        self._unit = _FIRST_MOVE * float(np.linalg.norm(table))
+        self.start = table.ravel() / self._unit
+        self._range_over_norm: float | None = None
+
+    def __call__(self, place: Floats) -> tuple[float, Floats]:
+        table = self._unit * place.reshape(self.best.nodes, -1)
+        values = table / self._reach
+        reservoir = replace(
+            self._reservoir, mask=Mask(values[:, :-1], values[:, -1], self.best.columns)
+        )
+        twin, inputs = self._twin, self._inputs
+        start = resting_state(reservoir) if twin else reservoir.constant_past(0.0)
+        try:
+            states = twin.states(reservoir, inputs) if twin else reservoir.advance(inputs)[0]
+        except BlowUpError:
+            return 10.0, np.zeros(len(place))
+        error, held_error, pull = self._errors(states)
+        peaks = np.abs(table).sum(axis=1) / self._most
+        if held_error < self._least and peaks.max() <= 1:
+            self.best, self._least = reservoir.mask, held_error
+
+        pull *= (twin.device.output_scale if twin else 1.0) / error
+        by_drive = drive_gradient(
+            reservoir, inputs, start, twin.device.tap if twin else "state", pull
+        )
+        read = np.column_stack([reservoir.mask.gather(inputs)[0], np.ones(len(inputs))])
+        gradient = by_drive.T @ read / self._reach
+        beyond = np.maximum(peaks - _WALL_STARTS, 0)
+        gradient += 2 * _WALL * beyond[:, np.newaxis] * np.sign(table) / self._most
+        return math.log(error) + _WALL * float(beyond @ beyond), self._unit * gradient.ravel()
+
+    def _errors(self, states: Floats) -> tuple[float, float, Floats]:
+        """The expected error on the fitted rows and on the held ones, and the first's gradient."""
+        fitted, targets = states[self._fitted], self._targets[self._fitted]
+        count, means, target_means = targets.size, fitted.mean(axis=0), targets.mean(axis=0)
+        # A smooth stand-in for the range, which the scope's steps grow with.
+        spread = fitted - means.mean()
+        odd_powers = spread * np.square(spread * np.square(spread))
+        norm = float(np.mean(odd_powers * spread)) ** (1 / _RANGE_POWER) or 1.0
+        if self._range_over_norm is None:
+            self._range_over_norm = float(np.ptp(states)) / norm
+        share = (
+            max(self._twin.rounding if self._twin else 0.0, _LEAST_NOISE) * self._range_over_norm
+        )
+        steady = math.hypot(self._twin.analogue if self._twin else 0.0, self._loop_noise)
+        variance = steady**2 + (share * norm) ** 2
+
+        centred = fitted - means
+        gram = centred.T @ centred + len(fitted) * variance * np.eye(len(means))
+        weights = solve(gram, centred.T @ (targets - target_means), assume_a="pos")
+        amplified = float(np.square(weights).sum()) / targets.shape[1]
+        residuals = centred @ weights + target_means - targets
+        held = (states[self._held] - means) @ weights + target_means - self._targets[self._held]
+        pull = np.zeros(states.shape)
+        by_norm = (odd_powers - odd_powers.mean()) / (spread.size * norm ** (_RANGE_POWER - 1))
+        pull[self._fitted] = (
+            2 * residuals @ weights.T / count + 2 * amplified * share**2 * norm * by_norm
+        )
+        noise = variance * amplified
+        return float(np.mean(residuals**2)) + noise, float(np.mean(held**2)) + noise, pull
