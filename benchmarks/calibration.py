@@ -67,8 +67,8 @@ def summarise(title, trials):
         row(key, *(f"{np.sum(values <= size)} of {len(values)}" for size in (1, 2, 3)))
 
 
-def many(title, make, seeds):
-    summarise(title, Parallel(-1)(delayed(trial)(make(seed), seed) for seed in seeds))
+def many(title, make, seeds, **options):
+    summarise(title, Parallel(-1)(delayed(trial)(make(seed), seed, **options) for seed in seeds))
 
 
 def lock(seed):
@@ -96,8 +96,12 @@ if __name__ == "__main__":
         many("Devices", devices.random_device, range(first, first + 20))
     if part in (None, "fast"):
         options = {"rows": 1000, "nodes": 2000, "rate": 25e9, "most_volts": 0.25}
-        summarise(
-            "30 ps", [trial(devices.fast_device(first), first, devices.FAST_BENCH, **options)]
+        many(
+            "30 ps",
+            devices.fast_device,
+            range(first, first + 6),
+            mock=devices.FAST_BENCH,
+            **options,
         )
     if part in (None, "poles"):
         for pole in (0.1, 0.3):

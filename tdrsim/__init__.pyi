@@ -39,11 +39,11 @@ from .readout.scoring import score_states as score_states
 from .readout.transfer import predict as predict
 from .recording.contents import Task as Task
 from .recording.reader import Recording as Recording
+from .report.describing import info as info
 from .report.reproductions import write_reproduction as write_reproduction
 from .reservoir import Reservoir as Reservoir
 from .running.acquiring import acquire as acquire
 from .running.acquiring import plan_acquisition as plan_acquisition
-from .running.describing import info as info
 from .running.drive import waveform as waveform
 from .running.drive import write_waveform as write_waveform
 from .running.importing import import_states as import_states
@@ -68,7 +68,10 @@ from .calibration.calibrate import calibrate_from as calibrate_from
 from .calibration.result import Calibration as Calibration
 from .calibration.result import load_calibration as load_calibration
 from .calibration.survey import CalibrationError as CalibrationError
+from .estimator import ReservoirTransformer as ReservoirTransformer
 from .experiment.writing import save_experiment as save_experiment
+from .report.exporting import export as export
+from .report.page import write_report as write_report
 from .studies.sweeps.results import Sweep as Sweep
 from .studies.sweeps.sweep import sweep as sweep
 from .studies.tuning.tune import Tuning as Tuning

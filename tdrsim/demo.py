@@ -7,6 +7,7 @@ from pathlib import Path
 from tdrsim.output import choose_folder
 from tdrsim.readout.scoring import score
 from tdrsim.report import comparison_figure, overview_figure, save_figure, trace_figure
+from tdrsim.report.page import write_report
 from tdrsim.running.acquiring import acquire
 from tdrsim.running.benches import MOCK
 from tdrsim.running.simulation import simulate
@@ -19,6 +20,7 @@ class Demo:
     folder: Path
     comparison: Comparison
     pictures: tuple[Path, ...]
+    report: Path
 
 
 def run_demo(
@@ -42,7 +44,10 @@ def run_demo(
     tell(f"$ tdrsim acquire {experiment} --bench mock -o {acquired}")
     acquire(experiment, MOCK, acquired, force=force)
     save_figure(trace_figure(acquired), pictures[1], force=force)
-    tell(f"$ tdrsim compare {simulated} {acquired} --figure {pictures[2]}\n")
+    tell(f"$ tdrsim compare {simulated} {acquired} --figure {pictures[2]}")
     comparison = compare([simulated, acquired])
     save_figure(comparison_figure(comparison), pictures[2], force=force)
-    return Demo(folder, comparison, tuple(pictures))
+    page = folder / "report.html"
+    tell(f"$ tdrsim report {simulated} {acquired} -o {page}\n")
+    write_report([simulated, acquired], page, rivals=comparison, force=force)
+    return Demo(folder, comparison, tuple(pictures), page)

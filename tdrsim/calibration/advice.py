@@ -9,8 +9,10 @@ from typing import Any
 from tdrsim.bench.file import BenchFile, BenchLike, load_bench
 from tdrsim.bench.planning import Drive, peak_volts
 from tdrsim.checks import check_count, check_positive
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.experiment.writing import settings_table
 from tdrsim.models.device import Device
 from tdrsim.models.nonlinearities import MachZehnder
 from tdrsim.units import format_quantity
@@ -22,7 +24,7 @@ _LIKE_GAIN = 0.05
 
 
 @dataclass(frozen=True)
-class Advice:
+class Advice(Tabular):
     """``settings`` are the keys to change, and ``experiment`` has them changed."""
 
     settings: dict[str, float]
@@ -30,6 +32,13 @@ class Advice:
     slot_over_response_time: float
     experiment: Experiment
     warnings: tuple[str, ...]
+
+    def tables(self) -> list[Table]:
+        note = (
+            f"The delay is {self.delay_ratio:.4g} input steps, and a slot "
+            f"{self.slot_over_response_time:.3g} response times."
+        )
+        return [settings_table(self.settings, note)]
 
     def as_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "experiment"}

@@ -125,7 +125,9 @@ class _Problem:
     def __init__(self, fit: Fit, names: Sequence[str]) -> None:
         self._fit, self._names, device = fit, names, fit.device
         duration = max(len(view.shot.levels) * view.shot.slot for view in fit.views)
-        self._coordinates = [coordinate(name, device, duration) for name in names]
+        self._coordinates = [
+            coordinate(name, device, duration, fit.views[0].shot.interval) for name in names
+        ]
         self._start = np.array(
             [
                 one.of(value_of(device, name))

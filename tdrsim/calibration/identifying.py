@@ -10,7 +10,7 @@ import numpy as np
 from tdrsim.calibration.curves import curve_unknowns, with_knots
 from tdrsim.calibration.edges import Timing
 from tdrsim.calibration.fitting import Fit, best
-from tdrsim.calibration.parameters import Knots
+from tdrsim.calibration.parameters import Knots, fastest_filter
 from tdrsim.calibration.shots import Shot
 from tdrsim.calibration.starting import (
     DOUBTFUL,
@@ -135,7 +135,8 @@ def _with_optional_values(fit: Fit) -> Fit:
     device = fit.device
     duration = max(len(view.shot.levels) * view.shot.slot for view in fit.views)
     starts = {
-        "drive_response_time": 0.3 * device.response_time,
+        "drive_response_time": 2
+        * fastest_filter(1.8 * device.response_time, fit.views[0].shot.interval),
         "drive_highpass_time": 100 * duration,
         "saturation": 5.0,
     }

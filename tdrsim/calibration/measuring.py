@@ -21,7 +21,7 @@ _BIAS_SHARES = (0.0, 1 / 32, 1 / 12, 0.2, 0.4, 0.6, 0.8, 1.0)
 # In radians at the drive's peak: enough to show the curvature, and what a rise aims for.
 _ENOUGH_SWING, _WANTED_SWING = 0.6, 0.8
 _SLOT, _SAMPLES_A_RESPONSE, _LEAST_SAMPLES_A_SLOT = 3.0, 4.0, 6
-_USUAL_SLOTS, _MOST_SLOTS = 2000, 40_000
+_USUAL_SLOTS, _MANY_SLOTS, _MOST_SLOTS = 2000, 12_000, 200_000
 _USUAL_TRIPS, _LEAST_TRIPS = 12, 2.5
 _LONGER_STEP = 4
 _OFF_THE_GRID = 0.382
@@ -58,7 +58,10 @@ class Player:
         record = 0.9 * (scope.limits.most_points - _IDLE_SAMPLES) / self._rate - self._late
         self._room = min(int(record / self._slot), generator.limits.most_points - 100, _MOST_SLOTS)
         trip = timing.delay / self._slot
-        self._slots = min(max(_USUAL_SLOTS, math.ceil(_USUAL_TRIPS * trip)), self._room)
+        slots = max(
+            _USUAL_SLOTS, min(_USUAL_TRIPS * trip, _MANY_SLOTS), (_LEAST_TRIPS + 0.3) * trip
+        )
+        self._slots = min(math.ceil(slots), self._room)
         if self._slots < _LEAST_TRIPS * trip:
             raise CalibrationError(
                 f"A delay of {format_quantity(timing.delay, 's', 3)} is {trip:.0f} slots of "
@@ -70,7 +73,7 @@ class Player:
         return self._play(purpose, random_levels(self._slots, peak, self._random))
 
     def step(self, peak: float) -> Shot:
-        slots = min(_LONGER_STEP * self._slots, self._room)
+        slots = min(_LONGER_STEP * self._slots, self._slots + _MANY_SLOTS, self._room)
         clean = math.ceil(ECHOES_SHOWN * self._timing.delay / self._slot)
         return self._play("step", step_levels(slots, peak, clean, self._random))
 

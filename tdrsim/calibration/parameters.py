@@ -10,8 +10,10 @@ from tdrsim.checks import Floats
 from tdrsim.models.device import Device
 from tdrsim.models.measured_curve import MeasuredCurve
 
-FASTEST_DRIVE_FILTER = 1 / 12
-"""In response times. A faster one only delays the drive, and is slow to simulate."""
+
+def fastest_filter(response_time: float, interval: float) -> float:
+    """A faster one on the drive looks like a mere delay in the samples, and is slow to simulate."""
+    return max(response_time / 12, interval / 3)
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class Knots(MeasuredCurve):
         object.__setattr__(self, "heights", heights)
 
 
-def coordinate(name: str, device: Device, duration: float) -> Coordinate:
-    """``duration`` is that of the longest shot."""
+def coordinate(name: str, device: Device, duration: float, interval: float) -> Coordinate:
+    """``duration`` is that of the longest shot, and ``interval`` that of its samples."""
     response = device.response_time
     match name:
         case "response_time":
@@ -54,7 +56,9 @@ def coordinate(name: str, device: Device, duration: float) -> Coordinate:
             shortest = 2 * max(response, device.drive_response_time or 0.0)
             return Coordinate(duration, -1, 1e-7, duration / shortest)
         case "drive_response_time":
-            return Coordinate(response, least=FASTEST_DRIVE_FILTER, most=30.0)
+            return Coordinate(
+                response, least=fastest_filter(response, interval) / response, most=30.0
+            )
         case "saturation":
             return Coordinate(1.0, -2, 1e-6, 100.0)
         case "feedback_gain":

@@ -11,6 +11,7 @@ from typing import Any
 from tdrsim.calibration.edges import Timing
 from tdrsim.calibration.shots import Shot
 from tdrsim.checks import Floats
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError
 from tdrsim.experiment.experiment import load_experiment
 from tdrsim.experiment.writing import DEVICE_NUMBERS, shown
@@ -36,7 +37,7 @@ class Measurements:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Tabular):
     """``text`` is the device file. ``curves`` holds the measured and twin volts that are drawn."""
 
     text: str
@@ -82,7 +83,10 @@ class Calibration:
         kept = {name: getattr(self.device, name) for name in written if name in DEVICE_NUMBERS}
         return {"nonlinearity": written["nonlinearity"], "tap": self.device.tap, **kept}
 
-    def table(self) -> list[tuple[str, str, str]]:
+    def tables(self) -> list[Table]:
+        return [Table((), self._rows(), note=self._verdict())]
+
+    def _rows(self) -> list[tuple[str, str, str]]:
         """Each key, its value and its uncertainty, as text."""
         rows = []
         for name, value in self.values.items():
@@ -96,7 +100,7 @@ class Calibration:
             if name not in self.values
         ]
 
-    def verdict(self) -> str:
+    def _verdict(self) -> str:
         residual, floor = (
             format_quantity(volts, "V", 3) for volts in (self.residual, self.noise_floor)
         )
@@ -106,13 +110,21 @@ class Calibration:
             f"noise floor is {floor}."
         )
 
+    def describe(self) -> dict[str, Any]:
+        kept = ("created", "shots", "peak_volts", "describes", "warnings")
+        instruments = self.measurements.provenance.get("instruments", {})
+        return {
+            "format": CALIBRATION.name,
+            **{role: settings["identity"] for role, settings in instruments.items()},
+            **{name: self._findings[name] for name in kept},
+        }
+
     def as_dict(self) -> dict[str, Any]:
         timing = {"fit_seconds": self.fit_seconds, "simulation_seconds": self.simulation_seconds}
         return {"device": self.values, **self._findings, **timing}
 
     def __repr__(self) -> str:
-        rows = (f"  {name} = {value} {error}".rstrip() for name, value, error in self.table())
-        return "\n".join(["Calibration:", *rows, self.verdict()])
+        return f"Calibration({self._findings['measurements']!r}, describes={self.describes})"
 
 
 def save_measurements(

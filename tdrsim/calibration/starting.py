@@ -9,7 +9,7 @@ import numpy as np
 
 from tdrsim.calibration.edges import Timing
 from tdrsim.calibration.fitting import Fit, best
-from tdrsim.calibration.parameters import FASTEST_DRIVE_FILTER
+from tdrsim.calibration.parameters import fastest_filter
 from tdrsim.calibration.shots import Shot
 from tdrsim.calibration.views import View
 from tdrsim.models.device import Device, Tap
@@ -73,7 +73,7 @@ def _settled(start: Fit) -> Fit:
 
 
 def guess(shot: Shot, timing: Timing, tap: Tap) -> Device:
-    least = max(2 * FASTEST_DRIVE_FILTER * timing.response_time, 0.5 * shot.interval)
+    least = 2 * fastest_filter(timing.response_time, shot.interval)
     return Device(
         MachZehnder(),
         response_time=timing.response_time,

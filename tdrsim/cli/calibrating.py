@@ -17,7 +17,7 @@ from tdrsim.cli.options import (
     experiment_from,
     quantity,
 )
-from tdrsim.cli.printing import print_json, print_settings, print_table
+from tdrsim.cli.printing import print_json, print_result
 from tdrsim.errors import InputError
 
 
@@ -86,8 +86,7 @@ def calibrate(
     if as_json:
         print_json({"file": str(output), "figure": str(figure), **summary})
         return
-    print_table((), result.table())
-    print(f"\n{result.verdict()}")
+    print(result)
     print(f"Wrote {output}, {figure}, and {summary['shots']} shots' raw data in {measurements}.")
 
 
@@ -126,11 +125,4 @@ def advise(
     )
     if output:
         save_experiment(advice.experiment, output, force=force)
-    if as_json:
-        print_json(advice.as_dict())
-        return
-    print_settings(advice.settings)
-    print(
-        f"\nThe delay is {advice.delay_ratio:.4g} input steps, and a slot "
-        f"{advice.slot_over_response_time:.3g} response times."
-    )
+    print_result(advice, as_json)

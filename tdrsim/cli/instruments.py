@@ -17,7 +17,8 @@ from tdrsim.cli.options import (
     Transcript,
     experiment_from,
 )
-from tdrsim.cli.printing import print_json, print_recording, print_summary, print_table
+from tdrsim.cli.printing import print_json, print_recording, print_summary
+from tdrsim.display import Table
 from tdrsim.errors import InputError
 from tdrsim.progress import tell
 
@@ -87,9 +88,8 @@ def check(
     if as_json:
         print_json({"passed": passed, "findings": [asdict(finding) for finding in findings]})
     else:
-        print_table(
-            (), [(one.name, "ok" if one.passed else "FAILED", one.detail) for one in findings]
-        )
+        rows = [(one.name, "ok" if one.passed else "FAILED", one.detail) for one in findings]
+        print(Table((), rows).text())
     if not passed:
         kept = f"{transcript} holds" if transcript else "Run it with --transcript FILE to keep"
         sys.exit(f"Error: The check failed. {kept} the dialogue, for a report of the fault.")

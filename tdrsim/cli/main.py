@@ -41,6 +41,8 @@ for command in (
     searching.tune,
     studying.forecast,
     studying.reproduce,
+    reading.report,
+    reading.export,
 ):
     app.command(command.__name__.removesuffix("_states"))(command)
 

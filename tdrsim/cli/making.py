@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from tdrsim.cli.options import AsJson, ExperimentFile, Force, Output, Overrides, experiment_from
 from tdrsim.cli.printing import print_json, print_recording, print_written
-from tdrsim.cli.studying import print_comparison
 from tdrsim.progress import tell
 
 
@@ -24,10 +23,16 @@ def demo(
     result = run_demo(output, force=force, tell=tell)
     pictures = [str(picture) for picture in result.pictures]
     if as_json:
-        print_json({"comparison": result.comparison.as_dict(), "pictures": pictures})
+        print_json(
+            {
+                "comparison": result.comparison.as_dict(),
+                "pictures": pictures,
+                "report": str(result.report),
+            }
+        )
         return
-    print_comparison(result.comparison)
-    print(f"All of it is simulated, the bench too. Look at {', '.join(pictures)}.")
+    print(result.comparison)
+    print(f"All of it is simulated, the bench too. Open {result.report} in a browser.")
 
 
 def init(

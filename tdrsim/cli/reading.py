@@ -1,4 +1,4 @@
-"""Commands that read recordings: info, score and predict."""
+"""Commands that read recordings: info, score, predict, report and export."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,19 +6,21 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from tdrsim.cli.options import AsJson, FigureFile, Force, Output, Recordings, check_outputs
-from tdrsim.cli.printing import print_json_of_each, print_scores, print_summary, print_written
+from tdrsim.cli.printing import print_json_of_each, print_summary, print_written
 from tdrsim.errors import InputError
 
 
 def info(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Recordings or scope files.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Any of tdrsim's, or scope files.")
+    ],
     experiment: Annotated[
         bool, Option("--experiment", help="Also give the experiment, with every default.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Describe recordings or scope files."""
-    from tdrsim.running.describing import info
+    """Describe recordings, sweeps, calibrations or scope files."""
+    from tdrsim.report.describing import info
 
     summaries = [info(path, experiment=experiment) for path in files]
     if as_json:
@@ -74,7 +76,7 @@ def score(
     if as_json:
         print_json_of_each([result.as_dict() for result in scores])
     else:
-        print_scores(scores)
+        print(*scores, sep="\n\n")
 
 
 def predict(
@@ -91,3 +93,33 @@ def predict(
     check_outputs({"--output": output}, [recording, readout], force=force)
     write_predictions(predict(recording, Ridge.load(readout)), output, force=force)
     print_written(output, as_json)
+
+
+def report(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Recordings, sweeps or calibrations.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The HTML page to write.")],
+    rivals: Annotated[
+        bool | None,
+        Option(help="Compare with digital reservoirs. By default, if that takes seconds."),
+    ] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write one HTML page, which opens offline."""
+    from tdrsim.report.page import write_report
+
+    print_written(write_report(files, output, rivals=rivals, force=force), as_json)
+
+
+def export(
+    file: Annotated[Path, Argument(metavar="FILE", help="A recording or a sweep.")],
+    output: Annotated[Path, Option("--output", "-o", help="The CSV, NPZ or MAT file to write.")],
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a recording's rows or a sweep's points for other programs."""
+    from tdrsim.report.exporting import export
+
+    print_written(export(file, output, force=force), as_json)

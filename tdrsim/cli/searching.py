@@ -3,7 +3,7 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -20,15 +20,11 @@ from tdrsim.cli.options import (
     check_outputs,
     experiment_from,
 )
-from tdrsim.cli.printing import print_json, print_settings, print_table
+from tdrsim.cli.printing import print_result
 from tdrsim.errors import InputError
-
-if TYPE_CHECKING:
-    from tdrsim.studies.sweeps.results import Sweep
 
 Twin = Annotated[Path | None, Option(metavar="DEV", help="This device's twin, not [node].")]
 Bench = Annotated[str | None, Option("--bench", metavar="BENCH", help='A bench file, or "mock".')]
-_ROWS_SHOWN = 10
 
 
 def sweep(
@@ -79,31 +75,7 @@ def sweep(
     )
     if figure:
         report.save_figure(report.sweep_figure(result), figure, force=force)
-    if as_json:
-        print_json(result.as_dict())
-    else:
-        _print_sweep(result)
-
-
-def _print_sweep(result: "Sweep") -> None:
-    from tdrsim.experiment.writing import shown
-
-    rows, seeds = result.ranked(_ROWS_SHOWN), result.values().shape[-1]
-    cells = [
-        [
-            shown(key, value, digits=5 if key in result.axes else 4)
-            if value is not None
-            else "failed"
-            for key, value in row.items()
-        ]
-        for row in rows
-    ]
-    print_table(list(rows[0]), cells)
-    medians = f", each the median of {seeds} seeds" * (seeds > 1)
-    print(f"\nThe best {len(rows)} of {len(result) // seeds}{medians}. All are in {result.path}.")
-    if references := [visit[result.measures[0]] for visit in result.references]:
-        listed = ", ".join(f"{value:.4g}" for value in references)
-        print(f"The reference point's {result.measures[0]}, in the order played: {listed}.")
+    print_result(result, as_json)
 
 
 def tune(
@@ -154,13 +126,7 @@ def tune(
         heading=f"Found by: {shlex.join(['tdrsim', *sys.argv[1:]])}",
         force=force,
     )
-    if as_json:
-        print_json(result.as_dict())
-        return
-    optimised = {"mask.weights", "mask.biases"} & result.settings.keys()
-    print_settings(result.settings | dict.fromkeys(sorted(optimised), "optimised"))
-    print(f"\nValidation NMSE {result.validation_nmse:.3g}, from {result.start_nmse:.3g}.")
-    print(f"{result.summary()}\nWrote {result.path}")
+    print_result(result, as_json)
 
 
 def _named(options: list[str] | None) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Commands that study a reservoir: capacity, compare, forecast and reproduce."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -17,16 +17,8 @@ from tdrsim.cli.options import (
     check_outputs,
     experiment_from,
 )
-from tdrsim.cli.printing import print_json, print_json_of_each, print_table
+from tdrsim.cli.printing import print_json, print_json_of_each, print_result
 from tdrsim.progress import tell
-
-if TYPE_CHECKING:
-    from tdrsim.readout.capacity import Capacity
-    from tdrsim.studies.compare import Comparison
-    from tdrsim.studies.forecast import Forecast
-
-
-_CURVE_LAGS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
 
 
 def capacity(
@@ -41,7 +33,7 @@ def capacity(
     as_json: AsJson = False,
 ) -> None:
     """Measure memory, processing capacity and rank, on white input."""
-    from tdrsim.readout.capacity import capacity
+    from tdrsim.readout.capacity import capacity, capacity_table
 
     check_outputs({"--figure": figure}, recordings, force=force)
     results = [
@@ -53,34 +45,10 @@ def capacity(
     if as_json:
         print_json_of_each([result.as_dict() for result in results])
     else:
-        _print_capacities(results)
-
-
-def _print_capacities(results: list["Capacity"]) -> None:
-    columns: list[dict[str, object]] = [
-        {
-            "memory capacity, lags from 1": result.memory_capacity,
-            "recall depth": result.recall_depth,
-            **{
-                f"  memory at lag {lag}": f"{result.memory_curve[lag]:.3f}"
-                for lag in _CURVE_LAGS
-                if lag < len(result.memory_curve)
-                and (lag < 5 or result.memory_curve[lag // 2 :].max() > result.threshold)
-            },
-            "processing capacity": result.total,
-            **{f"  at degree {degree}": value for degree, value in result.by_degree.items()},
-            "states": result.features,
-            "rank": result.rank,
-            "effective rank": result.effective_rank,
-        }
-        for result in results
-    ]
-    names = max(columns, key=len)
-    rows = [(name, *(column.get(name) for column in columns)) for name in names]
-    print_table(("", *(result.name for result in results)), rows)
-    for result in results:
-        for note in result.notes:
-            tell(f"Note: {result.name}: {note}")
+        print(capacity_table(results).text())
+        for result in results:
+            for note in result.notes:
+                tell(f"Note: {result.name}: {note}")
 
 
 def compare(
@@ -107,37 +75,7 @@ def compare(
     )
     if figure:
         report.save_figure(report.comparison_figure(result), figure, force=force)
-    if as_json:
-        print_json(result.as_dict())
-    else:
-        print_comparison(result)
-
-
-def print_comparison(result: "Comparison") -> None:
-    def shown(entry: dict[str, Any], metric: str) -> str:
-        spread = entry[f"{metric}_spread"]
-        return f"{entry[metric]:.4g}" + ("" if spread is None else f" ± {spread:.2g}")
-
-    entries = [entry.as_dict() for entry in result.entries]
-    metrics = {"nmse": "NMSE"} | (
-        {"error_rate": "Error rate"} if "error_rate" in entries[0] else {}
-    )
-    rows = [
-        (
-            entry["name"],
-            entry["features"],
-            *(shown(entry, metric) for metric in metrics),
-            ", ".join(f"{name} {value:g}" for name, value in sorted(entry["gains"].items())),
-        )
-        for entry in entries
-    ]
-    print_table((f"{result.task}, {result.tested}",), [])
-    print_table(("", "N", *metrics.values(), "Found on training rows"), rows)
-    bits = "no rounding" if result.bits is None else f"{result.bits:.3g} bits"
-    seeds = max(entry["seeds"] for entry in entries)
-    print(
-        f"\nRivals: mean ± standard deviation of {seeds} seed(s); noise {result.noise:.2g}, {bits}."
-    )
+    print_result(result, as_json)
     for name, reason in result.left_out.items():
         tell(f"Left out: {name}. {reason}")
 
@@ -158,28 +96,7 @@ def forecast(
     result = forecast(experiment_from(experiment, overrides), horizon=horizon, starts=starts)
     if figure:
         report.save_figure(report.forecast_figure(result), figure, force=force)
-    if as_json:
-        print_json(result.as_dict())
-    else:
-        _print_forecast(result)
-
-
-def _print_forecast(result: "Forecast") -> None:
-    reach = len(result.times)
-    round_numbers = (digit * 10**power for power in range(7) for digit in (1, 2, 5))
-    steps = [*(step for step in round_numbers if step < reach), reach]
-    print_table((f"{result.task}, closed loop from {len(result.errors)} starts",), [])
-    rows = [(step, result.times[step - 1], result.nrmse[step - 1]) for step in steps]
-    print_table(("Steps ahead", "Time", "NRMSE"), rows)
-    print(f"\nNRMSE stays below 0.5 for {result.useful_steps} of {reach} steps.")
-    if growth := result.growth:
-        print(
-            "The error grows at a rate of {:.3g} a time unit, from t = {:g} to {:g}.".format(
-                *growth
-            )
-        )
-    else:
-        print("The error is large too soon for a growth rate to be measured.")
+    print_result(result, as_json)
 
 
 def reproduce(
@@ -203,6 +120,4 @@ def reproduce(
     if as_json:
         print_json({**result.as_dict(), "folder": str(folder)})
         return
-    print(result.paper)
-    print_table(result.columns, result.table())
-    print("", *result.readings, f"\nThe figures are in {folder}.", sep="\n")
+    print(result, f"The figures are in {folder}.", sep="\n\n")

@@ -10,6 +10,7 @@ from typing import Any
 
 import tomli_w
 
+from tdrsim.display import Table
 from tdrsim.experiment.experiment import FILE_KEYS, Experiment
 from tdrsim.output import new_file
 from tdrsim.units import format_quantity, parse_quantity
@@ -32,6 +33,7 @@ DEVICE_NUMBERS = (
     "drive_highpass_time",
     "saturation",
 )
+_MOST_LISTED = 4
 _ENDINGS = {
     "s": ("_time", ".delay", ".latency"),
     "Sa/s": ("sample_rate", "most_rate"),
@@ -110,3 +112,11 @@ def _line(key: str, value: Any, uncertainty: float | None) -> str:
             value = text if unit else rounded
     line = tomli_w.dumps({name: value}).strip()
     return f"{line:40}# +/- {shown(key, uncertainty, digits=2)}" if uncertainty else line
+
+
+def settings_table(settings: Mapping[str, Any], note: str) -> Table:
+    def brief(key: str, value: Any) -> str:
+        many = isinstance(value, list) and len(value) > _MOST_LISTED
+        return f"{len(value)} values" if many else shown(key, value, digits=7)
+
+    return Table((), [(key, brief(key, value)) for key, value in settings.items()], note=note)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tdrsim.checks import Floats, check_all_finite, check_count
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError, warn
 from tdrsim.progress import track
 from tdrsim.readout.basis import Basis
@@ -30,10 +31,11 @@ _FALSE_ALARM = 1e-3
 _SHUFFLED_TARGETS = 32
 _PATIENCE = 3
 _RECALLED_NRMSE = 0.5
+_CURVE_LAGS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
 
 
 @dataclass(frozen=True, eq=False)
-class Capacity:
+class Capacity(Tabular):
     """Capacities are squared correlations on test rows; those that chance could give count as 0.
 
     The curves are indexed by lag, from 0. ``memory_capacity`` sums lags from 1, so a delay line
@@ -57,6 +59,9 @@ class Capacity:
     def total(self) -> float:
         return math.fsum(self.by_degree.values())
 
+    def tables(self) -> list[Table]:
+        return [capacity_table([self])]
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "name": self.name,
@@ -74,6 +79,30 @@ class Capacity:
             "recall_nrmse": self.recall_nrmse.tolist(),
             "notes": list(self.notes),
         }
+
+
+def capacity_table(results: Sequence[Capacity]) -> Table:
+    columns: list[dict[str, object]] = [
+        {
+            "memory capacity, lags from 1": result.memory_capacity,
+            "recall depth": result.recall_depth,
+            **{
+                f"  memory at lag {lag}": f"{result.memory_curve[lag]:.3f}"
+                for lag in _CURVE_LAGS
+                if lag < len(result.memory_curve)
+                and (lag < 5 or result.memory_curve[lag // 2 :].max() > result.threshold)
+            },
+            "processing capacity": result.total,
+            **{f"  at degree {degree}": value for degree, value in result.by_degree.items()},
+            "states": result.features,
+            "rank": result.rank,
+            "effective rank": result.effective_rank,
+        }
+        for result in results
+    ]
+    names = max(columns, key=len)
+    rows = [(name, *(column.get(name) for column in columns)) for name in names]
+    return Table(("", *(result.name for result in results)), rows)
 
 
 def capacity(

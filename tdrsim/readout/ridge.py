@@ -11,9 +11,11 @@ from scipy.linalg import blas
 
 from tdrsim.checks import Floats, as_columns, as_floats, check_all_finite, check_not_negative
 from tdrsim.errors import InputError
+from tdrsim.estimator import Estimator
 from tdrsim.limits import check_memory
 from tdrsim.output import new_file
 from tdrsim.readout.factors import Factor, Gram, Triangle
+from tdrsim.readout.metrics import nmse
 from tdrsim.readout.paths import PenaltyPath, multiply
 from tdrsim.recording.hdf5 import Format, read_tree, write_array, write_tree
 from tdrsim.rows import Rows, blocks, rows_at_once
@@ -31,7 +33,7 @@ _HANDICAP = 1.3
 _EPSILON = float(np.finfo(float).eps)
 
 
-class Ridge:
+class Ridge(Estimator):
     """Minimises ``|states · weights + intercept - targets|² + penalty · |weights|²``.
 
     By default each target gets the penalty, zero included, that best predicts the last fifth
@@ -93,6 +95,13 @@ class Ridge:
             check_all_finite("The states", values, block.start)
             predicted[block] = values @ self.weights + self.intercept
         return predicted
+
+    def score(self, states: ArrayLike | Rows, targets: ArrayLike) -> float:
+        """1 - NMSE, which is scikit-learn's R²."""
+        return 1 - nmse(self.predict(states), targets)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(len(self.weights))
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
         """Write the trained readout as HDF5."""

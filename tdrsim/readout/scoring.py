@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tdrsim.checks import Floats, check_count
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError, warn
 from tdrsim.readout.baselines import DEFAULT_TAPS, baselines
 from tdrsim.readout.cases import FoldUnit, cases_of
@@ -19,9 +20,11 @@ from tdrsim.recording.contents import Task
 from tdrsim.recording.reader import RecordingLike, opened
 from tdrsim.rows import Rows, SelectedRows
 
+_WIDEST_CONFUSION = 30
+
 
 @dataclass(frozen=True, eq=False)
-class Score:
+class Score(Tabular):
     """Errors on the test rows. NMSE is the mean squared error over the target's variance.
 
     Symbols and classes also get a ``tally``. With folds, the errors are those of every fold's
@@ -42,6 +45,22 @@ class Score:
     @property
     def nrmse(self) -> float:
         return math.sqrt(self.nmse)
+
+    def tables(self) -> list[Table]:
+        counted = ("Errors", "Error rate", "95% interval") if self.tally else ()
+        rows = [result._row() for result in (self, *self.baselines)]
+        tables = [Table(("", "NMSE", "NRMSE", *counted), rows, f"{self.task}, {self.tested}")]
+        if self.tally and len(labels := self.tally.labels) <= _WIDEST_CONFUSION:
+            counts = zip(labels, self.tally.confusion.tolist(), strict=True)
+            title = "Confusion: a row for each true value, a column for each answer"
+            tables.append(Table(("", *labels), [(name, *row) for name, row in counts], title))
+        return tables
+
+    def _row(self) -> tuple[object, ...]:
+        if (tally := self.tally) is None:
+            return self.name, self.nmse, self.nrmse
+        interval = "{:.2g} to {:.2g}".format(*tally.interval)
+        return self.name, self.nmse, self.nrmse, tally.errors, tally.error_rate, interval
 
     def as_dict(self) -> dict[str, Any]:
         return {

@@ -10,6 +10,7 @@ from tdrsim.output import new_file
 from tdrsim.readout.cases import sequence_means
 from tdrsim.readout.ridge import Ridge
 from tdrsim.recording.reader import Recording, RecordingLike, opened
+from tdrsim.tables.writing import write_csv
 
 
 def conditions(recording: Recording) -> dict[str, Floats]:
@@ -58,5 +59,4 @@ def write_predictions(predicted: Floats, path: str | Path, *, force: bool = Fals
     """Write a CSV of the row's number and each target's prediction."""
     names = ["row", *(f"predicted_{number + 1}" for number in range(predicted.shape[1]))]
     with new_file(path, force=force) as draft:
-        rows = np.column_stack([np.arange(len(predicted)), predicted])
-        np.savetxt(draft, rows, "%.17g", ",", header=",".join(names), comments="")
+        write_csv(draft, names, ([row, *values] for row, values in enumerate(predicted.tolist())))

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from tdrsim.checks import Floats, as_columns
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError
 from tdrsim.recording.captures import read_capture, read_playings
 from tdrsim.recording.contents import RECORDING, Sequences, Task
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from tdrsim.masking.mask import Mask
 
 
-class Recording:
+class Recording(Tabular):
     """An open recording. ``states`` stays on disk until it is sliced: ``states[:]`` is all of it.
 
     Close it, or use it in a ``with`` block.
@@ -47,6 +48,11 @@ class Recording:
             return f"Recording({str(self.path)!r}, closed)"
         steps, features = self.states.shape
         return f"Recording({str(self.path)!r}, {self.source}, {steps} steps of {features} states)"
+
+    def tables(self) -> list[Table]:
+        from tdrsim.recording.summaries import summary_tables
+
+        return summary_tables(self.describe()) if self._file else [Table((), [(repr(self),)])]
 
     def close(self) -> None:
         self._file.close()

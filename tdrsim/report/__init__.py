@@ -1,4 +1,4 @@
-"""Figures. Each function returns a Matplotlib figure, and none needs a screen."""
+"""The page, exports and figures. A figure is a Matplotlib one, and needs no screen."""
 
 import lazy_loader
 

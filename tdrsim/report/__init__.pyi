@@ -1,9 +1,12 @@
 from .calibrations import calibration_figure as calibration_figure
 from .recordings import overview_figure as overview_figure
+from .recordings import prediction_figure as prediction_figure
+from .recordings import states_figure as states_figure
 from .reproductions import reproduction_figures as reproduction_figures
 from .studies import capacity_figure as capacity_figure
 from .studies import comparison_figure as comparison_figure
 from .studies import forecast_figure as forecast_figure
+from .studies import memory_figure as memory_figure
 from .style import save_figure as save_figure
 from .sweeps import sweep_figure as sweep_figure
 from .traces import trace_figure as trace_figure

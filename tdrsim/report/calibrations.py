@@ -14,8 +14,7 @@ from tdrsim.report.style import COLOURS, GREY, new_figure, time_unit
 def calibration_figure(calibration: Calibration) -> Figure:
     """The transfer curve, the step response with its echoes, and the twin on a new drive."""
     curves = calibration.curves
-    figure, panels = new_figure(len(curves), 1, height=2.7)
-    figure.set_figwidth(9)
+    figure, panels = new_figure(len(curves), 1, height=2.7, width=9)
     transfer = curves["transfer"]
     panels[0].plot(transfer["argument"], transfer["measured"], "o", color=GREY, label="measured")
     panels[0].plot(transfer["argument"], transfer["twin"], color=COLOURS[1], label="twin")

@@ -7,16 +7,23 @@ from matplotlib.figure import Figure
 from tdrsim.readout.scoring import Score
 from tdrsim.readout.tally import Tally
 from tdrsim.recording.reader import Recording, RecordingLike, opened
-from tdrsim.report.style import COLOURS, draw_matrix, draw_target, literal, new_figure, with_unit
+from tdrsim.report.style import (
+    COLOURS,
+    GREY,
+    draw_matrix,
+    draw_target,
+    literal,
+    new_figure,
+    with_unit,
+)
 
-_STEPS_SHOWN = 120
+_STEPS_SHOWN, _DOTS_SHOWN = 120, 3000
 
 
 def overview_figure(recording: RecordingLike, score: Score) -> Figure:
     """The states of the first test rows, and what the readout makes of the test."""
     counted = score.tally is not None
-    figure, (above, below) = new_figure(2, 1, height=3.2 if counted else 2.6)
-    figure.set_figwidth(9)
+    figure, (above, below) = new_figure(2, 1, height=3.2 if counted else 2.6, width=9)
     with opened(recording) as source:
         first = int(source.task.test[0])
         _draw_states(above, source, first)
@@ -25,6 +32,30 @@ def overview_figure(recording: RecordingLike, score: Score) -> Figure:
     else:
         _draw_prediction(below, score, first)
         below.sharex(above)
+    return figure
+
+
+def states_figure(recording: RecordingLike) -> Figure:
+    """The state matrix, from the first test row if there is one."""
+    figure, (axes,) = new_figure(height=3.2, width=9)
+    with opened(recording) as source:
+        _draw_states(axes, source, int(np.append(source.task.test, 0)[0]))
+    return figure
+
+
+def prediction_figure(score: Score) -> Figure:
+    """The prediction against the target, in time and as a scatter; or the confusion matrix."""
+    if score.tally:
+        figure, (axes,) = new_figure(height=4.2)
+        _draw_confusion(axes, score.tally)
+        return figure
+    figure, (series, scatter) = new_figure(1, 2, height=3.2, width=9, widths=(2.3, 1))
+    _draw_prediction(series, score, 0)
+    series.set_xlabel("Test row")
+    targets, predicted = score.targets[:_DOTS_SHOWN, 0], score.predicted[:_DOTS_SHOWN, 0]
+    scatter.axline((targets[0], targets[0]), slope=1, color=GREY, linewidth=0.8)
+    scatter.plot(targets, predicted, ".", markersize=2.5, alpha=0.5)
+    scatter.set(xlabel="Target", ylabel="Prediction")
     return figure
 
 

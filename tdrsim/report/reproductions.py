@@ -140,8 +140,7 @@ def _add_legend(axes: Axes, shown: dict[Network, str]) -> None:
 
 def _recall(result: Thelen) -> Figure:
     sizes = [size for size in SIZES if any(network.nodes == size for network in result.results)]
-    figure, panels = new_figure(len(sizes), len(_TOPOLOGIES), height=2.8)
-    figure.set_figwidth(15)
+    figure, panels = new_figure(len(sizes), len(_TOPOLOGIES), height=2.8, width=15)
     for axes, (size, topology) in zip(panels, itertools.product(sizes, _TOPOLOGIES), strict=True):
         shown = {
             one: colour for one, colour in _shown(result, topology).items() if one.nodes == size

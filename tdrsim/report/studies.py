@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tdrsim.readout.capacity import Capacity
@@ -11,20 +12,38 @@ from tdrsim.studies.compare import Comparison
 from tdrsim.studies.forecast import Forecast
 
 
+def memory_figure(capacities: Capacity | Sequence[Capacity]) -> Figure:
+    """How well each earlier input can be recalled."""
+    figure, (axes,) = new_figure(height=3.0, width=9)
+    _draw_memory(axes, _listed(capacities))
+    return figure
+
+
+def _listed(capacities: Capacity | Sequence[Capacity]) -> Sequence[Capacity]:
+    return [capacities] if isinstance(capacities, Capacity) else capacities
+
+
+def _draw_memory(axes: Axes, results: Sequence[Capacity]) -> None:
+    reach = 10
+    for result in results:
+        label = literal(f"{result.name}: {result.memory_capacity:.3g}")
+        axes.plot(result.memory_curve, marker=".", label=label)
+        reach = max(reach, *np.flatnonzero(result.memory_curve > result.threshold), 0)
+    axes.set(xlabel="Lag (steps)", ylabel="Squared correlation", title="Memory capacity")
+    axes.set(xlim=(-0.5, 1.3 * reach), ylim=(-0.02, 1.02))
+    axes.legend(frameon=False)
+
+
 def capacity_figure(capacities: Capacity | Sequence[Capacity]) -> Figure:
     """The memory curve, and the capacity at each degree."""
-    results = [capacities] if isinstance(capacities, Capacity) else capacities
+    results = _listed(capacities)
     figure, (curve, bars) = new_figure(1, 2)
-    width, reach = 0.8 / len(results), 10
+    _draw_memory(curve, results)
+    width = 0.8 / len(results)
     for index, result in enumerate(results):
-        label = literal(f"{result.name}: {result.memory_capacity:.3g}")
-        curve.plot(result.memory_curve, marker=".", label=label)
-        reach = max(reach, *np.flatnonzero(result.memory_curve > result.threshold), 0)
         degrees = np.array(list(result.by_degree)) - 0.4 + (index + 0.5) * width
         label = f"{result.total:.3g} in all, of rank {result.rank}"
         bars.bar(degrees, list(result.by_degree.values()), width, label=label)
-    curve.set(xlabel="Lag (steps)", ylabel="Squared correlation", title="Memory capacity")
-    curve.set(xlim=(-0.5, 1.3 * reach), ylim=(-0.02, 1.02))
     highest = max(max(result.by_degree) for result in results)
     bars.set(
         xlabel="Degree",
@@ -33,7 +52,6 @@ def capacity_figure(capacities: Capacity | Sequence[Capacity]) -> Figure:
         title="Processing capacity",
     )
     bars.margins(y=0.15 + 0.12 * len(results))
-    curve.legend(frameon=False)
     bars.legend(frameon=False)
     return figure
 

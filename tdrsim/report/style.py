@@ -20,10 +20,18 @@ _FORMATS = ("png", "svg", "pdf")
 
 
 def new_figure(
-    rows: int = 1, columns: int = 1, *, height: float = 3.4
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    height: float = 3.4,
+    width: float | None = None,
+    widths: Sequence[float] | None = None,
+    heights: Sequence[float] | None = None,
 ) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(max(4.8 * columns, 7), height * rows), layout="constrained")
-    panels = list(figure.subplots(rows, columns, squeeze=False).flat)
+    """``height`` is a row's, in inches. ``widths`` and ``heights`` are in proportion."""
+    figure = Figure(figsize=(width or max(4.8 * columns, 7), height * rows), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, width_ratios=widths, height_ratios=heights)
+    panels = list(grid.flat)
     for axes in panels:
         axes.set_prop_cycle(color=COLOURS)
         axes.spines[["top", "right"]].set_visible(False)

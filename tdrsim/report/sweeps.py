@@ -25,12 +25,12 @@ def sweep_figure(sweep: Sweep, measure: str | None = None) -> Figure:
     label = _LABELS.get(measure, measure.replace("_", " ").capitalize())
     keys = [key for key, values in sweep.axes.items() if len(values) > 1][:_MOST_LINES]
     mapped, references = len(keys) > 1, sweep.references
-    figure, panels = new_figure(max(len(keys), 1) + mapped + bool(references), height=2.9)
+    heights = [2] * mapped + [1] * (max(len(keys), 1) + bool(references))
+    figure, panels = new_figure(len(heights), height=2.9, width=8, heights=heights)
     medians = sweep.medians(measure)
     lowest = np.where(np.isnan(medians), np.inf, sweep.sign(measure) * medians)
     best = np.unravel_index(lowest.argmin(), lowest.shape) if sweep.axes else ()
     if mapped:
-        panels[0].get_gridspec().set_height_ratios([1.6] + [0.8] * (len(panels) - 1))  # type: ignore[union-attr]
         _draw_map(panels[0], sweep, keys[:2], lowest, sweep.sign(measure), label)
     for axes, key in zip(panels[mapped:], keys, strict=False):
         through = tuple(

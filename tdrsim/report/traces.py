@@ -14,8 +14,7 @@ _SLOTS_SHOWN = 24
 
 def trace_figure(recording: RecordingLike, playing: int = 0) -> Figure:
     """The first and the last slots of one playing. A wrong clock shows at the end."""
-    figure, panels = new_figure(2, 1, height=2.7)
-    figure.set_figwidth(9)
+    figure, panels = new_figure(2, 1, height=2.7, width=9)
     with opened(recording) as source:
         if not 0 <= playing < len(source.playings):
             raise InputError(

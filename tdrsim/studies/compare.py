@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tdrsim.checks import check_count, check_not_negative
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError
 from tdrsim.models.discrete import check_room_for_states
 from tdrsim.readout.scoring import Score, score
@@ -40,7 +41,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Tabular):
     """``noise`` and ``bits`` are what the rivals' states were given."""
 
     task: str
@@ -49,6 +50,32 @@ class Comparison:
     noise: float
     bits: float | None
     left_out: Mapping[str, str]
+
+    def tables(self) -> list[Table]:
+        def shown(entry: dict[str, Any], metric: str) -> str:
+            spread = entry[f"{metric}_spread"]
+            return f"{entry[metric]:.4g}" + ("" if spread is None else f" ± {spread:.2g}")
+
+        entries = [entry.as_dict() for entry in self.entries]
+        metrics = {"nmse": "NMSE"} | (
+            {"error_rate": "Error rate"} if "error_rate" in entries[0] else {}
+        )
+        rows = [
+            (
+                entry["name"],
+                entry["features"],
+                *(shown(entry, metric) for metric in metrics),
+                ", ".join(f"{name} {value:g}" for name, value in sorted(entry["gains"].items())),
+            )
+            for entry in entries
+        ]
+        bits = "no rounding" if self.bits is None else f"{self.bits:.3g} bits"
+        seeds = max(entry["seeds"] for entry in entries)
+        note = (
+            f"Rivals: mean ± standard deviation of {seeds} seed(s); noise {self.noise:.2g}, {bits}."
+        )
+        header = ("", "N", *metrics.values(), "Found on training rows")
+        return [Table(header, rows, f"{self.task}, {self.tested}", note)]
 
     def as_dict(self) -> dict[str, Any]:
         return {**vars(self), "entries": [entry.as_dict() for entry in self.entries]}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tdrsim.checks import Floats, Integers, check_count
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import BlowUpError, InputError, warn
 from tdrsim.experiment.experiment import ExperimentLike, load_experiment
 from tdrsim.models.forgetting import NOT_FORGETTING
@@ -24,7 +25,7 @@ _USEFUL_NRMSE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Forecast:
+class Forecast(Tabular):
     """Errors, in standard deviations of the training series, from 1 step ahead on.
 
     ``errors[start, ahead - 1]`` is one forecast's; ``nrmse`` is their RMS over the starts.
@@ -70,6 +71,23 @@ class Forecast:
             return None
         times = self.times[stop // 7 : stop]
         return float(np.polyfit(times, logarithms[stop // 7 : stop], 1)[0]), times[0], times[-1]
+
+    def tables(self) -> list[Table]:
+        reach = len(self.times)
+        round_numbers = (digit * 10**power for power in range(7) for digit in (1, 2, 5))
+        steps = [*(step for step in round_numbers if step < reach), reach]
+        rows = [(step, self.times[step - 1], self.nrmse[step - 1]) for step in steps]
+        note = f"NRMSE stays below 0.5 for {self.useful_steps} of {reach} steps.\n"
+        if growth := self.growth:
+            note += (
+                "The error grows at a rate of {:.3g} a time unit, from t = {:g} to {:g}.".format(
+                    *growth
+                )
+            )
+        else:
+            note += "The error is large too soon for a growth rate to be measured."
+        title = f"{self.task}, closed loop from {len(self.errors)} starts"
+        return [Table(("Steps ahead", "Time", "NRMSE"), rows, title, note)]
 
     def as_dict(self) -> dict[str, Any]:
         growth = self.growth

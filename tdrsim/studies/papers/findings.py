@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
+from tdrsim.display import Table, Tabular
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -17,7 +19,7 @@ class Finding:
 
 
 @dataclass(frozen=True, eq=False)
-class Reproduction:
+class Reproduction(Tabular):
     """A quick run has fewer seeds and settings than the paper, and so gives no verdicts."""
 
     quick: bool
@@ -35,6 +37,9 @@ class Reproduction:
             (found.quantity, found.paper, found.measured, found.criterion, self._verdict(found))
             for found in self.findings()
         ]
+
+    def tables(self) -> list[Table]:
+        return [Table(self.columns, self.table(), self.paper, "\n".join(self.readings))]
 
     def as_dict(self) -> dict[str, Any]:
         judged = {"reproduced": None} if self.quick else {}

@@ -13,7 +13,9 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError
+from tdrsim.experiment.writing import shown
 from tdrsim.recording.hdf5 import Format, read_array, read_attributes, read_tree, write_tree
 
 if TYPE_CHECKING:
@@ -21,11 +23,11 @@ if TYPE_CHECKING:
 
 SWEEP = Format("sweep", 1)
 
-_MESSAGE_BYTES, _ROWS_AT_ONCE = 320, 2048
+_MESSAGE_BYTES, _ROWS_AT_ONCE, _ROWS_SHOWN = 320, 2048, 10
 _HIGHER_IS_BETTER = ("memory_capacity", "processing_capacity", "recall_depth", "rank")
 
 
-class Sweep:
+class Sweep(Tabular):
     """A finished sweep. ``axes`` are the swept keys' values, and ``measures`` the columns found."""
 
     def __init__(self, path: str | Path) -> None:
@@ -50,9 +52,6 @@ class Sweep:
     def __repr__(self) -> str:
         keys = ", ".join(self.axes) or "seeds"
         return f"Sweep({str(self.path)!r}, {self.source}, {len(self)} points over {keys})"
-
-    def _repr_html_(self) -> str:
-        return self.frame().to_html(max_rows=20, notebook=True)
 
     @functools.cached_property
     def points(self) -> list[dict[str, Any]]:
@@ -97,6 +96,23 @@ class Sweep:
             | {name: _plain(values[index].item()) for name, values in medians.items()}
             for index in order
         ]
+
+    def tables(self) -> list[Table]:
+        best, seeds = self.ranked(_ROWS_SHOWN), self.values().shape[-1]
+        rows = [
+            [
+                shown(
+                    key, "failed" if value is None else value, digits=5 if key in self.axes else 4
+                )
+                for key, value in row.items()
+            ]
+            for row in best
+        ]
+        medians = f", each the median of {seeds} seeds" * (seeds > 1)
+        note = f"The best {len(rows)} of {len(self) // seeds}{medians}. All are in {self.path}."
+        if visits := [f"{visit[self.measures[0]]:.4g}" for visit in self.references]:
+            note += f"\nThe reference point, in the order played: {', '.join(visits)}."
+        return [Table(list(best[0]), rows, note=note)]
 
     def describe(self) -> dict[str, Any]:
         statuses, counts = np.unique(self.table["status"], return_counts=True)

@@ -15,9 +15,10 @@ from threadpoolctl import threadpool_limits
 from tdrsim.bench.file import BenchFile, BenchLike
 from tdrsim.bench.station import connect
 from tdrsim.checks import check_count
+from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError, TdrsimError, noting_warnings
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
-from tdrsim.experiment.writing import save_experiment
+from tdrsim.experiment.writing import save_experiment, settings_table
 from tdrsim.output import check_output
 from tdrsim.progress import track
 from tdrsim.readout.scoring import score_states
@@ -42,7 +43,7 @@ _FRESH = 1000
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Tuning(Tabular):
     """``settings`` are what changed. ``test_nmse`` has a value for each of the fresh ``seeds``."""
 
     path: Path
@@ -65,6 +66,10 @@ class Tuning:
             f"{len(self.seeds)} fresh seed(s), from {min(self.test_nmse):.3g} to "
             f"{max(self.test_nmse):.3g}. Source: {self.source}."
         )
+
+    def tables(self) -> list[Table]:
+        found = f"Validation NMSE {self.validation_nmse:.3g}, from {self.start_nmse:.3g}."
+        return [settings_table(self.settings, f"{found}\n{self.summary()}\nWrote {self.path}")]
 
     def as_dict(self) -> dict[str, Any]:
         return {

@@ -5,13 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from tdrsim.recording.reader import Recording, RecordingLike, is_recording, opened
+from tdrsim.recording.hdf5 import format_of
+from tdrsim.recording.reader import Recording, RecordingLike, opened
 from tdrsim.sampling.channel import Channel
 
 
 def info(file: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
-    """A summary of a recording or a scope file, and on request a recording's experiment."""
-    if isinstance(file, Recording) or is_recording(Path(file)):
+    """A summary of one of tdrsim's files or a scope's, and on request its experiment."""
+    kind = "recording" if isinstance(file, Recording) else kind_of(file)
+    if kind == "sweep":
+        from tdrsim.studies.sweeps.results import Sweep
+
+        sweep = Sweep(str(file))
+        return sweep.describe() | ({"experiment": sweep.experiment} if experiment else {})
+    if kind == "calibration":
+        from tdrsim.calibration.result import load_calibration
+
+        return {"file": str(file), **load_calibration(str(file)).describe()}
+    if isinstance(file, Recording) or kind:
         with opened(file) as source:
             return source.describe() | ({"experiment": source.experiment} if experiment else {})
     from tdrsim.traces.files.read import read_trace
@@ -24,6 +35,14 @@ def info(file: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
         "peak_detect": trace.peak_detect,
         "channels": [_describe(channel) for channel in trace.channels],
     }
+
+
+def kind_of(file: str | Path) -> str:
+    """Which of tdrsim's formats it is, or nothing. A device file stands for its calibration."""
+    name = format_of(file)
+    if Path(file).suffix.lower() == ".toml":
+        return "calibration"
+    return name.removeprefix("tdrsim-") if name.startswith("tdrsim-") else ""
 
 
 def _describe(channel: Channel) -> dict[str, Any]:

@@ -1,0 +1,58 @@
+"""One HTML page for recordings, sweeps and calibrations, with nothing to fetch or run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tdrsim import __version__
+from tdrsim.errors import InputError
+from tdrsim.output import check_output, new_file
+from tdrsim.recording.reader import Recording, RecordingLike
+from tdrsim.report.describing import kind_of
+from tdrsim.report.markup import page
+from tdrsim.report.sections import (
+    calibration_section,
+    comparison_sections,
+    recording_section,
+    sweep_section,
+)
+
+if TYPE_CHECKING:
+    from tdrsim.studies.compare import Comparison
+
+MOST_FILES = 50
+
+
+def write_report(
+    files: RecordingLike | Sequence[RecordingLike],
+    output: str | Path,
+    *,
+    rivals: "bool | Comparison | None" = None,
+    force: bool = False,
+) -> Path:
+    """A section for each file. A calibration is named by its device file or its measurements.
+
+    Recordings of one task are compared with digital ``rivals``: by default if that takes only
+    seconds, or as in a comparison that has been made already.
+    """
+    given = [files] if isinstance(files, RecordingLike) else list(files)
+    paths = list(
+        dict.fromkeys(one.path if isinstance(one, Recording) else Path(one) for one in given)
+    )
+    if not 0 < len(paths) <= MOST_FILES:
+        raise InputError(f"A report is of 1 to {MOST_FILES} files, and there are {len(paths)}.")
+    output = check_output(output, force=force, sources=paths)
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output}: a report's name must end in .html.")
+    kinds = [kind_of(path) for path in paths]
+    makers = {"sweep": sweep_section, "calibration": calibration_section}
+    sections = [
+        makers.get(kind, recording_section)(path) for path, kind in zip(paths, kinds, strict=True)
+    ]
+    recordings = [path for path, kind in zip(paths, kinds, strict=True) if kind not in makers]
+    sections += comparison_sections(recordings, rivals)
+    title = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
+    with new_file(output, force=force) as draft:
+        text = page(title, sections, f"Made by tdrsim {__version__}.")
+        draft.write_text(text, encoding="utf-8", errors="replace")
+    return output

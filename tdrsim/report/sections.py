@@ -1,0 +1,140 @@
+"""What the page says of each kind of file. A part that a file cannot give says why."""
+
+import collections
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tdrsim import report
+from tdrsim.display import Table
+from tdrsim.errors import InputError, noting_warnings
+from tdrsim.readout.capacity import capacity
+from tdrsim.readout.scoring import score
+from tdrsim.recording.journal import digest
+from tdrsim.recording.reader import Recording
+from tdrsim.recording.summaries import summary_tables
+from tdrsim.report.markup import Section
+
+if TYPE_CHECKING:
+    from tdrsim.studies.compare import Comparison
+
+# Steps times states, beyond which a dozen rivals take more than seconds.
+_QUICK_RIVALS = 600_000
+_MOST_MESSAGES = 10
+_SIMULATED = {
+    "simulation": "These states are simulated.",
+    "simulated device": "These states are simulated, and so is the scope.",
+    "mock bench": "This ran on the mock bench: the device and the instruments are simulated.",
+}
+
+
+def recording_section(path: Path) -> Section:
+    section = Section(path.name)
+    with Recording(path) as recording, noting_warnings():
+        summary = recording.describe()
+        instruments = recording.provenance.get("instruments", {})
+        summary |= {role: settings["identity"] for role, settings in instruments.items()}
+        captures = summary.pop("captures", None)
+        _what_was_run(section, summary, "The experiment", recording.experiment)
+        if captures:
+            section.heading("Capture health")
+            section.tables(summary_tables({"captures": captures})[1:])
+            section.figure(report.trace_figure(recording), "The trace, with its slots and windows")
+        section.heading("States")
+        section.figure(report.states_figure(recording), "The state matrix")
+        with _part(section, "Prediction against target"):
+            scored = replace(score(recording), name=path.name)
+            section.tables(scored.tables()[:1])
+            section.figure(report.prediction_figure(scored), "The prediction against the target")
+        with _part(section, "Memory"):
+            memory = replace(capacity(recording, max_degree=1), name=path.name)
+            section.figure(report.memory_figure(memory), "The memory curve")
+    return section
+
+
+def comparison_sections(paths: Sequence[Path], rivals: "bool | Comparison | None") -> list[Section]:
+    """One for each task that has targets."""
+    if rivals is False:
+        return []
+    groups, sizes = collections.defaultdict(list), {}
+    for path in paths:
+        with Recording(path) as recording:
+            if (task := recording.task).targets is not None:
+                groups[task.name, digest(task.targets, task.split)].append(path)
+                sizes[path] = recording.states.size
+    sections = []
+    for (name, _), group in groups.items():
+        sections.append(section := Section(f"{name} against digital reservoirs"))
+        if rivals is None and sum({sizes[path] for path in group}) > _QUICK_RIVALS:
+            section.paragraph("At this size the comparison takes a while. --rivals adds it.")
+            continue
+        from tdrsim.studies.compare import Comparison, compare
+
+        with _part(section, ""), noting_warnings():
+            found = rivals if isinstance(rivals, Comparison) else compare(group)
+            named = (
+                replace(one, name=Path(one.name).name) if one.kind == "recording" else one
+                for one in found.entries
+            )
+            found = replace(found, entries=tuple(named))
+            section.figure(report.comparison_figure(found), "Each reservoir's error")
+            section.tables(found.tables())
+    return sections
+
+
+def sweep_section(path: Path) -> Section:
+    from tdrsim.studies.sweeps.results import Sweep
+
+    section, sweep = Section(path.name), Sweep(path)
+    _what_was_run(section, sweep.describe(), "The experiment", sweep.experiment)
+    section.heading("Results")
+    label = sweep.measures[0]
+    section.figure(report.sweep_figure(sweep), f"{label} against the swept keys")
+    section.tables(
+        [replace(table, note=table.note.replace(str(path), path.name)) for table in sweep.tables()]
+    )
+    counts = collections.Counter(sweep.table[["status", "message"]].tolist())
+    notes = [
+        (count, status.decode(), text.decode())
+        for (status, text), count in counts.most_common()
+        if text
+    ]
+    if notes:
+        section.heading("Failures and warnings")
+        section.tables([Table(("Points", "Status", "Message"), notes[:_MOST_MESSAGES])])
+    return section
+
+
+def calibration_section(path: Path) -> Section:
+    from tdrsim.calibration.result import load_calibration
+
+    section, calibration = Section(path.name), load_calibration(path)
+    _what_was_run(section, calibration.describe(), "The device file", calibration.text)
+    section.heading("The twin")
+    section.tables(calibration.tables())
+    description = "The transfer curve, the step response, and the twin over a measurement"
+    section.figure(report.calibration_figure(calibration), description)
+    return section
+
+
+def _what_was_run(section: Section, summary: dict[str, Any], name: str, text: str | None) -> None:
+    section.warnings(summary.pop("warnings", []))
+    section.heading("What was run")
+    if simulated := _SIMULATED.get(summary.get("source", "")):
+        section.paragraph(simulated)
+    summary.pop("file", None)
+    section.tables(summary_tables(summary))
+    if text:
+        section.folded(name, text)
+
+
+@contextmanager
+def _part(section: Section, heading: str) -> Iterator[None]:
+    if heading:
+        section.heading(heading)
+    try:
+        yield
+    except InputError as error:
+        section.paragraph(f"Not shown. {error}")

@@ -1,0 +1,150 @@
+import json
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tdrsim as td
+from tdrsim.mock.faults import Fault
+from tdrsim.models.device import resting_state
+from tdrsim.studies.tuning.adjoint import drive_gradient
+from tdrsim.studies.tuning.objective import QuickTwin
+from tdrsim.templates import templates
+from tests.bench.small import EXPERIMENT, SETTINGS, mock_bench, settings_of, states_of
+
+LONGER = EXPERIMENT.with_settings({"task.train": 1500, "task.test": 500})
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"tap": "detector", "highpass_time": 2e-5},
+        {"tap": "modulator", "drive_response_time": 5e-8, "drive_highpass_time": 1e-5},
+        {"saturation": 1.0},
+    ],
+)
+def test_the_adjoint_agrees_with_finite_differences(changes):
+    device, random = replace(EXPERIMENT.device, **changes), np.random.default_rng(0)
+    twin, inputs = QuickTwin(device, 0.0, 0.0), random.uniform(-1, 1, (40, 1))
+    weights, pull = random.uniform(-1, 1, 6), random.normal(size=(40, 6))
+
+    def reservoir(weights):
+        return td.DelayReservoir(
+            device.node(scale=0.8, bias=1.0), td.Mask(weights), node_time=5.3e-7 / 4
+        )
+
+    def loss(weights):
+        return np.sum(pull * twin.states(reservoir(weights), inputs)) / device.output_scale
+
+    expected = [(loss(weights + step) - loss(weights - step)) / 2e-3 for step in 1e-3 * np.eye(6)]
+    here = reservoir(weights)
+    found = drive_gradient(here, inputs, resting_state(here), device.tap, pull).T @ inputs[:, 0]
+    assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("tap", ["state", "modulator"])
+def test_the_quick_twin_has_the_states_and_the_noise_of_the_sampled_one(tap, tmp_path):
+    experiment = EXPERIMENT.with_settings({"device.tap": tap, "device.detector_noise": "1 mV"})
+    twin = QuickTwin.of(experiment)
+    states = twin.states(experiment.reservoir, experiment.task.inputs)
+    sampled = states_of(td.simulate(experiment, tmp_path / "twin.h5"))
+    assert np.std(sampled - states) == pytest.approx(twin.noise(np.ptp(states)), rel=0.2)
+
+
+def test_tuning_never_reads_a_test_row_and_any_workers_find_the_same(tmp_path):
+    series = td.tasks.narma(700, seed=1)
+    settings = []
+    for workers in (1, 2):
+        targets = series.targets.copy()
+        targets[600:] = np.random.default_rng(workers).normal(size=(100, 1))
+        np.savez(tmp_path / "data.npz", u=series.inputs, y=targets)
+        task = {"kind": "table", "file": str(tmp_path / "data.npz"), "inputs": "u", "targets": "y"}
+        experiment = td.load_experiment(templates()["experiment"]).with_settings({"mask.nodes": 12})
+        experiment = {
+            **tomllib.loads(experiment.to_toml()),
+            "task": task | {"washout": 50, "train": 550, "test": 100},
+        }
+        (folder := tmp_path / str(workers)).mkdir()
+        found = td.tune(
+            experiment, folder / "best.toml", trials=16, mask_steps=5, seeds=1, workers=workers
+        )
+        settings.append(found.settings)
+    assert settings[0] == settings[1]
+    assert td.load_experiment(found.path).table("task")["file"] == "../data.npz"
+
+
+def test_the_written_file_scores_what_was_reported(experiment_file, tdrsim, tmp_path):
+    arguments = ["tune", experiment_file, "--trials", 24, "--mask-steps", 20, "--seeds", 3]
+    found = json.loads(tdrsim(*arguments, "--json").stdout)
+    assert found["validation_nmse"] < 0.7 * found["start_nmse"]
+    assert 1 not in found["seeds"]
+    again = td.load_experiment(tmp_path / found["file"], {"seed": found["seeds"][1]})
+    assert td.score(td.simulate(again, tmp_path / "a.h5")).nmse == pytest.approx(
+        found["test_nmse"][1], rel=1e-6
+    )
+    assert "--force" in tdrsim(*arguments, fails=True).stderr
+
+
+def test_named_keys_alone_are_searched_for_any_reservoir(tmp_path):
+    experiment = {"task": SETTINGS["task"], "reservoir": {"kind": "nvar", "taps": 2}}
+    over = {"reservoir.taps": "2:11", "reservoir.degree": "1,2"}
+    found = td.tune(experiment, tmp_path / "a.toml", over=over, trials=40, seeds=1)
+    # NARMA-10 multiplies inputs nine steps apart.
+    assert found.settings["reservoir.degree"] == 2
+    assert found.settings["reservoir.taps"] >= 10
+    for over, message in [({"reservoir.tap": "1:5"}, "taps"), ({"reservoir.taps": "5:5"}, "empty")]:
+        with pytest.raises(td.InputError, match=message):
+            td.tune(experiment, tmp_path / "b.toml", over=over)
+
+
+def test_an_optimised_mask_carries_over_to_the_bench_within_its_limits(tmp_path):
+    with mock_bench() as mock:
+        bench = settings_of(mock, generator={"max_volts": 0.6}, bias={"max_volts": 2.5})
+        with pytest.raises(td.InputError, match="drive.bias"):
+            td.tune(LONGER, tmp_path / "a.toml", bench=bench, over={"device.feedback_gain": "0:1"})
+        with pytest.raises(td.SafetyError, match="max_volts"):
+            td.tune(LONGER, tmp_path / "a.toml", bench=bench, over={"drive.scale": "0.1:5"})
+        found = td.tune(
+            LONGER,
+            tmp_path / "a.toml",
+            bench=bench,
+            trials=40,
+            mask_steps=40,
+            bench_runs=3,
+            seeds=1,
+        )
+        assert mock.peak_volts <= 0.6
+        assert max(mock.bias_volts) <= 2.5
+    optimised, drawn, _ = found.bench_trials
+    assert optimised.error < 0.7 * drawn.error
+    assert optimised.error == pytest.approx(min(trial.error for trial in found.trials), rel=0.25)
+
+
+def test_a_search_on_the_bench_alone_resumes_without_playing_a_run_twice(tmp_path):
+    experiment = {name: SETTINGS[name] for name in ("task", "mask", "drive")}
+    options = {"over": {"drive.bias": (0, 1.5)}, "trials": 6, "seeds": 1}
+    with mock_bench() as mock:
+        whole = td.tune(experiment, tmp_path / "a.toml", bench=mock.bench_settings(), **options)
+        messages = mock.exchanges["generator"]
+    with (
+        mock_bench(faults=[Fault("dropped connection", "generator", messages // 2, 10**6)]) as mock,
+        pytest.raises(td.TdrsimError, match="--resume"),
+    ):
+        td.tune(experiment, tmp_path / "b.toml", bench=mock.bench_settings(), **options)
+    with mock_bench() as mock:
+        resumed = td.tune(
+            experiment, tmp_path / "b.toml", bench=mock.bench_settings(), resume=True, **options
+        )
+        assert mock.uploads <= 5
+    assert resumed.bench_trials[:2] == whole.bench_trials[:2]
+
+
+@pytest.mark.parametrize(
+    ("name", "aim"), [("narma10-bench", 0.084), ("narma10-lagged", 0.05), ("narma10-400", 0.075**2)]
+)
+def test_the_shipped_tuned_experiments_meet_their_aims(name, aim, tmp_path):
+    experiment, path = td.load_experiment(templates()[name], {"seed": 77}), tmp_path / "run.h5"
+    path = td.simulate(experiment, path) if "400" in name else td.acquire(experiment, "mock", path)
+    assert td.score(path).nmse < aim
