@@ -77,7 +77,7 @@ def lock(seed):
         td.load_device(),
     )
     scores = []
-    for drift, locked in [(0.0, False), (0.0004, False), (0.0004, True)]:
+    for drift, locked in [(0.0, False), (-0.01, False), (-0.01, True)]:
         with (
             tempfile.TemporaryDirectory() as folder,
             td.MockBench(device, bias_drift=drift, seed=seed) as bench,
@@ -95,7 +95,7 @@ if __name__ == "__main__":
     if part in (None, "devices"):
         many("Devices", devices.random_device, range(first, first + 20))
     if part in (None, "fast"):
-        options = {"rows": 1000, "nodes": 2000, "rate": 25e9, "most_volts": 0.25}
+        options = {"rows": 1000, "nodes": 200, "rate": 25e9, "most_volts": 0.25}
         many(
             "30 ps",
             devices.fast_device,

@@ -129,6 +129,7 @@ class BenchFile:
     limit: Literal["max_volts", "max_device_volts"]
     bias_step: float
     bias_on_exit: Literal["hold", "off"]
+    kind: Literal["bench", "mock bench"] = "bench"
 
 
 BenchLike = BenchFile | Mapping[str, Any] | str | Path

@@ -156,7 +156,11 @@ def _measure(
                 "most_rate": scope.most_rate,
                 "drive_bits": generator.bits,
             }
-            provenance = {"instruments": station.settings(), "playings": station.playings}
+            provenance = {
+                "source": bench.kind,
+                "instruments": station.settings(),
+                "playings": station.playings,
+            }
             return Measurements(prober.shots, timing, sampling, provenance, earlier)
 
         try:

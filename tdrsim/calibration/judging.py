@@ -13,6 +13,7 @@ from tdrsim.calibration.views import View
 from tdrsim.checks import Floats
 
 _SAMPLES = 30_000
+_OUTLYING = 8
 _VARIANCE_ERROR = 0.025
 _TRIAL_LOOP_NOISE = 1e-3
 # The share of the noise's variance below which loop noise is not told from chance.
@@ -52,19 +53,18 @@ def judge(fit: Fit, shots: Sequence[Shot]) -> tuple[Verdict, Noise]:
     first = fits[0].looking_again(0.5 * (fit.device.tap != "state"), _SAMPLES)
     view, step = first.views[0], checks[0].step
     errors, rounding = view.volts - first.predictions[0], step**2 / 12
-    floor, loop = checks[0].noise ** 2, 0.0
-    white = floor
-    if len(fits) > 1:
-        difference = _difference(*fits) / math.sqrt(2)
-        white, loop = _split(difference, first)
-        floor = max(float(difference.var()), rounding)
-    verdict = Verdict(float(errors.std()), math.sqrt(floor), float(view.volts.std()))
     finest = min(shots, key=lambda shot: shot.step)
-    if not loop and finest.step < step / 2:
-        white, rounding = finest.noise**2, finest.step**2 / 12
-    detector = math.sqrt(max(white - rounding, 0.0))
+    white, smooth, loop = finest.noise**2, 0.0, 0.0
+    if len(fits) > 1:
+        repeated, smooth, loop = _split(_difference(*fits) / math.sqrt(2), first)
+        if loop or finest.step > step / 2:
+            white, finest = repeated, checks[0]
+    detector = math.sqrt(max(white - finest.step**2 / 12, 0.0))
     doubt = math.sqrt(detector**2 + _VARIANCE_ERROR * white) - detector
-    return verdict, Noise(detector, doubt, loop)
+    floor = math.sqrt(detector**2 + rounding + smooth)
+    return Verdict(float(errors.std()), floor, float(view.volts.std())), Noise(
+        detector, doubt, loop
+    )
 
 
 def _difference(first: Fit, second: Fit) -> Floats:
@@ -79,19 +79,21 @@ def _difference(first: Fit, second: Fit) -> Floats:
     difference: Floats = residuals[0] - residuals[1].take(nearest, mode="clip")
     slots = times[0] / (1 + first.clock) / shot.slot
     # A sample on a jump may fall on either side of it.
-    return difference[np.abs(slots - np.rint(slots)) > 0.6 * shot.interval / shot.slot]
+    difference = difference[np.abs(slots - np.rint(slots)) > 0.6 * shot.interval / shot.slot]
+    most = _OUTLYING * max(float(np.median(np.abs(difference))), shot.step)
+    return difference[np.abs(difference) < most]
 
 
-def _split(noise: Floats, fit: Fit) -> tuple[float, float]:
-    """The white part's variance, and the loop noise that would give the smooth part."""
+def _split(noise: Floats, fit: Fit) -> tuple[float, float, float]:
+    """The variances of the white part and of the smooth, and the loop noise that gives that."""
     smooth = float(np.mean((noise[1:] - noise.mean()) * (noise[:-1] - noise.mean())))
     # Rounding is smooth too, where the signal is slow and the noise less than a step.
     if smooth < _LEAST_LOOP_SHARE * noise.var() + fit.views[0].shot.step ** 2 / 12:
-        return float(noise.var()), 0.0
+        return float(noise.var()), 0.0, 0.0
     view = fit.views[0]
     view = View.of(view.shot, view.arrival, fit.clock, 0.6, 2**62)
     noisy = replace(fit.device, loop_noise=_TRIAL_LOOP_NOISE)
     trial = view.predicted(noisy, fit.clock, 0) - view.predicted(noisy, fit.clock, 1)
     share = smooth / float(np.mean(trial[1:] * trial[:-1]))
     white = max(float(noise.var() - share * trial.var()), 0.0)
-    return white, _TRIAL_LOOP_NOISE * math.sqrt(2 * share)
+    return white, float(noise.var()) - white, _TRIAL_LOOP_NOISE * math.sqrt(2 * share)

@@ -115,6 +115,7 @@ class Calibration(Tabular):
         instruments = self.measurements.provenance.get("instruments", {})
         return {
             "format": CALIBRATION.name,
+            "source": self.measurements.provenance.get("source", "recordings"),
             **{role: settings["identity"] for role, settings in instruments.items()},
             **{name: self._findings[name] for name in kept},
         }

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 _QUICK_RIVALS = 600_000
 _MOST_MESSAGES = 10
 _SIMULATED = {
-    "simulation": "These states are simulated.",
-    "simulated device": "These states are simulated, and so is the scope.",
+    "simulation": "This is a simulation.",
+    "simulated device": "This is a simulation of a device and its scope.",
     "mock bench": "This ran on the mock bench: the device and the instruments are simulated.",
 }
 

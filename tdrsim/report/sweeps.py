@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from tdrsim.checks import Floats
 from tdrsim.experiment.writing import unit_of
@@ -13,7 +15,7 @@ from tdrsim.report.style import COLOURS, GREY, literal, new_figure, time_unit, w
 from tdrsim.studies.sweeps.results import Sweep
 
 _LABELS = {"nmse": "NMSE", "nrmse": "NRMSE"}
-_MOST_LINES = 6
+_MOST_LINES, _FEW_DECADES = 6, 3.1
 
 
 def sweep_figure(sweep: Sweep, measure: str | None = None) -> Figure:
@@ -41,6 +43,7 @@ def sweep_figure(sweep: Sweep, measure: str | None = None) -> Figure:
             axes.plot(places, values, ".", color=GREY, markersize=3)
         axes.plot(places, medians[through], marker="o", markersize=4, color=COLOURS[0])
         axes.set(ylabel=label, yscale="log" if _spans_decades(values) else "linear")
+        _plain_ticks(axes.xaxis, axes.yaxis)
     if not keys:
         panels[0].plot(sweep.table["seed"], sweep.values(measure).ravel(), "o")
         panels[0].set(xlabel="Seed", ylabel=label)
@@ -68,7 +71,8 @@ def _draw_map(
         norm=norm,
         rasterized=True,
     )
-    axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.02)
+    bar = axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.02)
+    _plain_ticks(axes.xaxis, axes.yaxis, bar.ax.yaxis)
     across, up = np.unravel_index(plane.argmin(), plane.shape)
     axes.plot(
         places[0][across], places[1][up], "*", color="white", markeredgecolor="black", markersize=13
@@ -92,6 +96,15 @@ def _places(axes: Axes, side: str, key: str, values: list[Any]) -> Floats:
         axes.set(**{f"{side}scale": "log"})
     axis.set_label_text(with_unit(key, "rad" if key.endswith("phase") else unit))
     return places
+
+
+def _plain_ticks(*sides: Axis) -> None:
+    """0.2, 0.5, 1 on a logarithmic side that spans few decades."""
+    for side in sides:
+        if side.get_scale() == "log" and np.ptp(np.log10(side.get_view_interval())) < _FEW_DECADES:
+            side.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            side.set_major_formatter("{x:g}")
+            side.set_minor_formatter(NullFormatter())
 
 
 def _edges(places: Floats, scale: str) -> Floats:

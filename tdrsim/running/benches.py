@@ -10,11 +10,11 @@ from tdrsim.bench.file import BenchFile, BenchLike, load_bench
 from tdrsim.experiment.experiment import Experiment, load_device
 from tdrsim.models.device import Device
 
-MOCK, _MOCK_SOURCE = "mock", "the mock bench"
+MOCK = "mock"
 
 
 def is_mock(bench: BenchLike) -> bool:
-    return bench.source == _MOCK_SOURCE if isinstance(bench, BenchFile) else bench == MOCK
+    return bench.kind == "mock bench" if isinstance(bench, BenchFile) else bench == MOCK
 
 
 def bench_for(bench: BenchLike, experiment: Experiment) -> AbstractContextManager[BenchFile]:
@@ -42,4 +42,4 @@ def opened_bench(
     with MockBench(
         device if isinstance(device, Device) else load_device(device), seed=seed
     ) as mock:
-        yield replace(load_bench(mock.bench_settings()), source=_MOCK_SOURCE)
+        yield replace(load_bench(mock.bench_settings()), source="the mock bench", kind="mock bench")

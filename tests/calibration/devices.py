@@ -157,15 +157,17 @@ def new_task(device, rows=2000, nodes=30, rate=250e6, most_volts=2.0):
 def twin_against_bench(task, device, twin, folder, seed=0, mock=None):
     """The twin's error in the states over their noise floor, and both scores.
 
-    The floor is what the true detector's noise and 8 bits alone do to the states.
+    The floor is what the true detector's noise and the converters alone do to the states.
     """
     with td.MockBench(device, seed=seed + 1000, **mock or {}) as bench:
         measured = td.acquire(task, bench.bench_settings(), folder / "measured.h5", device=twin)
 
+    exact = {"device.detector_noise": 0, "sampling.bits": "exact", "sampling.drive_bits": None}
+
     def simulated(name, settings):
         return td.simulate(td.load_experiment(task, settings, device=twin), folder / f"{name}.h5")
 
-    quiet = _states(simulated("quiet", {"device.detector_noise": 0, "sampling.bits": "exact"}))
+    quiet = _states(simulated("quiet", exact))
     floor = np.std(
         _states(simulated("floor", {"device.detector_noise": device.detector_noise})) - quiet
     )

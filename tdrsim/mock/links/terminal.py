@@ -32,8 +32,13 @@ class _Descriptor:
 class Terminal:
     """Raises `OSError` where the system has no pseudo-terminals."""
 
+    resource: str
+    _far: int
+    _instrument: Instrument
+    _stream: Stream
+
     def __init__(self, instrument: Instrument) -> None:
-        if not hasattr(os, "openpty"):
+        if sys.platform == "win32" or not hasattr(os, "openpty"):
             raise OSError("This system has no pseudo-terminals.")
         # Holding the client's end too keeps the line up between clients.
         near, self._far = os.openpty()
@@ -59,7 +64,7 @@ class Terminal:
                 converse(self._instrument, stream, self._framing_matches)
 
     def _framing_matches(self) -> bool:
-        if self._instrument.model.serial is None:
+        if sys.platform == "win32" or self._instrument.model.serial is None:
             return True
         baud, stop_bits = self._instrument.model.serial
         _, _, control, _, _, speed, _ = termios.tcgetattr(self._far)
