@@ -1,7 +1,7 @@
 """A simulated device, seen through a simulated scope and cut like a measured trace."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from tdrsim.traces.cutting import Clock, Signal
 from tdrsim.traces.health import clipping_warning
 
 _MOST_SAMPLES_A_SLOT = 10_000
+_KEPT_SAMPLES = 1 << 23
 # From here on, a generator's rounding is lost in any detector's noise.
 _FINE_CONVERTER = 14
 
@@ -45,13 +46,18 @@ class Twin:
                 )
 
     def states(self) -> Iterator[Floats]:
+        blocks: Iterable[Floats] = self._volts()
         if self.chain.range is None:
-            ends = np.array([(volts.min(), volts.max()) for volts in self._volts()])
+            # The range takes a pass of its own, whose samples are kept if they are few.
+            few = len(self._inputs) * self._reservoir.features * self._period < _KEPT_SAMPLES
+            blocks = list(blocks) if few else blocks
+            first = blocks if few else self._volts()
+            ends = np.array([(volts.min(), volts.max()) for volts in first])
             self.chain = self.chain.ranged(ends.min(), ends.max())
         assert self.chain.range is not None
         nodes, random = self._reservoir.features, random_stream(self._seed, "detector noise")
         done, dropped, clipped, waiting = 0, 0, 0, np.empty(0)
-        for volts in self._volts():
+        for volts in blocks:
             clipped += int(np.sum((volts < self.chain.range[0]) | (volts > self.chain.range[1])))
             channel = self.chain.capture(volts, random)
             waiting = np.concatenate([waiting, channel.codes])

@@ -7,9 +7,31 @@ import sys
 from tdrsim.mock.instrument import Instrument
 from tdrsim.mock.links.stream import Stream, converse
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+
+    def _open_line() -> tuple[int, int, str]:
+        raise OSError("This system has no pseudo-terminals.")
+
+    def _is_framed(far: int, baud: int, stop_bits: int) -> bool:
+        return True
+
+else:
     import termios
     import tty
+
+    def _open_line() -> tuple[int, int, str]:
+        """The near end, the far end and its name."""
+        if not hasattr(os, "openpty"):
+            raise OSError("This system has no pseudo-terminals.")
+        near, far = os.openpty()
+        tty.setraw(far)
+        os.set_blocking(near, False)
+        return near, far, os.ttyname(far)
+
+    def _is_framed(far: int, baud: int, stop_bits: int) -> bool:
+        _, _, control, _, _, speed, _ = termios.tcgetattr(far)
+        sent_stop_bits = 2 if control & termios.CSTOPB else 1
+        return bool(speed == getattr(termios, f"B{baud}") and sent_stop_bits >= stop_bits)
 
 
 class _Descriptor:
@@ -32,19 +54,9 @@ class _Descriptor:
 class Terminal:
     """Raises `OSError` where the system has no pseudo-terminals."""
 
-    resource: str
-    _far: int
-    _instrument: Instrument
-    _stream: Stream
-
     def __init__(self, instrument: Instrument) -> None:
-        if sys.platform == "win32" or not hasattr(os, "openpty"):
-            raise OSError("This system has no pseudo-terminals.")
         # Holding the client's end too keeps the line up between clients.
-        near, self._far = os.openpty()
-        tty.setraw(self._far)
-        os.set_blocking(near, False)
-        self.resource = os.ttyname(self._far)
+        near, self._far, self.resource = _open_line()
         self._instrument = instrument
         self._stream = Stream(_Descriptor(near), self._serve)
 
@@ -64,9 +76,5 @@ class Terminal:
                 converse(self._instrument, stream, self._framing_matches)
 
     def _framing_matches(self) -> bool:
-        if sys.platform == "win32" or self._instrument.model.serial is None:
-            return True
-        baud, stop_bits = self._instrument.model.serial
-        _, _, control, _, _, speed, _ = termios.tcgetattr(self._far)
-        sent_stop_bits = 2 if control & termios.CSTOPB else 1
-        return speed == getattr(termios, f"B{baud}") and sent_stop_bits >= stop_bits
+        framing = self._instrument.model.serial
+        return framing is None or _is_framed(self._far, *framing)

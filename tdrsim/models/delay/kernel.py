@@ -213,11 +213,11 @@ def integrate(
 
 
 @kernel
-def sum_series(series: Floats, edges: Floats, times: Floats, values: Floats) -> None:
+def sum_series(series: Floats, slots: int, edges: Floats, times: Floats, values: Floats) -> None:
     """Evaluate Chebyshev ``series[element, degree, slot]`` at ``times``, which are in slots."""
     element = 0
     for index in range(len(times)):
-        slot = min(int(times[index]), series.shape[2] - 1)
+        slot = min(int(times[index]), slots - 1)
         within = times[index] - slot
         if within < edges[element]:
             element = 0

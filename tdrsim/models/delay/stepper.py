@@ -8,7 +8,7 @@ from tdrsim.checks import Floats
 from tdrsim.limits import check_memory
 from tdrsim.models.delay.kernel import BLOWN_UP, Drive, Loop, integrate, sum_series
 from tdrsim.models.delay.mesh import Geometry, Mesh
-from tdrsim.models.delay.weights import Weights, build_weights, dense_to_series, noise_weights
+from tdrsim.models.delay.weights import Weights, build_weights, noise_weights
 from tdrsim.models.lanes import LANES, aligned_zeros
 from tdrsim.models.nonlinearities import Nonlinearity
 
@@ -131,15 +131,9 @@ class Stepper:
     def sample(self, slots: Floats) -> Floats:
         """x at times, counted in slots, within the last run of a dense stepper."""
         values = np.empty(len(slots))
-        dense, to_series = self._dense[:, :-LANES], dense_to_series(self.mesh.points)
-        if 3 * len(slots) < dense.shape[1]:
-            # Only the slots that are sampled, set side by side.
-            whole = np.minimum(slots.astype(np.int64), dense.shape[1] - 1)
-            dense = dense[:, whole]
-            slots = np.arange(len(slots)) + np.minimum(slots - whole, 1 - 1e-10)
         edges = np.array(self.mesh.edges) / self.mesh.edges[-1]
-        series = to_series @ dense.reshape(len(edges) - 1, len(to_series), dense.shape[1])
-        sum_series(series, edges, slots, values)
+        series = self._dense.reshape(len(edges) - 1, -1, self._dense.shape[1])
+        sum_series(series, series.shape[2] - LANES, edges, slots, values)
         return values
 
     def past(self) -> Past:

@@ -33,18 +33,7 @@ class Weights(NamedTuple):
     echo_carry: Integers
     """1 if it arrives one slot later than the delay's whole slots say, else 0."""
     dense: Floats
-    """Rows for x at each element's `dense_nodes`, or none."""
-
-
-def dense_nodes(points: int) -> Floats:
-    """Chebyshev points on [-1, 1], enough that interpolating x adds little to its error."""
-    return -np.cos(np.linspace(0, np.pi, points + 3))
-
-
-@functools.cache
-def dense_to_series(points: int) -> Floats:
-    """From x at the `dense_nodes` to its Chebyshev series."""
-    return np.linalg.inv(chebyshev.chebvander(dense_nodes(points), points + 2)).astype(np.float64)
+    """Rows for the Chebyshev series of x in each element, or none."""
 
 
 @functools.lru_cache(maxsize=128)
@@ -57,8 +46,6 @@ def build_weights(geometry: Geometry, mesh: Mesh, dense: bool) -> Weights:
     element, place = mesh.locate(sources + carry * geometry.slot)
     order = np.argsort(element, kind="stable")
 
-    nodes = dense_nodes(mesh.points) if dense else np.empty(0)
-    dense_rows = _rows(geometry, mesh, elements.repeat(len(nodes)), np.tile(nodes, len(elements)))
     return Weights(
         slot=_slot_rows(geometry, mesh, ends),
         ends=ends.reshape(-1, 2 + mesh.points),
@@ -66,8 +53,17 @@ def build_weights(geometry: Geometry, mesh: Mesh, dense: bool) -> Weights:
         first_echo=np.searchsorted(element[order], np.arange(len(elements) + 1)),
         echo_point=order,
         echo_carry=carry[order],
-        dense=np.ascontiguousarray(dense_rows[:, 0]),
+        dense=_series_rows(geometry, mesh) if dense else np.empty((0, 2 + mesh.points)),
     )
+
+
+def _series_rows(geometry: Geometry, mesh: Mesh) -> Floats:
+    """Through enough Chebyshev points that interpolating x adds little to its error."""
+    nodes, elements = -np.cos(np.linspace(0, np.pi, mesh.points + 3)), len(mesh.lengths)
+    rows = _rows(geometry, mesh, np.arange(elements).repeat(len(nodes)), np.tile(nodes, elements))
+    values = rows[:, 0].reshape(elements, len(nodes), -1)
+    series = np.linalg.solve(chebyshev.chebvander(nodes, len(nodes) - 1), values)
+    return np.ascontiguousarray(series.reshape(elements * len(nodes), -1), np.float64)
 
 
 def noise_weights(mesh: Mesh) -> Floats:
