@@ -74,5 +74,5 @@ from .report.exporting import export as export
 from .report.page import write_report as write_report
 from .studies.sweeps.results import Sweep as Sweep
 from .studies.sweeps.sweep import sweep as sweep
-from .studies.tuning.tune import Tuning as Tuning
+from .studies.tuning.result import Tuning as Tuning
 from .studies.tuning.tune import tune as tune

@@ -131,8 +131,27 @@ class BenchFile:
     bias_on_exit: Literal["hold", "off"]
     kind: Literal["bench", "mock bench"] = "bench"
 
+    def wiring(self) -> dict[str, Any]:
+        """What a resumed run must find as it was.
+
+        Addresses, time-outs and limits may change: they are what a user mends after a stop.
+        """
+        kept = {
+            "generator": ("channel", "load", "filter"),
+            "scope": ("channel", "drive_channel", "impedance"),
+        }
+        return {
+            f"{table}.{key}": getattr(getattr(self, table), key)
+            for table in kept
+            for key in kept[table]
+        }
+
 
 BenchLike = BenchFile | Mapping[str, Any] | str | Path
+
+
+def files_of(bench: BenchLike | None) -> list[Path]:
+    return [Path(bench)] if isinstance(bench, str | Path) else []
 
 
 def load_bench(bench: BenchLike) -> BenchFile:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,7 @@ MOST_SHOTS = 100_000
 # Shots beyond this are slow to repeat, and large in memory, whatever the instruments can hold.
 _MOST_POINTS_A_SHOT = 50_000_000
 _RATE_ERROR = 1e-4
-_WANTED_POINTS_A_SLOT = 8
+POINTS_A_SLOT = 8
 _LEAST_SCOPE_SAMPLES = 2.0
 _LEAST_NEW_ROWS = 10
 _SECONDS_A_PLAYING = 0.3
@@ -144,11 +145,7 @@ def make_plan(generator: Generator, scope: Scope, drive: Drive, steps: int) -> P
         stop - max(start - lead - overlap, 0) for start, stop in itertools.pairwise(borders)
     )
     fitting = [count for count in counts if generator_rows(count) >= longest]
-    count = (
-        counts[0]
-        if limits.loops
-        else min(fitting, key=lambda one: abs(one - _WANTED_POINTS_A_SLOT))
-    )
+    count = counts[0] if limits.loops else min(fitting, key=lambda one: abs(one - POINTS_A_SLOT))
     return Plan(
         borders=borders,
         lead=lead,
@@ -195,6 +192,14 @@ def describe_plan(
             f"{playings * playing + uploads * points / limits.upload_points_a_second:.2g}"
         ),
     }
+
+
+def whole_points(
+    slot: float, nearest_rate: Callable[[float], float] = lambda rate: rate
+) -> tuple[float, float]:
+    """The nearest slot that is whole points of a generator's rate, and that rate."""
+    rate = nearest_rate(float(f"{POINTS_A_SLOT / slot:.5g}"))
+    return max(round(slot * rate), 1) / rate, rate
 
 
 def _points_a_slot(generator: Generator, drive: Drive) -> list[int]:

@@ -67,6 +67,14 @@ class Station:
     def instruments(self) -> dict[str, Instrument]:
         return dict(self._instruments)
 
+    @property
+    def identities(self) -> dict[str, str]:
+        return {role: one.identity for role, one in self._instruments.items()}
+
+    @property
+    def most_volts(self) -> float:
+        return min(self.bench.generator.max_volts, self.generator.limits.most_volts)
+
     def persist(self, action: Callable[[], Result]) -> Result:
         """Do something, starting again on fresh links after each passing fault."""
         for attempt in range(ATTEMPTS):

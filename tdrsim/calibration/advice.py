@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tdrsim.bench.file import BenchFile, BenchLike, load_bench
-from tdrsim.bench.planning import Drive, peak_volts
+from tdrsim.bench.planning import Drive, peak_volts, whole_points
 from tdrsim.checks import check_count, check_positive
 from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError, warn
@@ -17,7 +17,6 @@ from tdrsim.models.device import Device
 from tdrsim.models.nonlinearities import MachZehnder
 from tdrsim.units import format_quantity
 
-_POINTS_A_SLOT = 8
 _SIMPLE_DENOMINATOR = 4
 _SHORT_SLOT = 0.1
 _LIKE_GAIN = 0.05
@@ -67,18 +66,16 @@ def advise(
     check_count(nodes=nodes)
     check_positive(delay_ratio=delay_ratio, delay=real.delay)
 
-    slot = real.delay / (delay_ratio * nodes)
-    if sample_rate is None:
-        sample_rate = float(f"{_POINTS_A_SLOT / slot:.5g}")
-    check_positive(sample_rate=sample_rate)
-    slot = max(round(slot * sample_rate), 1) / sample_rate
+    if sample_rate is not None:
+        check_positive(sample_rate=sample_rate)
+    slot, rate = whole_points(real.delay / (delay_ratio * nodes), lambda free: sample_rate or free)
     bias, notes = _bias_for(real, node.phase, file)
     settings = {
         "mask.nodes": nodes,
         "mask.node_time": slot,
         "drive.scale": float(f"{2 * real.v_pi_drive * node.input_gain / math.pi:.4g}"),
         "drive.bias": bias,
-        "drive.sample_rate": sample_rate,
+        "drive.sample_rate": rate,
     }
     advised = design.with_settings(settings)
     if file:

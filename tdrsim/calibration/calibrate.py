@@ -2,7 +2,8 @@
 
 import itertools
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -10,12 +11,12 @@ from typing import get_args
 import tomli_w
 from threadpoolctl import threadpool_limits
 
-from tdrsim.bench.file import BenchFile, BenchLike, load_bench
+from tdrsim.bench.file import BenchFile, BenchLike, files_of, load_bench
 from tdrsim.bench.station import connect
 from tdrsim.calibration.concluding import conclude
 from tdrsim.calibration.edges import Timing
 from tdrsim.calibration.identifying import Shape
-from tdrsim.calibration.measuring import measure, measure_drift
+from tdrsim.calibration.measuring import bias_sweep, measure, measure_drift
 from tdrsim.calibration.probing import Prober
 from tdrsim.calibration.recorded import recorded_measurements
 from tdrsim.calibration.result import (
@@ -28,7 +29,7 @@ from tdrsim.calibration.result import (
 from tdrsim.calibration.survey import RUNGS
 from tdrsim.checks import check_positive
 from tdrsim.drivers.contracts import SafetyError
-from tdrsim.errors import InputError, TdrsimError, suggest
+from tdrsim.errors import InputError, TdrsimError, suggest, warn
 from tdrsim.experiment.experiment import load_experiment
 from tdrsim.output import check_output, new_file
 from tdrsim.recording.hdf5 import format_of
@@ -55,9 +56,8 @@ def calibrate(
     """
     file, output = load_bench(bench), Path(output)
     _check_options(file, delay_hint, nonlinearity, peak)
-    sources = [Path(bench)] if isinstance(bench, str | Path) else []
     earlier = _standing_alone(output) if update else None
-    check_output(output, force=force or update, sources=sources)
+    check_output(output, force=force or update, sources=files_of(bench))
     measured = _measure(file, output, delay_hint, peak, earlier, transcript)
     try:
         return _write(measured, nonlinearity, output, force=force or update)
@@ -139,7 +139,7 @@ def _measure(
     transcript: str | Path | None,
 ) -> Measurements:
     if bench.scope.trigger_source == bench.scope.drive_channel:
-        level = min(bench.scope.trigger_level, 0.4 * RUNGS[0] * bench.generator.max_volts)
+        level = min(bench.scope.trigger_level, 0.4 * RUNGS[0] * (peak or bench.generator.max_volts))
         bench = replace(bench, scope=replace(bench.scope, trigger_level=level))
     with connect(bench, transcript) as station, threadpool_limits(1):
         generator, scope = station.generator.limits, station.scope.limits
@@ -148,7 +148,7 @@ def _measure(
                 f"{station.generator.identity} plays only in a loop, and calibration needs single "
                 "shots. Acquire an experiment with it, and calibrate from that recording."
             )
-        prober = Prober(station)
+        prober = Prober(station, peak)
 
         def measurements(timing: Timing | None) -> Measurements:
             sampling = {
@@ -164,20 +164,35 @@ def _measure(
             return Measurements(prober.shots, timing, sampling, provenance, earlier)
 
         try:
-            with station.live():
+            with _returning_the_bias(prober), station.live():
                 if earlier is None:
-                    return measurements(measure(prober, hint, peak))
+                    return measurements(measure(prober, hint, to_the_limit=peak is not None))
                 tables = tomllib.loads(earlier)
                 device = load_experiment({"device": tables["device"]}).device
-                known = tables.get("calibration", {}).get(
-                    "peak_volts", 0.4 * abs(device.v_pi_drive)
-                )
+                usual = tables.get("calibration", {}).get("peak_volts", 0.4 * device.v_pi_drive)
                 return measurements(
-                    measure_drift(prober, device, peak or min(known, prober.most_volts))
+                    measure_drift(prober, device, min(peak or abs(usual), prober.most_volts))
                 )
         except BaseException as error:
             _keep(measurements(None), output, error)
             raise
+
+
+@contextmanager
+def _returning_the_bias(prober: Prober) -> Iterator[None]:
+    """A bias that is held goes back to where it was, or else to the start of the sweep."""
+    station, home = prober.station, bias_sweep(prober)[0]
+    if station.supply and (wiring := station.bench.bias):
+        on, volts = station.persist(station.supply.state)
+        home = volts if on and wiring.min_volts <= volts <= wiring.max_volts else home
+    try:
+        yield
+    finally:
+        if station.bench.bias_on_exit == "hold":
+            try:
+                station.set_bias(home)
+            except TdrsimError as error:
+                warn(f"The bias was left at about {prober.bias:g} V. {error}")
 
 
 def _keep(measured: Measurements, output: Path, error: BaseException) -> None:

@@ -104,7 +104,7 @@ def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
     for note in notes:
         warn(note)
     return Calibration(
-        text, measured, curves_of(fit, aligned(fit, checks[0])), seconds, _one_simulation(fit)
+        text, measured, curves_of(fit, aligned(fit, checks[-1])), seconds, _one_simulation(fit)
     )
 
 

@@ -48,18 +48,18 @@ class Noise:
 
 def judge(fit: Fit, shots: Sequence[Shot]) -> tuple[Verdict, Noise]:
     """Two checks among the shots are repeats of one drive."""
-    checks = [shot for shot in shots if shot.purpose == "check"]
+    checks = sorted((shot for shot in shots if shot.purpose == "check"), key=lambda shot: shot.step)
     fits = [aligned(fit, shot) for shot in checks]
     first = fits[0].looking_again(0.5 * (fit.device.tap != "state"), _SAMPLES)
     view, step = first.views[0], checks[0].step
     errors, rounding = view.volts - first.predictions[0], step**2 / 12
     finest = min(shots, key=lambda shot: shot.step)
-    white, smooth, loop = finest.noise**2, 0.0, 0.0
+    white, rounded, smooth, loop = finest.noise**2, finest.step**2 / 12, 0.0, 0.0
     if len(fits) > 1:
         repeated, smooth, loop = _split(_difference(*fits) / math.sqrt(2), first)
         if loop or finest.step > step / 2:
-            white, finest = repeated, checks[0]
-    detector = math.sqrt(max(white - finest.step**2 / 12, 0.0))
+            white, rounded = repeated, (step**2 + checks[1].step ** 2) / 24
+    detector = math.sqrt(max(white - rounded, 0.0))
     doubt = math.sqrt(detector**2 + _VARIANCE_ERROR * white) - detector
     floor = math.sqrt(detector**2 + rounding + smooth)
     return Verdict(float(errors.std()), floor, float(view.volts.std())), Noise(

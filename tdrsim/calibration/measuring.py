@@ -88,12 +88,14 @@ class Player:
         return self._prober.play(purpose, levels, self._slot, before, self._late, self._rate)
 
 
-def measure(prober: Prober, hint: float | None, peak: float | None) -> Timing:
+def measure(prober: Prober, hint: float | None, *, to_the_limit: bool) -> Timing:
     """Take every shot of a full calibration."""
     biases = bias_sweep(prober)
     timing, rung = survey(prober, hint, biases)
     player, home = Player(prober, timing), prober.bias
-    peak = peak or _enough_drive(player, timing, RUNGS[rung] * prober.most_volts, prober.most_volts)
+    peak = _enough_drive(
+        player, timing, RUNGS[-1 if to_the_limit else rung] * prober.most_volts, prober.most_volts
+    )
     player.random("random", peak)
     player.step(peak)
     for bias in track([bias for bias in biases if bias != home], "Sweeping the bias"):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tdrsim.bench.planning import POINTS_A_SLOT
 from tdrsim.bench.ranging import Range, first_ranges, ranged_capture
 from tdrsim.bench.station import Station
 from tdrsim.calibration.shots import Purpose, Shot
 from tdrsim.checks import Floats
 from tdrsim.drivers.contracts import Record
 
-_POINTS_A_SLOT = 8
 _IDLE_POINTS = 32
 _HEADROOM = 1.6
 _ENOUGH_OF_THE_RANGE = 1 / 5
@@ -30,12 +30,11 @@ class _Probe:
 class Prober:
     """It plays inside `Station.live`, and keeps every shot in ``shots``."""
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, station: Station, peak: float | None = None) -> None:
         self.station, self.bias = station, 0.0
         self.shots: list[Shot] = []
-        self.most_volts = min(
-            station.bench.generator.max_volts, station.generator.limits.most_volts
-        )
+        self.most_volts = min(station.most_volts, peak or math.inf)
+        self.limit = "--peak" if peak else station.bench.limit
         self._range: Range | None = None
 
     def set_bias(self, volts: float) -> None:
@@ -81,7 +80,7 @@ class Prober:
         generator = self.station.generator
         room = max((generator.limits.most_points - 2 * _IDLE_POINTS) // slots, 1)
         fastest = max(math.floor(slot * generator.limits.most_rate * (1 + 1e-9)), 1)
-        rate = generator.nearest_rate(min(_POINTS_A_SLOT, room, fastest) / slot)
+        rate = generator.nearest_rate(min(POINTS_A_SLOT, room, fastest) / slot)
         return min(max(round(slot * rate), 1), room), rate
 
     def _expected(self, peak: float) -> Range | None:

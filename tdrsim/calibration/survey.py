@@ -128,25 +128,25 @@ def _why_no_loop(prober: Prober) -> str:
     if np.ptp(levels) > 5 * noise:
         return (
             f"{channel} follows the bias, but not a step of {most}. The drive's cable is likely "
-            f"off or swapped with another, or the voltage range too small: raise {bench.limit} if "
+            f"off or swapped with another, or the voltage range too small: raise {prober.limit} if "
             "the device allows."
         )
     level = format_quantity(levels[0], "V", 3)
     if abs(levels[0]) > 200 * noise:
         return (
             f"{channel} stays at {level} under a step of {most}. The detector is likely "
-            f"saturated: lower its light. Otherwise the drive's cable is off, or {bench.limit} is "
+            f"saturated: lower its light. Otherwise the drive's cable is off, or {prober.limit} is "
             "too small."
         )
     return (
         f"{channel} is dead: it shows only noise, about {level}, under a step of {most}. Check "
-        f"the laser, the detector's power, the cables and scope.channel, and that {bench.limit} is "
-        "not too small."
+        f"the laser, the detector's power, the cables and scope.channel, and that {prober.limit} "
+        "is not too small."
     )
 
 
 def too_little_drive(volts: float, symptom: str) -> str:
     return (
         f"The voltage range is too small: at {format_quantity(volts, 'V', 3)} of drive, {symptom}. "
-        "Raise max_volts in the bench file if the device allows, or add an amplifier."
+        "Raise max_volts, or --peak, if the device allows, or add an amplifier."
     )

@@ -74,6 +74,7 @@ class Experiment:
         self.source, self.function = source, function
         self.arrays = arrays or NamedArrays(Path.cwd())
         self.overridden: tuple[str, ...] = ()
+        self.device_file: Path | None = None
         self._written: dict[str, Any] = {"reservoir": {}, **normal_keys(settings, source)}
         if function is not None:
             name = getattr(function, "__name__", type(function).__name__)
@@ -112,6 +113,7 @@ class Experiment:
             function=self.function,
         )
         changed.overridden = (*self.overridden, *overrides)
+        changed.device_file = self.device_file
         return changed
 
     def with_device(self, path: str | Path) -> "Experiment":
@@ -132,7 +134,7 @@ class Experiment:
         changed = Experiment(
             {**self._written, **tables}, source=self.source, arrays=arrays, function=self.function
         )
-        changed.overridden = self.overridden
+        changed.overridden, changed.device_file = self.overridden, path
         return changed
 
     def refuse_unread(self, unread: tuple[str, ...], reader: str, remedy: str = "") -> None:

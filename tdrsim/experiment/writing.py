@@ -80,9 +80,10 @@ def toml_text(tables: Mapping[str, Any], uncertainties: Mapping[str, float] | No
 def save_experiment(
     experiment: Experiment, path: str | Path, *, heading: str = "", force: bool = False
 ) -> Path:
-    """Write it without its device, and with the files that it names found from ``path``."""
+    """The files that it names are found from ``path``. An unchanged device file stays apart."""
     path, tables = Path(path), tomllib.loads(experiment.to_toml())
-    for name in ("device", "sampling") if experiment.has("device") else ():
+    changed = any(key.startswith(("device.", "sampling.")) for key in experiment.overridden)
+    for name in ("device", "sampling") if experiment.device_file and not changed else ():
         tables.pop(name, None)
     for table in filter(lambda one: isinstance(one, dict), tables.values()):
         for key in table.keys() & FILE_KEYS:

@@ -46,6 +46,10 @@ class Journal:
                 "--resume, or discard it with --force."
             )
 
+    @property
+    def resumed(self) -> bool:
+        return self._begun
+
     def __contains__(self, name: str) -> bool:
         return self._begun and self._path(name).exists()
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tdrsim.bench.file import BenchFile, BenchLike
+from tdrsim.bench.file import BenchFile, BenchLike, files_of
 from tdrsim.bench.planning import Drive, Plan, describe_plan, make_plan, peak_volts
 from tdrsim.bench.shots import Shooter, Shot
 from tdrsim.bench.station import connect
@@ -53,13 +53,12 @@ def acquire(
     experiment = load_experiment(experiment, device=device)
     drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
     drive = replace(drive, bias_lock=bias_lock)
-    sources = [*experiment.files, *([Path(bench)] if isinstance(bench, str | Path) else [])]
+    sources = [*experiment.files, *files_of(bench)]
     output = check_output(output, force=force, sources=sources)
     if transcript and Path(transcript).resolve() == output.resolve():
         raise InputError(f"{output} is the recording. Name another file for the transcript.")
-    source = "mock bench" if is_mock(bench) else "bench"
     with bench_for(bench, experiment) as file, collecting_warnings() as caught:
-        journal = Journal(output, _job(experiment, drive, file, source), resume=resume, force=force)
+        journal = Journal(output, _job(experiment, drive, file), resume=resume, force=force)
         peak = peak_volts(file, drive, inputs)
         if file.bias is None and drive.bias:
             warn(f"{file.source} has no [bias], so set the bias of {drive.bias:g} V by hand.")
@@ -73,7 +72,7 @@ def acquire(
                 "set. Give the bias, or take [bias] out to leave the supply as it is."
             )
         with connect(file, transcript) as station:
-            identities = {role: one.identity for role, one in station.instruments.items()}
+            identities = station.identities
             plan = _kept_plan(journal, identities) or make_plan(
                 station.generator, station.scope, drive, len(inputs)
             )
@@ -91,7 +90,7 @@ def acquire(
                     pass
         contents = contents_of(
             experiment,
-            source,
+            file.kind,
             drive.mask.nodes,
             unit="V",
             plan=summary,
@@ -163,25 +162,16 @@ def drive_of(
     )
 
 
-def _job(experiment: Experiment, drive: Drive, bench: BenchFile, source: str) -> dict[str, Any]:
+def _job(experiment: Experiment, drive: Drive, bench: BenchFile) -> dict[str, Any]:
     task, mask = experiment.task, drive.mask
     plain = {name: value for name, value in vars(drive).items() if name != "mask"}
     plain["bias_lock"] = plain["bias_lock"] or None
     plain["shots"] = plain.pop("least_shots")
-    simulated = source != "bench" and experiment.has("device")
-    # Addresses, time-outs and limits may change: they are what a user mends after a stop.
-    wiring = {
-        "generator": (bench.generator, ("channel", "load", "filter")),
-        "scope": (bench.scope, ("channel", "drive_channel", "impedance")),
-    }
+    simulated = is_mock(bench) and experiment.has("device")
     return {
-        "source": source,
+        "source": bench.kind,
         "device": experiment.table("device") if simulated else None,
-        **{
-            f"{table}.{key}": getattr(settings, key)
-            for table, (settings, keys) in wiring.items()
-            for key in keys
-        },
+        **bench.wiring(),
         "task": digest(task.inputs, task.split, *([] if task.targets is None else [task.targets])),
         "mask": digest(mask.weights, mask.bias, mask.columns),
         **plain,

@@ -168,6 +168,17 @@ def test_a_faulty_bench_gets_its_likely_cause_and_keeps_the_measurements(
     assert [path.name for path in tmp_path.iterdir()] == ["twin.calibration.h5"]
 
 
+def test_a_given_peak_is_never_exceeded_and_the_bias_goes_back(tmp_path):
+    with td.MockBench(PLAIN) as mock:
+        bench = mock.bench_settings()
+        bench["scope"]["channel"] = 3
+        with pytest.raises(td.CalibrationError, match="--peak"):
+            td.calibrate(bench, tmp_path / "twin.toml", delay_hint=3e-6, peak=0.05)
+        assert mock.peak_volts <= 0.05001
+        assert max(mock.bias_volts) > 1
+        assert mock.bias_volts[-1] == 0
+
+
 def test_a_partly_saturated_detector_is_named(tmp_path):
     device = devices.SaturatedDetector(**vars(PLAIN), rail=0.2)
     with pytest.warns(td.TdrsimWarning, match="detector is likely saturated"):

@@ -266,6 +266,18 @@ def test_a_bench_that_fails_stops_the_sweep_and_loses_no_point(tmp_path):
             td.sweep(SETTINGS, over, path, bench=settings_of(mock, bias={"timeout": 0.1}))
         assert not mock.output_on
     with mock_bench() as mock:
+        with pytest.raises(td.InputError, match="scope.channel"):
+            td.sweep(
+                SETTINGS, over, path, bench=settings_of(mock, scope={"channel": 2}), resume=True
+            )
         found = td.sweep(SETTINGS, over, path, bench=mock.bench_settings(), resume=True)
         assert mock.uploads < 6
     assert [point["status"] for point in found.points] == ["ok"] * 4
+
+
+def test_a_bench_sweep_leaves_another_sweeps_recordings_alone(tmp_path):
+    options = {"bench": "mock", "recordings": tmp_path / "kept", "resume": True}
+    first = td.sweep(SETTINGS, {"drive.bias": [0.3]}, tmp_path / "a.h5", **options)
+    assert "33522B" in first.describe()["generator"]
+    with pytest.raises(td.InputError, match="not empty"):
+        td.sweep(SETTINGS, {"drive.bias": [0.1]}, tmp_path / "b.h5", **options)

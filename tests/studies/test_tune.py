@@ -133,6 +133,8 @@ def test_a_search_on_the_bench_alone_resumes_without_playing_a_run_twice(tmp_pat
         pytest.raises(td.TdrsimError, match="--resume"),
     ):
         td.tune(experiment, tmp_path / "b.toml", bench=mock.bench_settings(), **options)
+    with pytest.raises(td.InputError, match="source"):
+        td.tune(experiment, tmp_path / "b.toml", bench="mock", resume=True, **options)
     with mock_bench() as mock:
         resumed = td.tune(
             experiment, tmp_path / "b.toml", bench=mock.bench_settings(), resume=True, **options
@@ -148,3 +150,35 @@ def test_the_shipped_tuned_experiments_meet_their_aims(name, aim, tmp_path):
     experiment, path = td.load_experiment(templates()[name], {"seed": 77}), tmp_path / "run.h5"
     path = td.simulate(experiment, path) if "400" in name else td.acquire(experiment, "mock", path)
     assert td.score(path).nmse < aim
+
+
+def test_refinement_keeps_to_the_named_range(tmp_path):
+    over = {"drive.scale": "20 mV:50 mV", "mask.node_time": "160 ns, 200 ns"}
+    found = td.tune(EXPERIMENT, tmp_path / "a.toml", bench="mock", over=over, trials=8, seeds=1)
+    assert all(0.02 <= trial.settings["drive.scale"] <= 0.05 for trial in found.bench_trials)
+
+
+def test_the_written_file_keeps_a_device_that_was_searched(experiment_file, tmp_path):
+    device = td.init("device", tmp_path / "device.toml")
+    experiment = td.load_experiment(experiment_file, {"drive.scale": 0.7, "drive.bias": 1.2})
+    options = {"device": device, "trials": 6, "seeds": 1}
+    found = td.tune(
+        experiment, tmp_path / "a.toml", over={"device.feedback_gain": (0.2, 0.6)}, **options
+    )
+    assert (
+        td.load_experiment(found.path).device.feedback_gain
+        == found.settings["device.feedback_gain"]
+    )
+    found = td.tune(experiment, tmp_path / "b.toml", over={"drive.bias": 1.0}, **options)
+    assert not td.load_experiment(found.path).has("device")
+
+
+def test_failed_trials_are_warned_of(tmp_path):
+    with pytest.warns(td.TdrsimWarning, match="of 6 trials failed.*mask.weights has 50"):
+        td.tune(
+            templates()["narma10-bench"],
+            tmp_path / "a.toml",
+            over={"mask.nodes": "50,20"},
+            trials=6,
+            seeds=1,
+        )

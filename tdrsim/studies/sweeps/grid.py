@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ class Grid:
         for key, values in axes.items():
             changed = [experiment.with_settings({**first, key: value}) for value in values]
             axes[key] = [
-                _as_read(one, key, value) for one, value in zip(changed, values, strict=True)
+                as_read(one, key, value) for one, value in zip(changed, values, strict=True)
             ]
             if any(axes[key].count(value) > 1 for value in axes[key][:100]):
                 raise InputError(f"{key} takes a value twice. Give distinct ones, or fewer.")
@@ -70,18 +71,22 @@ class Grid:
         return self.experiment.with_settings(self.settings(index))
 
 
-def parse_range(text: str) -> tuple[list[str], bool]:
-    """The parts of ``A:B:...``, and whether it ends in ``:log``."""
-    parts = [part.strip() for part in text.split(":")]
+def parse_range(given: object) -> tuple[list[str], bool] | None:
+    """The parts of ``A:B:...``, and whether it ends in ``:log``. None if it is no such text."""
+    if not isinstance(given, str) or not re.match(r"\s*[-+.\d\N{MINUS SIGN}][^\"]*:", given):
+        return None
+    parts = [part.strip() for part in given.split(":")]
     logarithmic = parts[-1].lower() == "log"
     return parts[: len(parts) - logarithmic], logarithmic
 
 
-def parse_list(text: str) -> list[Any]:
+def parse_list(given: object) -> list[Any]:
+    if not isinstance(given, str):
+        return [np.asarray(value).tolist() for value in given] if np.iterable(given) else [given]
     try:
-        return list(tomllib.loads(f"values = [{text}]")["values"])
+        return list(tomllib.loads(f"values = [{given}]")["values"])
     except tomllib.TOMLDecodeError:
-        return [part.strip() for part in text.split(",") if part.strip()]
+        return [part.strip() for part in given.split(",") if part.strip()]
 
 
 def range_ends(experiment: Experiment, key: str, ends: list[str], logarithmic: bool) -> list[Any]:
@@ -95,12 +100,10 @@ def range_ends(experiment: Experiment, key: str, ends: list[str], logarithmic: b
 
 
 def _values(experiment: Experiment, key: str, given: Values) -> list[Any]:
-    if not isinstance(given, str):
-        values = [np.asarray(value).tolist() for value in given] if np.iterable(given) else [given]
-    elif ":" not in given or '"' in given:
+    if (parsed := parse_range(given)) is None:
         values = parse_list(given)
     else:
-        parts, logarithmic = parse_range(given)
+        parts, logarithmic = parsed
         if len(parts) != 3 or not parts[2].isdecimal():
             raise InputError(
                 f"{key}={given} is no range. Write START:STOP:COUNT, as in 0.1:0.9:5, where COUNT "
@@ -127,7 +130,7 @@ def _values(experiment: Experiment, key: str, given: Values) -> list[Any]:
     return values
 
 
-def _as_read(experiment: Experiment, key: str, written: Any) -> Any:
+def as_read(experiment: Experiment, key: str, written: Any) -> Any:
     value = experiment.value(key)
     return written if value is None else value
 

@@ -1,21 +1,16 @@
 """A sweep's points on instruments: one at a time, shuffled, with a reference among them."""
 
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from tdrsim.bench.file import BenchFile
-from tdrsim.bench.planning import peak_volts
 from tdrsim.drivers.contracts import SafetyError
 from tdrsim.errors import InputError, TdrsimError, noting_warnings
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.progress import track
 from tdrsim.recording.journal import Journal
-from tdrsim.recording.reader import Recording
-from tdrsim.running.acquiring import acquire, drive_of
 from tdrsim.seeds import random_stream
+from tdrsim.studies.sources import Instruments
 from tdrsim.studies.sweeps.grid import Grid
 from tdrsim.studies.sweeps.measures import Measure, Row, measured
 
@@ -23,26 +18,14 @@ MOST_BENCH_POINTS = 10_000
 _BETWEEN_REFERENCES = 10
 
 
-@contextmanager
-def acquired(
-    experiment: Experiment, bench: BenchFile, keep: Path | None = None
-) -> Iterator[Recording]:
-    with tempfile.TemporaryDirectory(prefix="tdrsim-") as folder:
-        path = acquire(experiment, bench, keep or Path(folder, "run.h5"), force=True)
-        with Recording(path) as recording:
-            yield recording
-
-
-def check_limits(grid: Grid, bench: BenchFile) -> None:
+def check_limits(grid: Grid, bench: Instruments) -> None:
     """Refuse the whole sweep, before any of it is played, if one point would exceed a limit."""
     if len(grid) > MOST_BENCH_POINTS:
         raise InputError(
             f"{len(grid)} points are too many for a bench: {MOST_BENCH_POINTS} at most."
         )
-    if bench.bias is None and "drive.bias" in grid.axes:
-        raise InputError(f"{bench.source} has no [bias], so sweeping drive.bias would do nothing.")
     for experiment in (grid.experiment, *map(grid.at, range(len(grid)))):
-        peak_volts(bench, drive_of(experiment, bench), experiment.task.inputs)
+        bench.check_limits(experiment)
 
 
 def reference_turns(points: int) -> list[int]:
@@ -52,7 +35,7 @@ def reference_turns(points: int) -> list[int]:
 def run_on_bench(
     grid: Grid,
     measure: Measure,
-    bench: BenchFile,
+    bench: Instruments,
     journal: Journal,
     folder: Path | None,
     foresee: Callable[[float], None] | None,
@@ -62,9 +45,15 @@ def run_on_bench(
     turns = reference_turns(len(grid))
 
     def play(experiment: Experiment, name: str | None, turn: int) -> Row:
+        nonlocal foresee
+        started = time.perf_counter()
         keep = folder / f"{name}.h5" if folder and name else None
-        with noting_warnings() as notes, acquired(experiment, bench, keep) as recording:
+        with noting_warnings() as notes, bench.acquired(experiment, keep) as recording:
             row = measured(measure, recording.states, recording.task)
+        if foresee:
+            left = len(order) - turn + sum(later >= turn for later in turns)
+            foresee((time.perf_counter() - started) * left)
+            foresee = None
         return {
             **row,
             "status": "ok",
@@ -78,10 +67,7 @@ def run_on_bench(
             journal.put(name, play(grid.experiment, name, turn))
 
     for turn, index in enumerate(track(order, "Sweeping")):
-        started = time.perf_counter()
         revisit(turn)
-        if turn == 0 and foresee:
-            foresee((time.perf_counter() - started) * (len(order) + len(turns)))
         if (name := f"point-{index}") in journal:
             continue
         try:

@@ -122,6 +122,7 @@ class Sweep(Tabular):
             "source": self.source,
             "task": self.task,
             "created": self.provenance.get("created"),
+            **self.provenance.get("instruments", {}),
             "swept": {key: len(values) for key, values in self.axes.items()},
             "seeds": self.values().shape[-1],
             "outcomes": {

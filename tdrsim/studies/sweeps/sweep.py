@@ -8,19 +8,19 @@ from typing import Any, get_args
 
 import numpy as np
 
-from tdrsim.bench.file import BenchLike
+from tdrsim.bench.file import BenchLike, files_of
 from tdrsim.errors import InputError, suggest, warn
-from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.experiment.experiment import ExperimentLike, load_experiment
 from tdrsim.output import check_output, choose_folder, new_file
 from tdrsim.progress import tell, track
 from tdrsim.recording.hdf5 import write_tree
-from tdrsim.recording.journal import Journal, digest
+from tdrsim.recording.journal import Journal
 from tdrsim.recording.writer import environment
-from tdrsim.running.benches import bench_for, is_mock, refuse_unread_by_bench
-from tdrsim.running.simulation import check_overrides
 from tdrsim.studies.points import Runner
+from tdrsim.studies.sources import Instruments, check_read, instruments_of, job_of, source_of
 from tdrsim.studies.sweeps.grid import Grid, Values
 from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, row_of, simulated_point
+from tdrsim.studies.sweeps.on_bench import check_limits, reference_turns, run_on_bench
 from tdrsim.studies.sweeps.results import SWEEP, Sweep, table_type, write_table
 from tdrsim.units import format_duration
 
@@ -63,32 +63,30 @@ def sweep(
         raise InputError(
             "A sweep is HDF5, so name it like sweep.h5. `tdrsim export` makes CSV of it."
         )
-    sources = [*experiment.files, *([Path(bench)] if isinstance(bench, str | Path) else [])]
-    output = check_output(output, force=force, sources=sources)
-    source = source_of(experiment, bench)
-    job = {"grid": list(grid.axes.items()), "seeds": seeds, "measure": measure, "source": source}
-    journal = Journal(output, job | job_of(experiment), resume=resume, force=force)
+    output = check_output(output, force=force, sources=[*experiment.files, *files_of(bench)])
+    job: dict[str, Any] = {"grid": list(grid.axes.items()), "seeds": seeds, "measure": measure}
+    job["recordings"] = recordings and Path(recordings).resolve().as_posix()
 
     def foresee(seconds: float) -> None:
         if len(grid) >= _MANY_POINTS or seconds > _LONG:
             tell(f"{len(grid)} points, which will take about {format_duration(seconds)}.")
 
-    with journal.mentioning_resume("points"):
-        if bench is None:
-            left = [index for index in range(len(grid)) if f"point-{index}" not in journal]
-            outcomes = runner.run(
-                functools.partial(simulated_point, grid, measure), left, 0, foresee
-            )
-            for at, outcome in track(outcomes, "Sweeping", len(left)):
-                journal.put(f"point-{left[at]}", row_of(outcome))
-        else:
-            from tdrsim.studies.sweeps.on_bench import check_limits, run_on_bench
-
-            with bench_for(bench, experiment) as file:
-                check_limits(grid, file)
-                folder = recordings and choose_folder(recordings, "", force=force or resume)
-                run_on_bench(grid, measure, file, journal, folder or None, foresee)
-    _assemble(output, grid, columns, source, journal, force=force)
+    with instruments_of(bench, experiment, grid.axes) as instruments:
+        journal = Journal(output, job | job_of(experiment, instruments), resume=resume, force=force)
+        with journal.mentioning_resume("points"):
+            if instruments:
+                check_limits(grid, instruments)
+                reused = force or journal.resumed
+                folder = choose_folder(recordings, "", force=reused) if recordings else None
+                run_on_bench(grid, measure, instruments, journal, folder, foresee)
+            else:
+                left = [index for index in range(len(grid)) if f"point-{index}" not in journal]
+                simulate = functools.partial(simulated_point, grid, measure)
+                for at, outcome in track(
+                    runner.run(simulate, left, 0, foresee), "Sweeping", len(left)
+                ):
+                    journal.put(f"point-{left[at]}", row_of(outcome))
+    _assemble(output, grid, columns, instruments, journal, force=force)
     journal.remove()
     result = Sweep(output)
     if failed := np.flatnonzero(result.table["status"] != b"ok").tolist():
@@ -97,34 +95,17 @@ def sweep(
     return result
 
 
-def source_of(experiment: Experiment, bench: BenchLike | None) -> str:
-    if bench is not None:
-        return "mock bench" if is_mock(bench) else "bench"
-    return "simulated device" if experiment.has("device") else "simulation"
-
-
-def check_read(experiment: Experiment, changes: Mapping[str, Any], bench: BenchLike | None) -> None:
-    """Refuse keys that the source does not read: a map of them would show only noise."""
-    changed = experiment.with_settings(changes)
-    if bench is None:
-        check_overrides(changed)
-        changed.overridden = tuple(changes)
-        changed.refuse_unread(("drive.sample_rate", "device.latency"), "a simulation")
-    else:
-        refuse_unread_by_bench(changed, device=not is_mock(bench))
-        changed.overridden = tuple(changes)
-        refuse_unread_by_bench(changed, device=True)
-
-
-def job_of(experiment: Experiment) -> dict[str, Any]:
-    """What a resumed run must share with the stopped one, the contents of its files included."""
-    return {"experiment": experiment.to_toml(), "files": digest(*experiment.arrays.contents())}
-
-
 def _assemble(
-    output: Path, grid: Grid, columns: list[str], source: str, journal: Journal, *, force: bool
+    output: Path,
+    grid: Grid,
+    columns: list[str],
+    instruments: Instruments | None,
+    journal: Journal,
+    *,
+    force: bool,
 ) -> None:
-    played = "reference-0" in journal
+    played, source = instruments is not None, source_of(grid.experiment, instruments)
+    provenance = environment() | {"instruments": instruments and instruments.identities}
     measures = [*columns, *["turn", "time"] * played]
 
     def rows() -> Iterator[Row]:
@@ -134,13 +115,11 @@ def _assemble(
     with new_file(output, force=force) as draft, SWEEP.create(draft) as file:
         first = grid.at(0)
         described = {"source": source, "task": first.task.name, "measures": columns}
-        write_tree(file, {**described, "axes": json.dumps(grid.axes), "provenance": environment()})
+        write_tree(file, {**described, "axes": json.dumps(grid.axes), "provenance": provenance})
         file["experiment"] = grid.experiment.to_toml()
         write_tree(file, {"model": grid.experiment.arrays.used or None})
         write_table(file, "points", table_type(grid.axes, measures), len(grid), rows())
         if played:
-            from tdrsim.studies.sweeps.on_bench import reference_turns
-
             seed, turns = grid.experiment.seed, reference_turns(len(grid))
             visits = ({"seed": seed, **(journal.get(f"reference-{at}") or {})} for at in turns)
             write_table(file, "references", table_type({}, measures), len(turns), visits)

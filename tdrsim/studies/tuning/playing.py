@@ -5,16 +5,13 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 
-from tdrsim.bench.file import BenchFile
-from tdrsim.bench.planning import peak_volts
 from tdrsim.drivers.contracts import InstrumentError, SafetyError
 from tdrsim.errors import TdrsimError, noting_warnings
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.readout.scoring import score_states, validation_nmse
 from tdrsim.recording.journal import Journal
-from tdrsim.running.acquiring import drive_of
 from tdrsim.studies.points import Outcome
-from tdrsim.studies.sweeps.on_bench import acquired
+from tdrsim.studies.sources import Instruments
 from tdrsim.studies.tuning.searching import Settings, Trial
 from tdrsim.studies.tuning.space import Range, Space
 
@@ -22,18 +19,17 @@ _FAILURES_IN_A_ROW = 4
 
 
 class Player:
-    def __init__(self, experiment: Experiment, bench: BenchFile, journal: Journal) -> None:
+    def __init__(self, experiment: Experiment, bench: Instruments, journal: Journal) -> None:
         self._experiment, self._bench, self._journal = experiment, bench, journal
         self._failed: dict[str, str] = {}
 
-    @staticmethod
-    def check_ends(space: Space, bench: BenchFile) -> None:
+    def check_ends(self, space: Space) -> None:
         """Refuse a range whose end is beyond a limit, before anything is played."""
         for name, dimension in space.dimensions.items():
             ends = (dimension.low, dimension.high) if isinstance(dimension, Range) else dimension
             for end in ends:
-                tried = space.experiment.with_settings(space.settings(space.start() | {name: end}))
-                peak_volts(bench, drive_of(tried, bench), tried.task.inputs)
+                settings = space.settings(space.start() | {name: end})
+                self._bench.check_limits(space.experiment.with_settings(settings))
 
     def trial(self, settings: Settings) -> Trial:
         name = _name(settings)
@@ -55,12 +51,17 @@ class Player:
         for index, trial in enumerate(map(self.trial, settings)):
             yield index, Outcome(error=trial.failure) if trial.failure else Outcome(trial.error)
 
-    def test(self, settings: Settings) -> float:
-        return float((self._journal.get(_name(settings)) or self._run(settings))["test"])
+    def test(self, settings: Settings) -> Outcome[float]:
+        """A seed whose input would exceed a limit is passed over."""
+        try:
+            self._bench.check_limits(self._experiment.with_settings(settings))
+        except SafetyError as error:
+            return Outcome(error=str(error))
+        return Outcome(float((self._journal.get(_name(settings)) or self._run(settings))["test"]))
 
     def _run(self, settings: Settings) -> dict[str, float]:
         experiment = self._experiment.with_settings(settings)
-        with noting_warnings(), acquired(experiment, self._bench) as recording:
+        with noting_warnings(), self._bench.acquired(experiment) as recording:
             states, task = recording.states[:], recording.task
         errors = {
             "validation": validation_nmse(states, task),

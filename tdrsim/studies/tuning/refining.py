@@ -12,10 +12,13 @@ _LATER = 0.1
 
 
 def refine(
-    space: Space, starts: list[Settings], play: Callable[[Settings], Trial], runs: int
+    space: Space, found: list[Trial], play: Callable[[Settings], Trial], runs: int
 ) -> list[Trial]:
-    """Play the starts, then step each setting either way from the best, in ever smaller steps."""
-    trials = [play(settings) for settings in starts[:runs]]
+    """Play the twin's best, with and without its own mask. Then step each setting either way."""
+    ranked = sorted(found, key=lambda trial: trial.error)
+    plain = next(one for one in ranked if "mask.weights" not in one.settings)
+    starts = [ranked[0], *[plain] * (plain is not ranked[0])]
+    trials = [play(start.settings) for start in starts[:runs]]
     for size, name in itertools.product(
         (1.0, 0.5, 0.25), ("window", "drive.bias", "peak", "ratio")
     ):
@@ -47,9 +50,10 @@ def _moved(space: Space, settings: Settings, name: str, step: float) -> Iterator
         half_wave = experiment.device.v_pi_bias or 0.0
         bias = round(experiment.drive_settings.bias + _PHASE_STEP * step * abs(half_wave), 4)
         change = {name: bias} if limits.low <= bias <= limits.high else {}
-    elif name == "peak" and ends.keys() & {"peak", "drive.scale"}:
+    elif name == "peak" and isinstance(limits := ends.get("drive.scale", ends.get(name)), Range):
         scale = float(f"{experiment.drive_settings.scale * (1 + _SCALE_STEP * step):.5g}")
         fits = abs(scale) * greatest_input(experiment) <= (space.most_volts or 0)
+        fits &= name in ends or limits.low <= scale <= limits.high
         change = {"drive.scale": scale} if fits else {}
     elif name == "ratio" and "ratio" in ends:
         slots = experiment.device.delay / experiment.node_time

@@ -1,23 +1,23 @@
 """What a search may change, and within which ends."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tdrsim.bench.file import BenchFile
+from tdrsim.bench.planning import whole_points
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.masking.mask import Mask
 from tdrsim.settings import normal_key
-from tdrsim.studies.sweeps.grid import parse_list, parse_range, range_ends
+from tdrsim.studies.sources import Instruments
+from tdrsim.studies.sweeps.grid import as_read, parse_list, parse_range, range_ends
 
-# Other seeds' inputs reach a little further.
-_SPARE = 1.02
-_POINTS_A_SLOT = 8
+_SPARE, _TAIL = 1.02, 0.995
 _RATIOS = (0.6, 3.2)
 _DRAWN_MASKS = ("uniform", "binary", "multilevel", "maximum-length")
 
@@ -42,7 +42,7 @@ class Space:
     experiment: Experiment
     dimensions: dict[str, Dimension]
     most_volts: float | None = None
-    nearest_rate: Callable[[float], float] | None = None
+    bench: Instruments | None = None
 
     def settings(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         settings = {
@@ -81,10 +81,10 @@ class Space:
         return chosen
 
     def playable(self, slot: float) -> dict[str, float]:
-        """The nearest slot that is whole points of a rate that the generator has."""
-        wanted = float(f"{_POINTS_A_SLOT / slot:.5g}")
-        rate = self.nearest_rate(wanted) if self.nearest_rate else wanted
-        return {"mask.node_time": max(round(slot * rate), 1) / rate, "drive.sample_rate": rate}
+        nearest = [self.bench.nearest_rate] if self.bench else []
+        return dict(
+            zip(("mask.node_time", "drive.sample_rate"), whole_points(slot, *nearest), strict=True)
+        )
 
 
 def greatest_input(experiment: Experiment) -> float:
@@ -96,41 +96,38 @@ def greatest_input(experiment: Experiment) -> float:
 
 
 def input_reach(experiment: Experiment, mask: Mask) -> Floats:
-    """For each of the mask's columns."""
-    reach: Floats = _SPARE * np.abs(experiment.task.inputs).max(axis=0)
+    """For each of the mask's columns. Other seeds reach further, the more so in a long tail."""
+    tail, most = np.quantile(np.abs(experiment.task.inputs), [_TAIL, 1], axis=0)
+    generated = experiment.task_settings.known_steps > 0
+    reach: Floats = _SPARE * most + generated * (most - tail)
     return reach[[channel for channel, _ in mask.columns]]
 
 
-def space_of(
-    experiment: Experiment,
-    over: Mapping[str, Any],
-    bench: BenchFile | None,
-    most_volts: float | None,
-) -> Space:
+def space_of(experiment: Experiment, over: Mapping[str, Any], bench: Instruments | None) -> Space:
     """``over`` names the dimensions; if it is empty, the usual ones for this source are taken."""
+    most_volts = bench.most_volts if bench else None
     if most_volts is None and experiment.has("device"):
         most_volts = 2 * abs(experiment.device.v_pi_drive)
-    space = Space(experiment, {}, most_volts)
     if over:
         dimensions = {normal_key(key): _dimension(experiment, key, over[key]) for key in over}
     elif most_volts is not None:
-        dimensions = _of_a_drive(experiment, bench, most_volts) | _of_a_mask(experiment)
+        dimensions = _of_a_drive(
+            experiment, bench.file if bench else None, most_volts
+        ) | _of_a_mask(experiment)
     else:
         dimensions = _of_a_model(experiment) | _of_a_mask(experiment)
-    return replace(space, dimensions=dimensions)
+    return Space(experiment, dimensions, most_volts, bench)
 
 
 def _dimension(experiment: Experiment, key: str, given: Any) -> Dimension:
-    if isinstance(given, str) and ":" in given:
-        ends, logarithmic = parse_range(given)
-    elif isinstance(given, tuple):
-        ends, logarithmic = list(given[:2]), given[2:] == ("log",)
-    elif values := parse_list(given) if isinstance(given, str) else list(given):
-        for value in values:
-            experiment.with_settings({key: value})
-        return values
-    else:
-        ends, logarithmic = [], False
+    parsed = (
+        (list(given[:2]), given[2:] == ("log",)) if isinstance(given, tuple) else parse_range(given)
+    )
+    if parsed is None and (values := parse_list(given)):
+        return [
+            as_read(experiment.with_settings({key: one}), normal_key(key), one) for one in values
+        ]
+    ends, logarithmic = parsed or ([], False)
     if len(ends) != 2:
         raise InputError(f"{key}={given} is no range to search. Write LOW:HIGH, as in 0.1:0.9.")
     low, high = range_ends(experiment, key, ends, logarithmic)

@@ -3,35 +3,32 @@
 import functools
 import json
 import math
-import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tdrsim.bench.file import BenchFile, BenchLike
-from tdrsim.bench.station import connect
+from tdrsim.bench.file import BenchLike, files_of
 from tdrsim.checks import check_count
-from tdrsim.display import Table, Tabular
-from tdrsim.errors import InputError, TdrsimError, noting_warnings
+from tdrsim.errors import InputError, TdrsimError, noting_warnings, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
-from tdrsim.experiment.writing import save_experiment, settings_table
+from tdrsim.experiment.writing import save_experiment
+from tdrsim.models.forgetting import NOT_FORGETTING
 from tdrsim.output import check_output
 from tdrsim.progress import track
 from tdrsim.readout.scoring import score_states
 from tdrsim.recording.journal import Journal
-from tdrsim.running.benches import bench_for
 from tdrsim.running.simulation import simulated_states
 from tdrsim.studies.points import Outcome, Runner
+from tdrsim.studies.sources import check_read, instruments_of, job_of, source_of
 from tdrsim.studies.sweeps.grid import load_files
-from tdrsim.studies.sweeps.sweep import check_read, job_of, source_of
 from tdrsim.studies.tuning.masks import check_optimisable, optimised_mask
 from tdrsim.studies.tuning.objective import simulated_error
 from tdrsim.studies.tuning.playing import Player
 from tdrsim.studies.tuning.refining import refine
+from tdrsim.studies.tuning.result import Tuning
 from tdrsim.studies.tuning.searching import Settings, Trial, search
 from tdrsim.studies.tuning.space import Space, greatest_input, space_of
 
@@ -40,51 +37,6 @@ _TRIALS, _TRIALS_ON_A_BENCH, _AT_ONCE = 240, 100, 8
 _MASK_STEPS, _MASK_STARTS = 120, 2
 _SEEDS, _SEEDS_ON_A_BENCH = 10, 3
 _FRESH = 1000
-
-
-@dataclass(frozen=True)
-class Tuning(Tabular):
-    """``settings`` are what changed. ``test_nmse`` has a value for each of the fresh ``seeds``."""
-
-    path: Path
-    source: str
-    settings: Settings = field(repr=False)
-    start_nmse: float
-    validation_nmse: float
-    seeds: list[int] = field(repr=False)
-    test_nmse: list[float] = field(repr=False)
-    trials: list[Trial] = field(repr=False)
-    bench_trials: list[Trial] = field(repr=False)
-
-    @property
-    def nmse(self) -> float:
-        return statistics.median(self.test_nmse)
-
-    def summary(self) -> str:
-        return (
-            f"Test NMSE {self.nmse:.3g} (NRMSE {math.sqrt(self.nmse):.3g}), the median of "
-            f"{len(self.seeds)} fresh seed(s), from {min(self.test_nmse):.3g} to "
-            f"{max(self.test_nmse):.3g}. Source: {self.source}."
-        )
-
-    def tables(self) -> list[Table]:
-        found = f"Validation NMSE {self.validation_nmse:.3g}, from {self.start_nmse:.3g}."
-        return [settings_table(self.settings, f"{found}\n{self.summary()}\nWrote {self.path}")]
-
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "file": str(self.path),
-            "source": self.source,
-            "settings": self.settings,
-            "nmse": self.nmse,
-            "nrmse": math.sqrt(self.nmse),
-            "seeds": self.seeds,
-            "test_nmse": self.test_nmse,
-            "validation_nmse": self.validation_nmse,
-            "start_nmse": self.start_nmse if math.isfinite(self.start_nmse) else None,
-            "trials": len(self.trials),
-            "bench_runs": len(self.bench_trials),
-        }
 
 
 def tune(
@@ -119,35 +71,33 @@ def tune(
     if experiment.task.targets is None:
         raise InputError(f"{experiment.task.name} has no targets, so there is no error to lower.")
     mask_steps = _mask_steps(experiment, mask_steps, usual=not over, blind=blind)
-    runner, source = Runner(workers), source_of(experiment, bench)
-    check_read(experiment, space_of(experiment, over, None, None).start() if over else {}, bench)
-    sources = [*experiment.files, *([Path(bench)] if isinstance(bench, str | Path) else [])]
-    output = check_output(output, force=force, sources=sources)
+    runner, keys = Runner(workers), space_of(experiment, over, None).start() if over else {}
+    check_read(experiment, keys, bench)
+    output = check_output(output, force=force, sources=[*experiment.files, *files_of(bench)])
     load_files(experiment)
 
-    with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))
-        player, space = None, None
-        if bench is not None:
-            job = {
-                **job_of(experiment),
-                "search": json.dumps([over, trials, mask_steps], default=str),
-            }
-            journal = Journal(output, job, resume=resume, force=force)
+    with (
+        threadpool_limits(1),
+        instruments_of(bench, experiment, keys) as instruments,
+        ExitStack() as stack,
+    ):
+        space, player = space_of(experiment, over, instruments), None
+        if instruments:
+            job = {"search": json.dumps([over, trials, mask_steps], default=str)}
+            journal = Journal(
+                output, job | job_of(experiment, instruments), resume=resume, force=force
+            )
             stack.enter_context(journal.mentioning_resume("runs"))
-            file = stack.enter_context(bench_for(bench, experiment))
-            player, space = Player(experiment, file, journal), _bench_space(experiment, over, file)
-        space = space or space_of(experiment, over, None, None)
-        found, played = [], []
-        if player and blind:
-            played = search(space, player.evaluate, trials, 1)
-        else:
-            found = _simulated_search(space, runner, trials, mask_steps)
-        if player and not blind:
-            ranked = sorted(found, key=lambda trial: trial.error)
-            plain = next(one for one in ranked if "mask.weights" not in one.settings)
-            starts = [ranked[0].settings, *[plain.settings] * (plain is not ranked[0])]
-            played = refine(space, starts, player.trial, bench_runs)
+            player = Player(experiment, instruments, journal)
+            player.check_ends(space)
+        found = [] if blind else _simulated_search(space, runner, trials, mask_steps)
+        played = []
+        if player:
+            played = (
+                search(space, player.evaluate, trials, 1)
+                if blind
+                else refine(space, found, player.trial, bench_runs)
+            )
         best = _best(played or found)
         tuned = experiment.with_settings(best.settings)
         fresh = [experiment.seed + _FRESH + count for count in range(seeds)]
@@ -157,18 +107,27 @@ def tune(
                 for seed in track(fresh, "Testing")
             ]
         else:
-            outcomes = dict(runner.run(functools.partial(_test, tuned), fresh))
-            tests = [outcomes[index].unwrap() for index in range(seeds)]
-        start = (found or played)[0].error
-        result = Tuning(
-            output, source, best.settings, start, best.error, fresh, tests, found, played
-        )
-        save_experiment(
-            tuned, output, heading=f"{heading}\n{result.summary()}".strip(), force=force
-        )
-        if player:
-            journal.remove()
+            tests = [one for _, one in sorted(runner.run(functools.partial(_test, tuned), fresh))]
+
+    _warn_of_failures("trials", [trial.failure for trial in (*found, *played)])
+    _warn_of_failures("fresh seeds", [test.error for test in tests])
+    scores = {
+        seed: test.result
+        for seed, test in zip(fresh, tests, strict=True)
+        if test.result is not None
+    }
+    source, start = source_of(experiment, instruments), (found or played)[0].error
+    result = Tuning(output, source, best.settings, start, best.error, scores, found, played)
+    save_experiment(tuned, output, heading=f"{heading}\n{result.summary()}".strip(), force=force)
+    if player:
+        journal.remove()
     return result
+
+
+def _warn_of_failures(what: str, failures: Sequence[str | None]) -> None:
+    """A search is meant to try settings at which the node oscillates."""
+    if failed := [failure for failure in failures if failure not in (None, NOT_FORGETTING)]:
+        warn(f"{len(failed)} of {len(failures)} {what} failed. The first: {failed[0]}")
 
 
 def _mask_steps(experiment: Experiment, steps: int | None, *, usual: bool, blind: bool) -> int:
@@ -187,17 +146,6 @@ def _mask_steps(experiment: Experiment, steps: int | None, *, usual: bool, blind
     return steps
 
 
-def _bench_space(experiment: Experiment, over: Mapping[str, Any], bench: BenchFile) -> Space:
-    with connect(bench, look_only=True) as station:
-        generator = station.generator
-    if bench.bias is None and "drive.bias" in over:
-        raise InputError(f"{bench.source} has no [bias], so drive.bias cannot be searched.")
-    most = min(bench.generator.max_volts, generator.limits.most_volts)
-    space = replace(space_of(experiment, over, bench, most), nearest_rate=generator.nearest_rate)
-    Player.check_ends(space, bench)
-    return space
-
-
 def _simulated_search(space: Space, runner: Runner, trials: int, mask_steps: int) -> list[Trial]:
     measure = functools.partial(_error_with, space.experiment)
 
@@ -212,7 +160,9 @@ def _simulated_search(space: Space, runner: Runner, trials: int, mask_steps: int
             _with_a_better_mask, space.experiment, space.most_volts, mask_steps
         )
         outcomes = dict(track(runner.run(improve, starts), "Optimising the mask", len(starts)))
-        found += [trial for _, one in sorted(outcomes.items()) if (trial := one.result)]
+        found += [
+            one.result or Trial({}, math.inf, one.error) for _, one in sorted(outcomes.items())
+        ]
     return found
 
 
