@@ -10,7 +10,9 @@ from pathlib import Path
 from tdrsim.errors import InputError
 
 
-def check_output(path: str | Path, *, force: bool, sources: Iterable[Path] = ()) -> Path:
+def check_output(
+    path: str | Path, *, force: bool, resume: bool = False, sources: Iterable[Path] = ()
+) -> Path:
     """Refuse an output that cannot be written, or that is one of the ``sources`` it is made of."""
     path = Path(path)
     if path.is_dir():
@@ -22,9 +24,16 @@ def check_output(path: str | Path, *, force: bool, sources: Iterable[Path] = ())
             raise InputError(f"{path} is not an ordinary file. Name a file to write.")
         if any(_is_or_holds(source, path) for source in sources):
             raise InputError(f"{path} is also read by this command. Write to another name.")
+        if resume and not force and not path.with_name(f"{path.name}.partial").exists():
+            raise InputError(f"{path} is finished, so there is nothing to resume.")
         if not force:
             raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
     return path
+
+
+def check_settings_name(path: Path) -> None:
+    if path.suffix.lower() in (".h5", ".hdf5", ".csv", ".json", ".html"):
+        raise InputError(f"{path} would be a TOML file of settings. Name it {path.stem}.toml.")
 
 
 def _is_or_holds(source: Path, path: Path) -> bool:

@@ -2,6 +2,7 @@ import os
 
 # The test processes share the cores, and BLAS threads that wait for each other would crawl.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.pop("TDRSIM_QUIET", None)
 
 import subprocess
 import sys

@@ -13,13 +13,14 @@ from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.experiment.writing import settings_table
-from tdrsim.models.device import Device
+from tdrsim.models.delay.node import DelayNode
+from tdrsim.models.device import Device, resting_point
 from tdrsim.models.nonlinearities import MachZehnder
 from tdrsim.units import format_quantity
 
 _SIMPLE_DENOMINATOR = 4
 _SHORT_SLOT = 0.1
-_LIKE_GAIN = 0.05
+_LIKE_GAIN, _LIKE_RATIO = 0.05, 0.25
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,13 @@ def advise(
     if sample_rate is not None:
         check_positive(sample_rate=sample_rate)
     slot, rate = whole_points(real.delay / (delay_ratio * nodes), lambda free: sample_rate or free)
-    bias, notes = _bias_for(real, node.phase, file)
+    ratio = real.delay / (nodes * slot)
+    if abs(ratio / delay_ratio - 1) > _LIKE_RATIO:
+        raise InputError(
+            f"At {format_quantity(rate, 'Sa/s')}, whole points give a delay of {ratio:.3g} input "
+            f"steps, not {delay_ratio:.3g}. Give a faster rate, with its unit, or fewer nodes."
+        )
+    bias, notes = _bias_for(real, _phase_for(real, design), file)
     settings = {
         "mask.nodes": nodes,
         "mask.node_time": slot,
@@ -78,9 +85,11 @@ def advise(
         "drive.sample_rate": rate,
     }
     advised = design.with_settings(settings)
+    drive = Drive(mask=advised.mask, node_time=slot, scale=settings["drive.scale"], bias=bias)
     if file:
-        drive = Drive(mask=advised.mask, node_time=slot, scale=settings["drive.scale"], bias=bias)
         peak_volts(file, drive, advised.task.inputs)
+        if file.bias is None and real.v_pi_bias:
+            notes.append(f"{file.source} has no [bias], so set the bias of {bias:g} V by hand.")
 
     kind = design.with_device(device).table("device")["nonlinearity"]
     if kind != node.nonlinearity:
@@ -90,15 +99,9 @@ def advise(
             f"The device's feedback gain is {real.feedback_gain:.3g}, and the node's "
             f"{node.feedback_gain:.3g}. No voltage sets it: change the light, or tune the twin."
         )
-    if bool(real.highpass_time) != bool(node.highpass_time):
-        notes.append(
-            "One of the node and the device is AC coupled and the other is not, so at the same "
-            "phase they rest at different points of f. Simulate the device to see the effect."
-        )
     notes += timing_warnings(real, nodes, slot)
     for note in notes:
         warn(note)
-    ratio = real.delay / (nodes * slot)
     return Advice(settings, ratio, slot / real.response_time, advised, tuple(notes))
 
 
@@ -119,6 +122,25 @@ def timing_warnings(device: Device, nodes: int, slot: float) -> list[str]:
             "which averages the mask away. Use fewer nodes, or a smaller ratio."
         )
     return notes
+
+
+def _phase_for(device: Device, design: Experiment) -> float:
+    """The node's; or if only one of the two is AC coupled, that which rests where the node does."""
+    node = design.node_settings
+    if bool(device.highpass_time) == bool(node.highpass_time):
+        return node.phase
+    function = node.build_function(design.arrays, design.function)
+    if node.highpass_time:
+        return node.phase - device.feedback_gain * float(device.nonlinearity(node.phase))
+    idle = DelayNode(
+        function,
+        response_time=1,
+        delay=0,
+        feedback_gain=node.feedback_gain,
+        input_gain=0,
+        phase=node.phase,
+    )
+    return node.phase + resting_point(idle)[0]
 
 
 def _bias_for(device: Device, phase: float, bench: BenchFile | None) -> tuple[float, list[str]]:

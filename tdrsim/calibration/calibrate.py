@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import tomli_w
+import tomlkit
 from threadpoolctl import threadpool_limits
 
 from tdrsim.bench.file import BenchFile, BenchLike, files_of, load_bench
 from tdrsim.bench.station import connect
-from tdrsim.calibration.concluding import conclude
+from tdrsim.calibration.concluding import UPDATED, conclude
 from tdrsim.calibration.edges import Timing
 from tdrsim.calibration.identifying import Shape
 from tdrsim.calibration.measuring import bias_sweep, measure, measure_drift
@@ -31,9 +32,10 @@ from tdrsim.checks import check_positive
 from tdrsim.drivers.contracts import SafetyError
 from tdrsim.errors import InputError, TdrsimError, suggest, warn
 from tdrsim.experiment.experiment import load_experiment
-from tdrsim.output import check_output, new_file
+from tdrsim.output import check_output, check_settings_name, new_file
 from tdrsim.recording.hdf5 import format_of
-from tdrsim.settings import read_toml
+from tdrsim.settings import normal_key, read_toml
+from tdrsim.tables.text import read_text
 
 SHORTEST_HINT, LONGEST_HINT = 1e-10, 1.0
 
@@ -56,11 +58,12 @@ def calibrate(
     """
     file, output = load_bench(bench), Path(output)
     _check_options(file, delay_hint, nonlinearity, peak)
+    check_settings_name(output)
     earlier = _standing_alone(output) if update else None
     check_output(output, force=force or update, sources=files_of(bench))
     measured = _measure(file, output, delay_hint, peak, earlier, transcript)
     try:
-        return _write(measured, nonlinearity, output, force=force or update)
+        return _write(measured, nonlinearity, output, force=force or update, update=update)
     except BaseException as error:
         _keep(measured, output, error)
         raise
@@ -80,6 +83,7 @@ def calibrate_from(
     if not paths:
         raise InputError("There is nothing to calibrate from. Name recordings, or a --bench.")
     output = check_output(output, force=force, sources=paths)
+    check_settings_name(output)
     again = len(paths) == 1 and format_of(paths[0]) == CALIBRATION.name
     measured = load_measurements(paths[0]) if again else recorded_measurements(paths)
     return _write(measured, nonlinearity, output, force=force)
@@ -202,11 +206,35 @@ def _keep(measured: Measurements, output: Path, error: BaseException) -> None:
             error.args = (f"{error} The measurements are in {path}.",)
 
 
-def _write(measured: Measurements, shape: Shape, output: Path, *, force: bool) -> Calibration:
+def _write(
+    measured: Measurements, shape: Shape, output: Path, *, force: bool, update: bool = False
+) -> Calibration:
     path = measurements_path(output)
     with threadpool_limits(1):
-        calibration = conclude(measured, shape, path.name)
+        calibration = replace(conclude(measured, shape, path.name), path=output)
+    text = (
+        _updated(read_text(output, output.stat().st_size)[0], calibration)
+        if update
+        else calibration.text
+    )
     with new_file(output, force=force) as draft:
-        draft.write_text(calibration.text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
         save_measurements(path, calibration)
     return calibration
+
+
+def _updated(text: str, calibration: Calibration) -> str:
+    """The user's own file, with the new values in it."""
+    document: Any = tomlkit.parse(text.replace("\r\n", "\n"))
+    fresh: Any = tomlkit.parse(calibration.text)
+    tables = {normal_key(name): name for name in document}
+    device = document[tables["device"]]
+    spelt = {normal_key(key): key for key in device}
+    for name in UPDATED:
+        key, value = spelt.get(name, name), fresh["device"][name]
+        own = device[key].trivia.comment if key in device else ""
+        device[key] = value
+        if own and "+/-" not in own:
+            device[key].trivia.comment = own
+    document[tables.get("calibration", "calibration")] = fresh["calibration"]
+    return tomlkit.dumps(document)

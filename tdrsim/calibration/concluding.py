@@ -25,6 +25,7 @@ from tdrsim.models.nonlinearities import MachZehnder
 from tdrsim.units import format_quantity
 
 DRIFTING = ("phase_at_zero_bias", "feedback_gain", "delay")
+UPDATED = (*DRIFTING, "output_scale", "output_offset")
 
 # A value whose standard error is above this share of it is not fixed by the data.
 _LOOSE = 0.1
@@ -56,7 +57,7 @@ def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
         names = free(fit)
     errors = fit.uncertainties(names)
     verdict, noise = judge(fit, measured.shots)
-    notes += _findings(fit, verdict, errors, checks[0], updated=bool(earlier))
+    notes += _findings(fit, verdict, errors, checks[0], measured)
 
     errors = {key: errors[key] for key in DEVICE_NUMBERS if key in errors}
     if earlier:
@@ -69,9 +70,7 @@ def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
                 if key not in DEVICE_NUMBERS
             },
         }
-        errors = known.get("uncertainty", {}) | {
-            key: errors[key] for key in (*names, "output_scale", "output_offset")
-        }
+        errors = known.get("uncertainty", {}) | {key: errors[key] for key in UPDATED}
         table["latency"], not_fixed = measured.timing.latency, known.get("not_fixed", {})
     else:
         latency = float(np.mean([view.arrival for view in fit.views])) / (1 + fit.clock)
@@ -95,7 +94,7 @@ def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
         "uncertainty": {key: float(f"{error:.3g}") for key, error in errors.items()},
         "not_fixed": not_fixed,
     }
-    sampling = {**(earlier or {}).get("sampling", {}), **measured.sampling}
+    sampling = (earlier or {}).get("sampling", measured.sampling)
     text = toml_text(
         {"device": table, "sampling": sampling, "calibration": findings},
         {f"device.{key}": error for key, error in errors.items()},
@@ -155,10 +154,11 @@ def _not_fixed(fit: Fit, measured: Measurements) -> dict[str, str]:
 
 
 def _findings(
-    fit: Fit, verdict: Verdict, errors: dict[str, float], check: Shot, *, updated: bool
+    fit: Fit, verdict: Verdict, errors: dict[str, float], check: Shot, measured: Measurements
 ) -> list[str]:
     """Warnings, unless the fit is worthless: that is an error."""
     device, notes = fit.device, []
+    updated, recorded = bool(measured.earlier), "recordings" in measured.provenance
     unstable = [
         view.shot.bias for view in fit.views if abs(resting_slope(device, view.shot.bias)) >= 1
     ]
@@ -176,13 +176,24 @@ def _findings(
     if verdict.residual > _NO_TWIN * verdict.signal and not verdict.describes:
         raise CalibrationError(
             "The model does not describe this device: its best fit misses most of the response."
-            + (cause or " Check that the loop is stable, and that --delay-hint is near its delay.")
+            + (
+                cause
+                or " Check that the loop is stable, and "
+                + (
+                    "its response clear of the noise."
+                    if recorded
+                    else "that --delay-hint is near its delay."
+                )
+            )
         )
     loose = [key for key in _NEEDED if errors.get(key, 0) > _LOOSE * abs(getattr(device, key))]
     if loose:
         symptom = f"the data do not fix {', '.join(loose)}"
         raise CalibrationError(
-            too_little_drive(check.peak, symptom) + cause * (not verdict.describes)
+            too_little_drive(
+                check.peak, symptom, "drive.scale" if recorded else "max_volts, or --peak,"
+            )
+            + cause * (not verdict.describes)
         )
     if not verdict.describes:
         notes.append(

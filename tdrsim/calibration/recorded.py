@@ -28,14 +28,18 @@ _RESPONSE_TIMES = np.geomspace(0.05, 5, 7)
 
 
 def recorded_measurements(paths: Sequence[Path]) -> Measurements:
-    """The start of each recording is fitted, and the stretch after it in the first is the check."""
-    shots, sampling = [], {}
+    """The start of each is fitted, from the clearest on. The next stretch of that is the check."""
+    starts = {}
     for path in paths:
         with Recording(path) as recording:
-            shots.append(_shot(recording, "random", 1))
-            if len(shots) == 1:
-                shots.append(_shot(recording, "check", 2))
-                nodes, step = recording.states.shape[1], shots[0].step
+            starts[path] = _shot(recording, "random", 1)
+    ranked = sorted(
+        starts, key=lambda path: -starts[path].channel.values.std() / starts[path].noise
+    )
+    shots, sampling = [starts[path] for path in ranked], {}
+    with Recording(ranked[0]) as recording:
+        shots.insert(1, _shot(recording, "check", 2))
+        nodes, step = recording.states.shape[1], shots[0].step
     if step:
         spanned = np.ptp(shots[1].channel.values) / step
         sampling["bits"] = max(round(math.log2(1.25 * spanned)), 1)

@@ -45,6 +45,15 @@ class Calibration(Tabular):
     curves: Mapping[str, Mapping[str, Floats]]
     fit_seconds: float
     simulation_seconds: float
+    path: Path | None = None
+
+    def __fspath__(self) -> str:
+        """It stands for its device file."""
+        if self.path is None:
+            raise InputError(
+                "This calibration was read from its measurements. Name its device file."
+            )
+        return str(self.path)
 
     @cached_property
     def device(self) -> Device:
@@ -156,15 +165,15 @@ def load_measurements(path: str | Path) -> Measurements:
 
 def load_calibration(path: str | Path) -> Calibration:
     """From the file of its measurements, or from the device file that names that."""
-    path = Path(path)
+    path, device_file = Path(path), None
     if path.suffix.lower() == ".toml":
         if not (name := read_toml(path).get("calibration", {}).get("measurements")):
             raise InputError(f"{path} was not written by `tdrsim calibrate`.")
-        path = path.parent / str(name)
+        path, device_file = path.parent / str(name), path
     measured, result = _read(path)
     if result is None:
         raise InputError(f"{path} holds the measurements of a calibration that gave no device.")
-    return Calibration(measurements=measured, **result)
+    return Calibration(measurements=measured, path=device_file, **result)
 
 
 def _read(path: Path) -> tuple[Measurements, dict[str, Any] | None]:

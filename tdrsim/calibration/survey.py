@@ -118,7 +118,9 @@ def _why_no_loop(prober: Prober) -> str:
                 "it, or change scope.channel."
             )
         if abs(edges.first.size) < 5 * shot.noise:
-            return too_little_drive(prober.most_volts, "its echo is lost in the noise")
+            return too_little_drive(
+                prober.most_volts, "its echo is lost in the noise", prober.limit
+            )
         return (
             f"{channel} answers a step, but shows no echo of it. The loop may be open, the "
             "detector saturated, or the delay far from --delay-hint."
@@ -145,8 +147,8 @@ def _why_no_loop(prober: Prober) -> str:
     )
 
 
-def too_little_drive(volts: float, symptom: str) -> str:
+def too_little_drive(volts: float, symptom: str, limit: str) -> str:
     return (
         f"The voltage range is too small: at {format_quantity(volts, 'V', 3)} of drive, {symptom}. "
-        "Raise max_volts, or --peak, if the device allows, or add an amplifier."
+        f"Raise {limit} if the device allows, or add an amplifier."
     )

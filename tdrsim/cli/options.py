@@ -38,7 +38,9 @@ def experiment_from(
     return load_experiment(path, dict(map(parse_assignment, overrides or [])), device=device)
 
 
-def check_outputs(outputs: dict[str, Path | None], sources: list[Path], *, force: bool) -> None:
+def check_outputs(
+    outputs: dict[str, Path | None], sources: list[Path], *, force: bool, resume: bool = False
+) -> None:
     """Refuse, before any work, the options' files that could not be written after it."""
     from tdrsim.output import check_output
 
@@ -46,7 +48,7 @@ def check_outputs(outputs: dict[str, Path | None], sources: list[Path], *, force
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise InputError(f"{' and '.join(paths)} need a file name each.")
     for option, path in paths.items():
-        check_output(path, force=force, sources=sources)
+        check_output(path, force=force, resume=resume and option == "--output", sources=sources)
         if option == "--figure":
             from tdrsim.report.style import check_figure_name
 

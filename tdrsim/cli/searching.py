@@ -59,7 +59,9 @@ def sweep(
     """Measure a grid of settings, simulated or on a bench."""
     from tdrsim.studies.sweeps.sweep import sweep
 
-    check_outputs({"--output": output, "--figure": figure}, [experiment], force=force)
+    check_outputs(
+        {"--output": output, "--figure": figure}, [experiment], force=force, resume=resume
+    )
     result = sweep(
         experiment_from(experiment, overrides, device),
         _named(over),

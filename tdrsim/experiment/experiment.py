@@ -105,7 +105,7 @@ class Experiment:
         if not overrides:
             return self
         overrides = {normal_key(key): value for key, value in overrides.items()}
-        source = self.source if self.overridden else f"{self.source} with its overrides"
+        source = self.source.removesuffix(" with its overrides") + " with its overrides"
         changed = Experiment(
             _overridden(self._written, overrides, source),
             source=source,

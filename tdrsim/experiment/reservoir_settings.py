@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from tdrsim.errors import InputError
+from tdrsim.errors import InputError, warn
 from tdrsim.experiment.node_settings import (
     NodeSettings,
     NonlinearitySettings,
@@ -20,6 +20,7 @@ from tdrsim.models.echo_state.topologies import Placement, Topology, with_spectr
 from tdrsim.models.nvar import NVAR
 from tdrsim.reservoir import Reservoir
 from tdrsim.settings import Angle, Count, Number, Settings, Size, Whole, Word
+from tdrsim.units import format_quantity
 
 if TYPE_CHECKING:
     from tdrsim.experiment.experiment import Experiment
@@ -64,6 +65,12 @@ class DelaySettings(ReservoirSettings):
             keys = NodeSettings.model_fields.keys() - {"nonlinearity", "tolerance"}
             function = settings.build_function(experiment.arrays, experiment.function)
             node = DelayNode(function, **settings.model_dump(include=keys))
+        duration = len(experiment.task.inputs) * experiment.mask.nodes * experiment.node_time
+        if node.feedback_gain and node.delay > duration:
+            warn(
+                f"The delay of {format_quantity(node.delay, 's')} is longer than the whole run, so "
+                "nothing comes round the loop. A bare number is in seconds."
+            )
         return DelayReservoir(
             node,
             experiment.mask,

@@ -12,7 +12,7 @@ import tomli_w
 
 from tdrsim.display import Table
 from tdrsim.experiment.experiment import FILE_KEYS, Experiment
-from tdrsim.output import new_file
+from tdrsim.output import check_settings_name, new_file
 from tdrsim.units import format_quantity, parse_quantity
 
 DEVICE_NUMBERS = (
@@ -82,6 +82,7 @@ def save_experiment(
 ) -> Path:
     """The files that it names are found from ``path``. An unchanged device file stays apart."""
     path, tables = Path(path), tomllib.loads(experiment.to_toml())
+    check_settings_name(path)
     changed = any(key.startswith(("device.", "sampling.")) for key in experiment.overridden)
     for name in ("device", "sampling") if experiment.device_file and not changed else ():
         tables.pop(name, None)

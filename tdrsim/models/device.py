@@ -138,17 +138,19 @@ class Device:
 
 
 def resting_state(reservoir: DelayReservoir) -> DelayState:
-    return reservoir.constant_past(*_rest(reservoir.node))
+    return reservoir.constant_past(*resting_point(reservoir.node))
 
 
 def resting_slope(device: Device, bias: float) -> float:
     """The idle loop's gain, β f'. Beyond ±1, the loop does not stay at rest."""
     node = device.node(scale=1.0, bias=bias if device.v_pi_bias else device.fixed_bias)
-    below, above = node.function(_rest(node)[0] + node.drive_phase + np.array([-1e-4, 1e-4]))
+    below, above = node.function(
+        resting_point(node)[0] + node.drive_phase + np.array([-1e-4, 1e-4])
+    )
     return node.feedback_gain * float(above - below) / 2e-4
 
 
-def _rest(node: DelayNode) -> tuple[float, float]:
+def resting_point(node: DelayNode) -> tuple[float, float]:
     """x and its integral's term with no drive. Of several, what x relaxes to from zero."""
 
     def force(x: Floats) -> Floats:

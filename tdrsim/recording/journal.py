@@ -28,6 +28,22 @@ def digest(*arrays: ArrayLike) -> str:
     return hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
 
 
+def pieces_in(folder: Path, pattern: str) -> Iterator[dict[str, Any]]:
+    """A journal's pieces, to look at while its job is unfinished."""
+    for path in sorted(
+        folder.glob(pattern + _SUFFIX), key=lambda path: (len(path.name), path.name)
+    ):
+        yield _read(path)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with _PIECE.open(path) as file:
+            return read_tree(file["piece"])
+    except InputError as error:
+        raise InputError(f"{error} Delete it, and that piece is made again.") from error
+
+
 class Journal:
     """``job`` says what is being done, in plain values. Resuming checks that it is the same."""
 
@@ -54,13 +70,7 @@ class Journal:
         return self._begun and self._path(name).exists()
 
     def get(self, name: str) -> dict[str, Any] | None:
-        if name not in self:
-            return None
-        try:
-            with _PIECE.open(self._path(name)) as file:
-                return read_tree(file["piece"])
-        except InputError as error:
-            raise InputError(f"{error} Delete it, and that piece is made again.") from error
+        return _read(self._path(name)) if name in self else None
 
     def put(self, name: str, piece: Mapping[str, Any]) -> None:
         if not self._begun:

@@ -1,18 +1,21 @@
 """Figures of a calibration."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tdrsim.calibration.result import Calibration
+from tdrsim.calibration.result import Calibration, load_calibration
 from tdrsim.checks import Floats
 from tdrsim.report.style import COLOURS, GREY, new_figure, time_unit
 
 
-def calibration_figure(calibration: Calibration) -> Figure:
+def calibration_figure(calibration: Calibration | str | Path) -> Figure:
     """The transfer curve, the step response with its echoes, and the twin on a new drive."""
+    if not isinstance(calibration, Calibration):
+        calibration = load_calibration(calibration)
     curves = calibration.curves
     figure, panels = new_figure(len(curves), 1, height=2.7, width=9)
     transfer = curves["transfer"]

@@ -6,25 +6,27 @@ from typing import Any
 import numpy as np
 
 from tdrsim.recording.hdf5 import format_of
-from tdrsim.recording.reader import Recording, RecordingLike, opened
+from tdrsim.recording.reader import Recording, RecordingLike
 from tdrsim.sampling.channel import Channel
 
 
 def info(file: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
     """A summary of one of tdrsim's files or a scope's, and on request its experiment."""
-    kind = "recording" if isinstance(file, Recording) else kind_of(file)
+    if isinstance(file, Recording):
+        return file.describe() | ({"experiment": file.experiment} if experiment else {})
+    kind = kind_of(file)
     if kind == "sweep":
         from tdrsim.studies.sweeps.results import Sweep
 
-        sweep = Sweep(str(file))
+        sweep = Sweep(Path(file))
         return sweep.describe() | ({"experiment": sweep.experiment} if experiment else {})
     if kind == "calibration":
         from tdrsim.calibration.result import load_calibration
 
-        return {"file": str(file), **load_calibration(str(file)).describe()}
-    if isinstance(file, Recording) or kind:
-        with opened(file) as source:
-            return source.describe() | ({"experiment": source.experiment} if experiment else {})
+        return {"file": str(Path(file)), **load_calibration(Path(file)).describe()}
+    if kind:
+        with Recording(file) as recording:
+            return info(recording, experiment=experiment)
     from tdrsim.traces.files.read import read_trace
 
     trace = read_trace(file)

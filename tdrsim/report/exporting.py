@@ -10,6 +10,7 @@ import numpy as np
 from tdrsim.errors import InputError
 from tdrsim.limits import check_disk, check_memory
 from tdrsim.output import check_output, new_file
+from tdrsim.recording.journal import pieces_in
 from tdrsim.recording.reader import Recording, RecordingLike, opened
 from tdrsim.report.describing import kind_of
 from tdrsim.rows import blocks, rows_at_once
@@ -26,6 +27,9 @@ def export(source: RecordingLike, output: str | Path, *, force: bool = False) ->
     if (suffix := output.suffix.lower()) not in _BYTES_A_VALUE:
         raise InputError(f"{output}: an export's name must end in .csv, .npz or .mat.")
     with new_file(output, force=force) as draft:
+        if path.is_dir() and suffix == ".csv":
+            _export_unfinished(path, draft)
+            return output
         if kind_of(path) == "sweep":
             _export_sweep(path, draft, suffix)
             return output
@@ -36,6 +40,16 @@ def export(source: RecordingLike, output: str | Path, *, force: bool = False) ->
             else:
                 _write_arrays(draft, suffix, _arrays(recording))
     return output
+
+
+def _export_unfinished(folder: Path, draft: Path) -> None:
+    points = list(pieces_in(folder, "point-*"))
+    if not points:
+        raise InputError(f"{folder} holds no finished points of a sweep.")
+    names = sorted(
+        {name for point in points for name in point}, key=lambda name: ("." not in name, name)
+    )
+    write_csv(draft, names, ([inert(point.get(name)) for name in names] for point in points))
 
 
 def _export_sweep(path: Path, draft: Path, suffix: str) -> None:

@@ -1,6 +1,7 @@
 """One HTML page for recordings, sweeps and calibrations, with nothing to fetch or run."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,7 @@ def write_report(
     Recordings of one task are compared with digital ``rivals``: by default if that takes only
     seconds, or as in a comparison that has been made already.
     """
-    given = [files] if isinstance(files, RecordingLike) else list(files)
+    given = [files] if isinstance(files, Recording | str | PathLike) else list(files)
     paths = list(
         dict.fromkeys(one.path if isinstance(one, Recording) else Path(one) for one in given)
     )

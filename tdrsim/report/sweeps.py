@@ -1,5 +1,6 @@
 """Figures of a sweep."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from tdrsim.checks import Floats
-from tdrsim.experiment.writing import unit_of
+from tdrsim.experiment.writing import shown, unit_of
 from tdrsim.report.style import COLOURS, GREY, literal, new_figure, time_unit, with_unit
 from tdrsim.studies.sweeps.results import Sweep
 
@@ -18,11 +19,12 @@ _LABELS = {"nmse": "NMSE", "nrmse": "NRMSE"}
 _MOST_LINES, _FEW_DECADES = 6, 3.1
 
 
-def sweep_figure(sweep: Sweep, measure: str | None = None) -> Figure:
+def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figure:
     """A line for one axis. For more, a map of the first two, at the best of the others.
 
     Under a map is a line for each axis, through the best point. A bench's drift comes last.
     """
+    sweep = sweep if isinstance(sweep, Sweep) else Sweep(sweep)
     measure = measure or sweep.measures[0]
     label = _LABELS.get(measure, measure.replace("_", " ").capitalize())
     keys = [key for key, values in sweep.axes.items() if len(values) > 1][:_MOST_LINES]
@@ -73,6 +75,12 @@ def _draw_map(
     )
     bar = axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.02)
     _plain_ticks(axes.xaxis, axes.yaxis, bar.ax.yaxis)
+    unstable = (sweep.table["status"] == b"unstable").reshape(*lowest.shape, -1).any(axis=-1)
+    if (marked := np.nonzero(unstable.all(axis=others)))[0].size:
+        axes.plot(
+            places[0][marked[0]], places[1][marked[1]], "x", color=COLOURS[1], label="unstable"
+        )
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     across, up = np.unravel_index(plane.argmin(), plane.shape)
     axes.plot(
         places[0][across], places[1][up], "*", color="white", markeredgecolor="black", markersize=13
@@ -84,7 +92,9 @@ def _places(axes: Axes, side: str, key: str, values: list[Any]) -> Floats:
     axis = axes.xaxis if side == "x" else axes.yaxis
     numbers = all(type(value) in (int, float) for value in values)
     if not numbers or not (all(np.diff(values) > 0) or all(np.diff(values) < 0)):
-        axis.set_ticks(range(len(values)), [literal(str(value)) for value in values])
+        axis.set_ticks(
+            range(len(values)), [literal(shown(key, value, digits=5)) for value in values]
+        )
         axis.set_label_text(literal(key))
         return np.arange(len(values), dtype=np.float64)
     places, unit = np.array(values, np.float64), unit_of(key) or "1"

@@ -54,7 +54,7 @@ def acquire(
     drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
     drive = replace(drive, bias_lock=bias_lock)
     sources = [*experiment.files, *files_of(bench)]
-    output = check_output(output, force=force, sources=sources)
+    output = check_output(output, force=force, resume=resume, sources=sources)
     if transcript and Path(transcript).resolve() == output.resolve():
         raise InputError(f"{output} is the recording. Name another file for the transcript.")
     with bench_for(bench, experiment) as file, collecting_warnings() as caught:
@@ -76,6 +76,10 @@ def acquire(
             plan = _kept_plan(journal, identities) or make_plan(
                 station.generator, station.scope, drive, len(inputs)
             )
+            if bias_lock and plan.shots * repeats == 1:
+                warn(
+                    "The bias lock acts between shots, and this run has one. Split it with --shots."
+                )
             summary = describe_plan(plan, station.generator, station.scope, drive, peak)
             # The journal and the recording each hold the states and two bytes a raw sample.
             raw = 2 * summary["scope_points"] * plan.shots * repeats

@@ -3,6 +3,7 @@ import tomllib
 
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 
 import tdrsim as td
 from tests.bench.small import states_of
@@ -55,3 +56,18 @@ def test_the_command_writes_an_experiment_that_runs(tdrsim, experiment_file, dev
     printed = tdrsim("advise", experiment_file, "--device", device, "-o", "new.toml").stdout
     assert "drive.scale" in printed
     tdrsim("simulate", "new.toml", "--device", device, "-o", "twin.h5")
+
+
+def test_an_ac_coupled_device_rests_where_the_dc_coupled_node_does(tmp_path):
+    design, device = (
+        td.init(output=tmp_path / "narma.toml"),
+        td.init("device", tmp_path / "ac.toml"),
+    )
+    advice = td.advise(design, device, bench=BENCH)
+    rest = brentq(lambda x: 0.85 * math.sin(x - 1.5) ** 2 - x, 0, 1)
+    assert advice.settings["drive.bias"] == pytest.approx(
+        2 * 4.1 * (rest - 0.1) / math.pi, abs=1e-3
+    )
+    assert td.score(td.simulate(advice.experiment, tmp_path / "a.h5", device=device)).nmse < 0.16
+    with pytest.raises(td.InputError, match="faster rate"):
+        td.advise(design, device, sample_rate=250)

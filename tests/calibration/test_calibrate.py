@@ -194,6 +194,10 @@ def test_an_update_refits_what_drifted_in_a_few_shots(tmp_path):
     assert_near(td.load_device(path), drifted)
     assert found.describes
     assert bench.playings <= 8
+    assert "# leave out for a DC-coupled loop" in path.read_text()
+    assert "negative if it inverts" in path.read_text()
+    assert tomllib.loads(path.read_text())["sampling"] == {"bits": 8}
+    assert td.load_device(found) == td.load_device(path)
     kept = td.load_calibration(path).measurements.earlier
     assert tomllib.loads(kept)["device"]["feedback_gain"] == 0.85
 

@@ -93,6 +93,8 @@ def test_values_are_read_as_their_key_is(key, text, values, experiment_file, tmp
         ({"drive.bias": "0:1:3"}, "drive"),
         ({"node.phase": "0:1:9999", "node.input_gain": "0:1:9999"}, "limit"),
         ({"node.phase": f"0:1:{10**15}"}, "10000 values"),
+        ({"node.delay": "8:16 us:3"}, "one end has a unit"),
+        ({"node.phase": (-2, 0, 9)}, "as a list"),
         ({}, "nothing to sweep"),
     ],
 )
@@ -144,6 +146,8 @@ def test_a_killed_sweep_resumes_without_repeating_or_losing_a_point(
             time.sleep(0.005)
         process.kill()
         assert "300 points, which will take about" in process.stderr.read()
+    early = pd.read_csv(td.export(journal, tmp_path / "early.csv"))
+    assert early["node.phase"][:2].tolist() == pytest.approx([-2, -2 + 1 / 299])
     # A finished point is marked, to see that it is used and not run again.
     with h5py.File(journal / "point-3.piece.h5", "r+") as piece:
         piece["piece"].attrs["nmse"] = 123.0
@@ -151,6 +155,7 @@ def test_a_killed_sweep_resumes_without_repeating_or_losing_a_point(
     assert "experiment" in tdrsim(*arguments, "--resume", "--set", "seed=2", fails=True).stderr
     points = json.loads(tdrsim(*arguments, "--resume", "--json").stdout)["points"]
     whole = td.sweep(experiment_file, {"node.phase": "-2:-1:300"}, tmp_path / "b.h5", workers=1)
+    assert "is finished" in tdrsim(*arguments, "--resume", fails=True).stderr
     assert points.pop(3)["nmse"] == 123.0
     assert points == whole.points[:3] + whole.points[4:]
 
@@ -281,3 +286,17 @@ def test_a_bench_sweep_leaves_another_sweeps_recordings_alone(tmp_path):
     assert "33522B" in first.describe()["generator"]
     with pytest.raises(td.InputError, match="not empty"):
         td.sweep(SETTINGS, {"drive.bias": [0.1]}, tmp_path / "b.h5", **options)
+
+
+def test_an_oscillating_point_is_called_unstable(experiment_file, tmp_path):
+    over = {"node.feedback_gain": [0.8, 3], "node.phase": [-1.5, -1.4]}
+    with pytest.warns(td.TdrsimWarning, match="2 of 4 points have a warning"):
+        found = td.sweep(experiment_file, over, tmp_path / "a.h5")
+    assert [point["status"] for point in found.points] == ["ok", "ok", "unstable", "unstable"]
+    assert "unstable" in td.write_report(found, tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_on_a_bench_each_slot_time_gets_a_rate_of_its_own(tmp_path):
+    experiment = {**SETTINGS, "drive": SETTINGS["drive"] | {"sample_rate": "50 MSa/s"}}
+    found = td.sweep(experiment, {"mask.node_time": ["153 ns"]}, tmp_path / "a.h5", bench="mock")
+    assert found.points[0]["status"] == "ok"

@@ -1,6 +1,7 @@
 """The points of a sweep: every combination of some keys' values, for each seed."""
 
 import contextlib
+import json
 import math
 import re
 import tomllib
@@ -67,6 +68,13 @@ class Grid:
         chosen = {key: self.axes[key][at] for key, at in zip(self.axes, places, strict=False)}
         return {**chosen, "seed": chosen.get("seed", self.experiment.seed + repeat)}
 
+    def named(self, index: int) -> dict[str, Any]:
+        """Its settings as a table holds them, so that a journal's piece can be read alone."""
+        settings = self.settings(index).items()
+        return {
+            key: json.dumps(value) if isinstance(value, list) else value for key, value in settings
+        }
+
     def at(self, index: int) -> Experiment:
         return self.experiment.with_settings(self.settings(index))
 
@@ -91,6 +99,11 @@ def parse_list(given: object) -> list[Any]:
 
 def range_ends(experiment: Experiment, key: str, ends: list[str], logarithmic: bool) -> list[Any]:
     """Read as the key is, so that they may have its units. A whole-numbered key's are ints."""
+    bare = [
+        re.fullmatch(r"[-+.\deE]+", end) for end in ends if isinstance(end, str) and end.strip("0.")
+    ]
+    if any(bare) and not all(bare):
+        raise InputError(f"{key}: one end has a unit, and the other would be SI. Give both theirs.")
     read = [experiment.with_settings({key: end}).value(normal_key(key)) for end in ends]
     if not all(type(end) in (int, float) for end in read):
         raise InputError(f"{key} is not a number, so it has no range. List its values: A,B,C.")
@@ -100,6 +113,10 @@ def range_ends(experiment: Experiment, key: str, ends: list[str], logarithmic: b
 
 
 def _values(experiment: Experiment, key: str, given: Values) -> list[Any]:
+    if isinstance(given, tuple) and len(given) == 3 and type(given[2]) is int:
+        raise InputError(
+            f'{key}: write {given} as a list if it is values, or as "START:STOP:COUNT".'
+        )
     if (parsed := parse_range(given)) is None:
         values = parse_list(given)
     else:

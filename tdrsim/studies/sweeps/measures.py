@@ -1,9 +1,9 @@
 """What is measured at each point."""
 
-import math
 from typing import Any, Literal
 
 from tdrsim.errors import InputError, noting_warnings
+from tdrsim.models.forgetting import NOT_FORGETTING
 from tdrsim.readout.capacity import DEFAULT_DEGREE, capacity_of_states
 from tdrsim.readout.scoring import score_states
 from tdrsim.readout.whiteness import check_white
@@ -31,8 +31,8 @@ def columns_of(measure: Measure, task: Task) -> list[str]:
 def measured(measure: Measure, states: Rows, task: Task) -> Row:
     if measure == "score":
         score = score_states(states, task)
-        rate = score.tally.error_rate if score.tally else math.nan
-        return {"nmse": score.nmse, "nrmse": score.nrmse, "error_rate": rate}
+        counted = {"error_rate": score.tally.error_rate} if score.tally else {}
+        return {"nmse": score.nmse, "nrmse": score.nrmse, **counted}
     found = capacity_of_states(
         states, task, max_degree=1 if measure == "memory" else DEFAULT_DEGREE
     )
@@ -48,7 +48,9 @@ def simulated_point(grid: Grid, measure: Measure, index: int) -> Row:
     with noting_warnings() as notes:
         experiment = grid.at(index)
         row = measured(measure, simulated_states(experiment), experiment.task)
-    return {**row, "message": " ".join(notes)}
+    return {**row, "message": " ".join(notes)} | (
+        {"status": "unstable"} if NOT_FORGETTING in notes else {}
+    )
 
 
 def row_of(outcome: Outcome[Row]) -> Row:

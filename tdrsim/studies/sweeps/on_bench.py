@@ -78,5 +78,5 @@ def run_on_bench(
             # If the reference fails too, the bench is at fault, and the point is not given up.
             play(grid.experiment, None, turn)
             row = {"status": "failed", "message": str(error), "turn": turn, "time": time.time()}
-        journal.put(name, row)
+        journal.put(name, row | grid.named(index))
     revisit(len(order))

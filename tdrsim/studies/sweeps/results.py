@@ -46,6 +46,9 @@ class Sweep(Tabular):
             except (KeyError, ValueError) as error:
                 raise InputError(f"{path} is damaged: {error}") from error
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __len__(self) -> int:
         return len(self.table)
 

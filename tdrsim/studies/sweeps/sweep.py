@@ -9,13 +9,14 @@ from typing import Any, get_args
 import numpy as np
 
 from tdrsim.bench.file import BenchLike, files_of
-from tdrsim.errors import InputError, suggest, warn
+from tdrsim.errors import InputError, TdrsimError, suggest, warn
 from tdrsim.experiment.experiment import ExperimentLike, load_experiment
 from tdrsim.output import check_output, choose_folder, new_file
 from tdrsim.progress import tell, track
 from tdrsim.recording.hdf5 import write_tree
 from tdrsim.recording.journal import Journal
 from tdrsim.recording.writer import environment
+from tdrsim.settings import normal_key
 from tdrsim.studies.points import Runner
 from tdrsim.studies.sources import Instruments, check_read, instruments_of, job_of, source_of
 from tdrsim.studies.sweeps.grid import Grid, Values
@@ -25,6 +26,7 @@ from tdrsim.studies.sweeps.results import SWEEP, Sweep, table_type, write_table
 from tdrsim.units import format_duration
 
 _MANY_POINTS, _LONG = 100, 20.0
+_TIMING = {"mask.node_time", "drive.sample_rate"}
 
 
 def sweep(
@@ -56,6 +58,9 @@ def sweep(
         raise InputError("Only a bench's recordings are kept. `simulate --set` makes any other.")
     if bench is not None and (workers or scheduler):
         raise InputError("A bench plays one point at a time. Leave out --workers and --scheduler.")
+    if bench is not None and {*map(normal_key, over)} & _TIMING == {"mask.node_time"}:
+        # No one rate puts whole points in every slot.
+        experiment = experiment.with_settings({"drive.sample_rate": None})
     runner, grid = Runner(workers, scheduler), Grid.checked(experiment, over, seeds)
     check_read(experiment, grid.settings(0), bench)
     columns = columns_of(measure, grid.at(0).task)
@@ -63,7 +68,9 @@ def sweep(
         raise InputError(
             "A sweep is HDF5, so name it like sweep.h5. `tdrsim export` makes CSV of it."
         )
-    output = check_output(output, force=force, sources=[*experiment.files, *files_of(bench)])
+    output = check_output(
+        output, force=force, resume=resume, sources=[*experiment.files, *files_of(bench)]
+    )
     job: dict[str, Any] = {"grid": list(grid.axes.items()), "seeds": seeds, "measure": measure}
     job["recordings"] = recordings and Path(recordings).resolve().as_posix()
 
@@ -85,13 +92,20 @@ def sweep(
                 for at, outcome in track(
                     runner.run(simulate, left, 0, foresee), "Sweeping", len(left)
                 ):
-                    journal.put(f"point-{left[at]}", row_of(outcome))
+                    journal.put(f"point-{left[at]}", row_of(outcome) | grid.named(left[at]))
     _assemble(output, grid, columns, instruments, journal, force=force)
     journal.remove()
     result = Sweep(output)
-    if failed := np.flatnonzero(result.table["status"] != b"ok").tolist():
-        message = result.table["message"][failed[0]].decode()
-        warn(f"{len(failed)} of {len(grid)} points failed or diverged. The first: {message}")
+    table = result.table
+    measured = np.isfinite(table[columns[0]])
+    for chosen, what in [(~measured, "failed or diverged"), (measured, "have a warning")]:
+        if len(messages := table["message"][chosen & (table["message"] != b"")]):
+            report = (
+                f"{len(messages)} of {len(grid)} points {what}. The first: {messages[0].decode()}"
+            )
+            if not measured.any():
+                raise TdrsimError(f"{report} {output} lists them.")
+            warn(report)
     return result
 
 

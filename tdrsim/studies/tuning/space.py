@@ -56,7 +56,8 @@ class Space:
                 settings["mask.node_time"] = _short(_delay_of(experiment) / step, 5)
             else:
                 settings["node.delay"] = _short(step * experiment.node_time, 6)
-        if driven and "mask.node_time" in settings:
+        rated = driven or (experiment.has("drive") and experiment.drive_settings.sample_rate)
+        if rated and "mask.node_time" in settings:
             settings |= self.playable(settings["mask.node_time"])
         if "peak" in chosen:
             gain = _short(chosen["peak"] / (greatest_input(experiment) or 1.0))

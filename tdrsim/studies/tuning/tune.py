@@ -16,7 +16,7 @@ from tdrsim.errors import InputError, TdrsimError, noting_warnings, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.experiment.writing import save_experiment
 from tdrsim.models.forgetting import NOT_FORGETTING
-from tdrsim.output import check_output
+from tdrsim.output import check_output, check_settings_name
 from tdrsim.progress import track
 from tdrsim.readout.scoring import score_states
 from tdrsim.recording.journal import Journal
@@ -73,7 +73,10 @@ def tune(
     mask_steps = _mask_steps(experiment, mask_steps, usual=not over, blind=blind)
     runner, keys = Runner(workers), space_of(experiment, over, None).start() if over else {}
     check_read(experiment, keys, bench)
-    output = check_output(output, force=force, sources=[*experiment.files, *files_of(bench)])
+    output = check_output(
+        output, force=force, resume=resume, sources=[*experiment.files, *files_of(bench)]
+    )
+    check_settings_name(output)
     load_files(experiment)
 
     with (
