@@ -1,5 +1,7 @@
 """The `tdrsim` program: its commands, and how their errors and warnings reach the user."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -68,6 +70,9 @@ def _stop(number: int, _: object) -> NoReturn:
 
 
 def main() -> None:
+    # The libraries' imports make many objects and no garbage, and collecting is a fifth of a start.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A redirected output on Windows cannot encode every name.

@@ -51,26 +51,27 @@ class Gram:
         return means
 
     def path(self) -> PenaltyPath | None:
-        gram, products = self._centred(self._features)
+        gram, products = self._centred()
         if self._features < 2 or not np.isfinite(gram.trace()):
             return None
         path = TridiagonalPath(gram, products)
         return path if path.smallest * WORST_GRAM_CONDITION > path.largest else None
 
     def solve(self, penalty: float) -> Floats | None:
-        gram, products = self._centred(self._features)
+        gram, products = self._centred()
         if (root := _trusted_root(gram, penalty)) is None:
             return None
         weights: Floats = lapack.dpotrs(root, products, lower=True)[0]
         return weights
 
     def hopeless(self, penalty: float) -> bool:
-        """A quick look at half of the states. The whole is never better conditioned than they."""
-        return _trusted_root(self._centred((self._features + 1) // 2)[0], penalty) is None
+        """From the first rows, which are conditioned much as all of them are."""
+        return _trusted_root(self._centred()[0], penalty) is None
 
-    def _centred(self, features: int) -> tuple[Floats, Floats]:
-        """The first states' products with each other (the lower half) and with the targets."""
-        end, targets = 1 + features, self._matrix[1 + self._features :]
+    def _centred(self) -> tuple[Floats, Floats]:
+        """The states' products with each other (the lower half) and with the targets."""
+        end = 1 + self._features
+        targets = self._matrix[end:]
         count, sums = self._matrix[0, 0], self._matrix[1:end, 0]
         gram = blas.dsyr(-1 / count, sums, a=self._matrix[1:end, 1:end], lower=True)
         # A constant state gets no weight whatever its diagonal holds, so keep that harmless.

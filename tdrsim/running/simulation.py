@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,8 +19,10 @@ from tdrsim.recording.writer import check_room, write_recording
 from tdrsim.reservoir import Reservoir
 from tdrsim.rows import blocks, rows_at_once
 from tdrsim.running.common import collecting_warnings, contents_of
-from tdrsim.running.twin import Twin
 from tdrsim.sampling.degrading import relative_noise
+
+if TYPE_CHECKING:
+    from tdrsim.running.twin import Twin
 
 _NOISE_STEPS = 1000
 
@@ -43,7 +45,7 @@ def simulate(
     check_room(output, experiment.task_settings.known_steps, experiment.known_features)
     with collecting_warnings() as caught:
         reservoir, inputs = experiment.reservoir, experiment.task.inputs
-        twin = Twin(experiment) if experiment.has("device") else None
+        twin = _twin_of(experiment)
         kind = experiment.reservoir_settings.kind
         source, unit = ("simulated device", "V") if twin else ("simulation", "1")
         contents = contents_of(experiment, source, reservoir.features, unit=unit, reservoir=kind)
@@ -67,9 +69,9 @@ def simulated_states(experiment: Experiment) -> Floats:
     """What `simulate` would record, in memory."""
     reservoir, inputs = experiment.reservoir, experiment.task.inputs
     check_room_for_states(len(inputs), reservoir.features)
-    if not experiment.has("device"):
+    if (twin := _twin_of(experiment)) is None:
         return reservoir.run(inputs)
-    states = np.concatenate(list(Twin(experiment).states()))
+    states = np.concatenate(list(twin.states()))
     if not reservoir.forgets(inputs):
         warn(NOT_FORGETTING)
     return states
@@ -83,6 +85,14 @@ def check_overrides(experiment: Experiment) -> None:
     else:
         unread = (*settings.unread, "sampling")
         experiment.refuse_unread(unread, f"this simulated {settings.kind} reservoir")
+
+
+def _twin_of(experiment: Experiment) -> "Twin | None":
+    if not experiment.has("device"):
+        return None
+    from tdrsim.running.twin import Twin
+
+    return Twin(experiment)
 
 
 def _states(reservoir: Reservoir, inputs: Floats) -> Iterator[Floats]:
