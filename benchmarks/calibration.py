@@ -91,7 +91,7 @@ def lock(seed):
 
 
 if __name__ == "__main__":
-    part, first = [*sys.argv[1:], None][0], int([*sys.argv[2:], 1000][0])
+    part, first = [*sys.argv[1:], None][0], int([*sys.argv[2:], 2000][0])
     if part in (None, "devices"):
         many("Devices", devices.random_device, range(first, first + 20))
     if part in (None, "fast"):

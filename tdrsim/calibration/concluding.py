@@ -11,7 +11,15 @@ import numpy as np
 
 from tdrsim.calibration.drawing import curves_of
 from tdrsim.calibration.fitting import Fit
-from tdrsim.calibration.identifying import Shape, finished, free, identify, rail_of, refit_drift
+from tdrsim.calibration.identifying import (
+    NO_TWIN,
+    Shape,
+    finished,
+    free,
+    identify,
+    rail_of,
+    refit_drift,
+)
 from tdrsim.calibration.judging import Verdict, aligned, judge
 from tdrsim.calibration.parameters import Knots
 from tdrsim.calibration.result import Calibration, Measurements
@@ -31,7 +39,6 @@ UPDATED = (*DRIFTING, "output_scale", "output_offset")
 _LOOSE = 0.1
 _NEEDED = ("v_pi_drive", "feedback_gain", "output_scale", "response_time", "delay")
 _ALWAYS_WRITTEN = ("phase_at_zero_bias", "output_offset", "detector_noise", "latency")
-_NO_TWIN = 0.5
 _POINTS_A_KNOT = 3
 
 
@@ -173,7 +180,7 @@ def _findings(
         cause = " The loop's gain is above 1: lower it."
     elif updated:
         cause = " More has changed than drifts: calibrate it afresh."
-    if verdict.residual > _NO_TWIN * verdict.signal and not verdict.describes:
+    if verdict.residual > NO_TWIN * verdict.signal and not verdict.describes:
         raise CalibrationError(
             "The model does not describe this device: its best fit misses most of the response."
             + (

@@ -9,7 +9,7 @@ from tdrsim.calibration.shots import Shot
 from tdrsim.checks import Floats
 
 _SIGNIFICANT = 10.0
-_FAINTEST_ECHO = 0.04
+_FAINTEST_ECHO, _SLOWEST_ECHO = 0.04, 0.7
 # In the edge's own time constants: how much of the trace is fitted, and left before an echo.
 _WINDOW, _SETTLED = 7.0, 5.0
 _BINS = 120
@@ -49,9 +49,9 @@ class Edges:
         delay = echo.start + echo.time - first.start - first.time - response
         return Timing(first.start, max(delay, response), response, first.time)
 
-    def is_clear(self, interval: float) -> bool:
-        """Whether the echo stands far enough above the noise for its shape to be read."""
-        return self.echo is not None and self.echo.blur <= 2 * max(self.echo.time, 2 * interval)
+    def vagueness(self, interval: float) -> float:
+        """Over how many of its own time constants the echo had to be averaged, to be seen."""
+        return self.echo.blur / max(self.echo.time, 2 * interval) if self.echo else math.inf
 
 
 def find_edges(shot: Shot) -> Edges | None:
@@ -73,7 +73,9 @@ def find_edges(shot: Shot) -> Edges | None:
     if echo is None:
         after = times > first.start + _SETTLED * first.time + first.blur
         echo = _strongest(times[after], volts[after], shot.noise, floor)
-    return Edges(first, echo)
+    # A high-pass's droop is slower than the time that it has had.
+    drooping = echo and echo.time > _SLOWEST_ECHO * (echo.start - first.start)
+    return Edges(first, None if drooping else echo)
 
 
 def _strongest(times: Floats, volts: Floats, noise: float, least: float) -> Edge | None:

@@ -29,6 +29,9 @@ Shape = Literal["auto", "mach-zehnder", "measured"]
 POOR = 1.5
 """The residual over the noise, beyond which the model does not describe the device."""
 
+NO_TWIN = 0.5
+"""The residual over the signal, beyond which a fit is worthless."""
+
 _FEW_SAMPLES, _MANY_SAMPLES = 1500, 6000
 # A value earns its place by lowering the sum of squares by this much, and by this share.
 _SIGNIFICANT, _MATTERS = 30.0, 0.005
@@ -40,6 +43,9 @@ def identify(shots: Sequence[Shot], timing: Timing, shape: Shape) -> Fit:
     """The first shot decides what is worth trying on all of them."""
     others = sorted(shots[1:], key=lambda shot: abs(shot.bias - shots[0].bias))
     plain = starts = first_fits(shots[0], timing)
+    view = plain[0].views[0]
+    if plain[0].misfit > max(POOR**2, NO_TWIN**2 * view.volts.var() / view.shot.noise**2):
+        return plain[0]
     if plain[0].misfit > DOUBTFUL:
         starts = contenders([_with_optional_values(fit) for fit in contenders(plain, 10.0)])
         if starts[0].device.saturation:
@@ -61,6 +67,8 @@ def identify(shots: Sequence[Shot], timing: Timing, shape: Shape) -> Fit:
             fit = curve if curve.misfit < _CURVE_WINS * fit.misfit else fit
     if not isinstance(fit.device.nonlinearity, Knots) or fit.misfit > DOUBTFUL:
         fit = _with_optional_values(fit)
+    else:
+        fit = _pruned(fit)
     return finished(fit, free(fit))
 
 
@@ -148,6 +156,10 @@ def _with_optional_values(fit: Fit) -> Fit:
             name = min(untried, key=lambda name: trials[name].misfit)
             fit = _polished(trials[name], 20)
             del untried[name]
+    return _pruned(fit)
+
+
+def _pruned(fit: Fit) -> Fit:
     for name in OPTIONAL[1:]:
         if getattr(fit.device, name):
             simpler = _polished(fit.changed(**{name: None}), 6)

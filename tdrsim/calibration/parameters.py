@@ -49,7 +49,7 @@ def coordinate(name: str, device: Device, duration: float, interval: float) -> C
     response = device.response_time
     match name:
         case "response_time":
-            return Coordinate(response, least=0.2, most=5.0)
+            return Coordinate(response, least=max(0.2, interval / 10 / response), most=5.0)
         case "delay":
             return Coordinate(response, least=0.0, most=2 * device.delay / response + 10)
         case "highpass_time" | "drive_highpass_time":

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
@@ -29,10 +30,11 @@ DOUBTFUL = 1.4
 
 _PHASES = math.pi * (np.arange(8) + 0.5) / 8
 _SWINGS = (0.15, 0.5, 1.0)
+_QUICK_HIGHPASSES = (1, 4, 20)
 _WORST_CLOCK = 250e-6
 _FEW_SAMPLES = 2500
 # Beyond this many times the best misfit, a candidate is dropped.
-_HOPELESS = 1.5
+_HOPELESS, _WORTH_RETRYING = 1.5, 5.0
 
 
 def unknowns(device: Device) -> list[str]:
@@ -46,6 +48,10 @@ def first_fits(shot: Shot, timing: Timing) -> list[Fit]:
     devices = [guess(shot, timing, tap) for tap in get_args(Tap)]
     fits = [_settled(Fit(device, (view,), clock)) for device in devices]
     if best(fits).misfit > DOUBTFUL:
+        for fit in contenders(fits, _WORTH_RETRYING):
+            retried = (_closed(start, timing.response_time) for start in _restarts(fit, timing))
+            fits[fits.index(fit)] = best([fit, *retried])
+    if best(fits).misfit > DOUBTFUL:
         # A filtered drive makes the state look like the other taps.
         times = best(fits).device
         filtered = replace(
@@ -58,6 +64,24 @@ def first_fits(shot: Shot, timing: Timing) -> list[Fit]:
     return contenders(fits, math.inf)
 
 
+def _restarts(fit: Fit, timing: Timing) -> Iterator[Fit]:
+    """Ways out of the valleys in which a fit is known to stop."""
+    phase, peak = fit.device.phase_at_zero_bias, fit.views[0].shot.peak
+    # A quarter turn on, with the output inverted, only the echoes' sign is different.
+    yield fit.changed(phase_at_zero_bias=phase + math.pi / 2, delay=timing.delay)
+    # Without its high-pass, the loop's rectified mean passes for a change of phase.
+    yield best(
+        fit.changed(highpass_time=delays * timing.delay, phase_at_zero_bias=phase + turn).scaled()
+        for delays, turn in itertools.product(_QUICK_HIGHPASSES, np.linspace(-0.3, 0.3, 7))
+    )
+    # Once the drive's swing is small, the curvature no longer pulls at it.
+    if (half_wave := math.pi * peak / (2 * _SWINGS[1])) < fit.device.v_pi_drive / 2:
+        yield best(
+            fit.changed(v_pi_drive=half_wave, phase_at_zero_bias=phase + turn).scaled()
+            for turn in _PHASES - _PHASES[0]
+        )
+
+
 def _settled(start: Fit) -> Fit:
     shot, response_time = start.views[0].shot, start.device.response_time
     fit = best(
@@ -66,8 +90,19 @@ def _settled(start: Fit) -> Fit:
         ).scaled()
         for phase, swing in itertools.product(_PHASES, _SWINGS)
     ).placed(response_time)
-    delays = fit.device.delay + max(response_time, shot.interval) * np.linspace(-2, 2, 9)
-    fit = best(fit.changed(delay=max(delay, 0.0)).scaled() for delay in delays)
+    return _closed(fit, response_time)
+
+
+def _closed(fit: Fit, response_time: float) -> Fit:
+    """With the loop found, from a fit of the first response."""
+    delays = fit.device.delay + max(response_time, fit.views[0].shot.interval) * np.linspace(
+        -2, 2, 9
+    )
+    # Too strong an echo would fit best at a wrong delay.
+    fit = best(
+        fit.changed(delay=max(delay, 0.0), feedback_gain=gain).scaled()
+        for delay, gain in itertools.product(delays, (0.15, 0.5))
+    )
     fit = fit.looking_again(samples=_FEW_SAMPLES).refined(unknowns(fit.device), 6, 1e-2)
     return fit.placed().looking_again(samples=_FEW_SAMPLES).refined(unknowns(fit.device), 12, 1e-3)
 

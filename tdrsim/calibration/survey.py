@@ -22,6 +22,7 @@ _RECORD = 20
 _POINTS, _MOST_POINTS = 250_000, 1_000_000
 _STEP_SLOTS = 1000
 _GROWING = 1.2
+_CLEAR = 2.5
 _LEAST_IDLE = 100
 
 
@@ -31,7 +32,7 @@ class CalibrationError(TdrsimError):
 
 def survey(prober: Prober, hint: float | None, biases: list[float]) -> tuple[Timing, int]:
     """The rough times, and the lowest rung that shows them. It leaves the bias where they show."""
-    best: tuple[Edges, int] | None = None
+    found: list[tuple[Edges, Shot, int]] = []
     for rung, bias in _attempts(biases):
         prober.set_bias(bias)
         peak = RUNGS[rung] * prober.most_volts
@@ -47,13 +48,15 @@ def survey(prober: Prober, hint: float | None, biases: list[float]) -> tuple[Tim
             ):
                 shot, edges = _step(prober, peak, span, _MOST_POINTS)
             if edges and edges.echo:
-                best = edges, rung
-                if edges.is_clear(shot.interval):
-                    return _unless_growing(edges, shot), rung
+                found.append((edges, shot, rung))
             break
-        if best and rung == len(RUNGS) - 1:
-            return _unless_growing(best[0], shot), rung
-    raise CalibrationError(_why_no_loop(prober))
+        if found and found[-1][0].vagueness(found[-1][1].interval) <= _CLEAR:
+            break
+    if not found:
+        raise CalibrationError(_why_no_loop(prober))
+    edges, shot, rung = min(found, key=lambda one: one[0].vagueness(one[1].interval))
+    prober.set_bias(shot.bias)
+    return _unless_growing(edges, shot), rung
 
 
 def _attempts(biases: list[float]) -> Iterator[tuple[int, float]]:

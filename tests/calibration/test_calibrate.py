@@ -235,3 +235,20 @@ def test_the_command_prints_draws_and_can_fit_its_measurements_again(tdrsim, tmp
     assert (
         "unit" in tdrsim("calibrate", "--bench", "mock", "-o", "c.toml", *hint, fails=True).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("device", "mock"),
+    [
+        (random_device(33), {"scope": "mso5000"}),
+        (random_device(60, detector_noise=0.0), {"supply": None}),
+        (random_device(248), {"scope": "dho"}),
+    ],
+    ids=[
+        "droop before a faint echo",
+        "a weak loop at a turning point",
+        "no curvature, and a DHO's short record",
+    ],
+)
+def test_awkward_devices_are_found(device, mock, tmp_path):
+    assert_near(calibrated(device, tmp_path / "twin.toml", mock=mock)[0].device, device)

@@ -114,7 +114,11 @@ class Rigol(ScopeDriver[RigolProfile]):
             setting(":WAV:STAR", 1),
         )
         preamble = ask_preamble(self, int(wide))
-        points = self.whole(":ACQ:MDEP?") if self.profile.paged_preamble else round(preamble.points)
+        points = round(preamble.points)
+        if self.profile.paged_preamble:
+            # At its top rate, a short span does not fill the depth.
+            span = self.profile.time_divisions * self.number(":TIM:SCAL?")
+            points = min(self.whole(":ACQ:MDEP?"), round(span / preamble.x_increment))
         if points < 1:
             raise self.link.unexpected("the query of its length", points)
         pages = []
