@@ -58,6 +58,8 @@ class Drive:
         check_finite(scale=self.scale, bias=self.bias, latency=self.latency)
         check_count(repeats=self.repeats, shots=self.least_shots)
         check_count(0, lead=self.lead)
+        if self.repeats * self.least_shots > MOST_SHOTS:
+            raise InputError(f"Shots times repeats are limited to {MOST_SHOTS}. Ask for fewer.")
         object.__setattr__(self, "window", as_window(self.window))
 
 

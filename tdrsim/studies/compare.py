@@ -19,6 +19,8 @@ from tdrsim.recording.reader import Recording, RecordingLike, opened
 from tdrsim.studies.points import run_points
 from tdrsim.studies.rivals import rivals_of, standardised, try_rival
 
+MOST_SEEDS = 1000
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -97,6 +99,8 @@ def compare(
     """
     sources = [recordings] if isinstance(recordings, str | Path | Recording) else list(recordings)
     check_count(seeds=seeds, recordings=len(sources))
+    if seeds > MOST_SEEDS:
+        raise InputError(f"{seeds} seeds are too many. Give {MOST_SEEDS} at most.")
     check_not_negative(noise=noise)
     if bits is not None and not 1 <= bits <= 48:
         raise InputError(f"bits is {bits:g}. Give a number from 1 to 48.")

@@ -8,7 +8,7 @@ from pathlib import Path
 def write_csv(path: Path, names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Floats keep every digit. Text among the rows has been through `inert`."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
+        writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(inert, names))
         writer.writerows(rows)
 

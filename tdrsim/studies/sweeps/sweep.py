@@ -11,6 +11,7 @@ import numpy as np
 from tdrsim.bench.file import BenchLike, files_of
 from tdrsim.errors import InputError, TdrsimError, suggest, warn
 from tdrsim.experiment.experiment import ExperimentLike, load_experiment
+from tdrsim.models.discrete import check_room_for_states
 from tdrsim.output import check_output, choose_folder, new_file
 from tdrsim.progress import tell, track
 from tdrsim.recording.hdf5 import write_tree
@@ -64,6 +65,7 @@ def sweep(
     runner, grid = Runner(workers, scheduler), Grid.checked(experiment, over, seeds)
     check_read(experiment, grid.settings(0), bench)
     columns = columns_of(measure, grid.at(0).task)
+    check_room_for_states(len(grid.at(0).task.inputs), grid.at(0).known_features)
     if Path(output).suffix.lower() in (".csv", ".json"):
         raise InputError(
             "A sweep is HDF5, so name it like sweep.h5. `tdrsim export` makes CSV of it."

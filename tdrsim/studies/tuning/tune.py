@@ -15,6 +15,7 @@ from tdrsim.checks import check_count
 from tdrsim.errors import InputError, TdrsimError, noting_warnings, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.experiment.writing import save_experiment
+from tdrsim.models.discrete import check_room_for_states
 from tdrsim.models.forgetting import NOT_FORGETTING
 from tdrsim.output import check_output, check_settings_name
 from tdrsim.progress import track
@@ -68,6 +69,7 @@ def tune(
     check_count(trials=trials, seeds=seeds, bench_runs=bench_runs)
     if max(trials, seeds, bench_runs, mask_steps or 0) > MOST_TRIALS:
         raise InputError(f"Trials, seeds, runs and steps are limited to {MOST_TRIALS} each.")
+    check_room_for_states(len(experiment.task.inputs), experiment.known_features)
     if experiment.task.targets is None:
         raise InputError(f"{experiment.task.name} has no targets, so there is no error to lower.")
     mask_steps = _mask_steps(experiment, mask_steps, usual=not over, blind=blind)
