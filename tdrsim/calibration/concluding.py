@@ -1,4 +1,4 @@
-"""From measurements to a device file: the fit, what it leaves open, and what is wrong with it."""
+"""From measurements to a device file."""
 
 import math
 import time
@@ -10,86 +10,66 @@ from typing import Any
 import numpy as np
 
 from tdrsim.calibration.drawing import curves_of
+from tdrsim.calibration.findings import (
+    LOOSE,
+    not_fixed,
+    oscillating_biases,
+    refuse_if_worthless,
+    warnings_about,
+)
 from tdrsim.calibration.fitting import Fit
 from tdrsim.calibration.identifying import (
-    NO_TWIN,
     Shape,
     finished,
     free,
     identify,
-    rail_of,
     refit_drift,
 )
-from tdrsim.calibration.judging import Verdict, aligned, judge
+from tdrsim.calibration.judging import Noise, aligned, judge
 from tdrsim.calibration.parameters import Knots
 from tdrsim.calibration.result import Calibration, Measurements
-from tdrsim.calibration.shots import Shot
-from tdrsim.calibration.survey import CalibrationError, oscillates, too_little_drive
+from tdrsim.calibration.survey import CalibrationError
 from tdrsim.errors import warn
 from tdrsim.experiment.experiment import load_experiment
 from tdrsim.experiment.writing import DEVICE_NUMBERS, toml_text
-from tdrsim.models.device import Device, resting_slope
+from tdrsim.models.device import Device
 from tdrsim.models.nonlinearities import MachZehnder
-from tdrsim.units import format_quantity
 
 DRIFTING = ("phase_at_zero_bias", "feedback_gain", "delay")
 UPDATED = (*DRIFTING, "output_scale", "output_offset")
 
-# A value whose standard error is above this share of it is not fixed by the data.
-_LOOSE = 0.1
-_NEEDED = ("v_pi_drive", "feedback_gain", "output_scale", "response_time", "delay")
 _ALWAYS_WRITTEN = ("phase_at_zero_bias", "output_offset", "detector_noise", "latency")
 _POINTS_A_KNOT = 3
+
+_Values = tuple[dict[str, Any], dict[str, float], dict[str, str]]
+"""The `[device]` table, its uncertainties, and why some keys are not fixed."""
 
 
 def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
     """``name`` is that of the file that will keep the measurements."""
-    started, notes = time.perf_counter(), []
-    if unquiet := sorted({shot.bias for shot in measured.shots if oscillates(shot)}):
-        listed = ", ".join(f"{bias:g}" for bias in unquiet)
-        notes.append(f"The loop oscillates by itself at a bias of {listed} V, which was left out.")
-    quiet = [shot for shot in measured.shots if shot.bias not in unquiet]
-    fitted = [shot for shot in quiet if shot.purpose in ("random", "step")]
+    started, unquiet = time.perf_counter(), oscillating_biases(measured)
+    fitted = [
+        shot
+        for shot in measured.shots
+        if shot.purpose in ("random", "step") and shot.bias not in unquiet
+    ]
     checks = [shot for shot in measured.shots if shot.purpose == "check"]
     if not fitted or not checks or measured.timing is None:
-        raise CalibrationError(" ".join([*notes, "There are too few shots to fit a device to."]))
+        why = "the loop oscillates by itself" if unquiet else "the calibration was stopped"
+        raise CalibrationError(f"There are too few shots to fit a device to, since {why}.")
 
-    earlier = tomllib.loads(measured.earlier) if measured.earlier else None
+    earlier = tomllib.loads(measured.earlier or "")
     if earlier:
-        names = list(DRIFTING)
-        fit = refit_drift(load_experiment({"device": earlier["device"]}).device, fitted, names)
+        fit = refit_drift(load_experiment({"device": earlier["device"]}).device, fitted, DRIFTING)
     else:
-        fit = identify(fitted, measured.timing, shape)
-        fit = _without_a_dead_bias(fit)
-        names = free(fit)
-    errors = fit.uncertainties(names)
+        fit = _without_a_dead_bias(identify(fitted, measured.timing, shape))
+    errors = fit.uncertainties(DRIFTING if earlier else free(fit))
     verdict, noise = judge(fit, measured.shots)
-    notes += _findings(fit, verdict, errors, checks[0], measured)
-
-    errors = {key: errors[key] for key in DEVICE_NUMBERS if key in errors}
-    if earlier:
-        known = earlier.get("calibration", {})
-        table = {
-            **_table(fit.device),
-            **{
-                key: earlier["device"][key]
-                for key in earlier["device"]
-                if key not in DEVICE_NUMBERS
-            },
-        }
-        errors = known.get("uncertainty", {}) | {key: errors[key] for key in UPDATED}
-        table["latency"], not_fixed = measured.timing.latency, known.get("not_fixed", {})
-    else:
-        latency = float(np.mean([view.arrival for view in fit.views])) / (1 + fit.clock)
-        device = replace(fit.device, detector_noise=noise.detector, loop_noise=noise.loop)
-        table, not_fixed = (
-            _table(replace(device, latency=max(latency, 0.0))),
-            _not_fixed(fit, measured),
-        )
-        errors["detector_noise"] = noise.uncertainty
-        errors = {key: errors[key] for key in errors if key not in not_fixed}
-        if "latency" in not_fixed:
-            table.pop("latency", None)
+    refuse_if_worthless(fit, verdict, errors, measured)
+    table, errors, unknown = (
+        _updated(earlier, fit, errors) if earlier else _found(measured, fit, errors, noise)
+    )
+    notes = warnings_about(fit, verdict, measured)
     findings = {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "measurements": name,
@@ -99,9 +79,9 @@ def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
         "describes": verdict.describes,
         "warnings": notes,
         "uncertainty": {key: float(f"{error:.3g}") for key, error in errors.items()},
-        "not_fixed": not_fixed,
+        "not_fixed": unknown,
     }
-    sampling = (earlier or {}).get("sampling", measured.sampling)
+    sampling = earlier.get("sampling", measured.sampling)
     text = toml_text(
         {"device": table, "sampling": sampling, "calibration": findings},
         {f"device.{key}": error for key, error in errors.items()},
@@ -109,8 +89,32 @@ def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
     seconds = time.perf_counter() - started
     for note in notes:
         warn(note)
-    return Calibration(
-        text, measured, curves_of(fit, aligned(fit, checks[-1])), seconds, _one_simulation(fit)
+    curves = curves_of(fit, aligned(fit, checks[-1]))
+    return Calibration(text, measured, curves, seconds, _one_simulation(fit))
+
+
+def _found(measured: Measurements, fit: Fit, errors: dict[str, float], noise: Noise) -> _Values:
+    latency = float(np.mean([view.arrival for view in fit.views])) / (1 + fit.clock)
+    table = _table(
+        replace(
+            fit.device,
+            latency=max(latency, 0.0),
+            detector_noise=noise.detector,
+            loop_noise=noise.loop,
+        )
+    )
+    unknown, errors = not_fixed(fit, measured), errors | {"detector_noise": noise.uncertainty}
+    if "latency" in unknown:
+        del table["latency"]
+    return table, {key: errors[key] for key in table if key in errors.keys() - unknown}, unknown
+
+
+def _updated(earlier: dict[str, Any], fit: Fit, errors: dict[str, float]) -> _Values:
+    known, table = earlier.get("calibration", {}), _table(fit.device)
+    return (
+        earlier["device"] | {key: table[key] for key in UPDATED},
+        known.get("uncertainty", {}) | {key: errors[key] for key in UPDATED},
+        known.get("not_fixed", {}),
     )
 
 
@@ -137,85 +141,10 @@ def _table(device: Device) -> dict[str, Any]:
 
 def _without_a_dead_bias(fit: Fit) -> Fit:
     half_wave = fit.device.v_pi_bias
-    if half_wave is None or fit.uncertainties(free(fit))["v_pi_bias"] < _LOOSE * abs(half_wave):
+    if half_wave is None or fit.uncertainties(free(fit))["v_pi_bias"] < LOOSE * abs(half_wave):
         return fit
     fit = fit.changed(v_pi_bias=None, fixed_bias=fit.views[0].shot.bias)
     return finished(fit, free(fit))
-
-
-def _not_fixed(fit: Fit, measured: Measurements) -> dict[str, str]:
-    device, reasons = fit.device, {}
-    if device.v_pi_bias is None:
-        moved = len({view.shot.bias for view in fit.views}) > 1
-        reasons["v_pi_bias"] = (
-            "The bias has no clear effect: check its cable, and that its range is not too small."
-            if moved
-            else f"The bias never changed, so the phase is that at {device.fixed_bias:g} V."
-        )
-    if isinstance(device.nonlinearity, Knots):
-        reason = "By convention: it sets the measured curve's units."
-        reasons |= dict.fromkeys(("feedback_gain", "v_pi_drive", "phase_at_zero_bias"), reason)
-    if "recordings" in measured.provenance:
-        reasons["latency"] = "A recording is aligned on the response, and has no trigger."
-    return reasons
-
-
-def _findings(
-    fit: Fit, verdict: Verdict, errors: dict[str, float], check: Shot, measured: Measurements
-) -> list[str]:
-    """Warnings, unless the fit is worthless: that is an error."""
-    device, notes = fit.device, []
-    updated, recorded = bool(measured.earlier), "recordings" in measured.provenance
-    unstable = [
-        view.shot.bias for view in fit.views if abs(resting_slope(device, view.shot.bias)) >= 1
-    ]
-    rail = rail_of(fit)
-    cause = ""
-    if rail is not None and not verdict.describes:
-        cause = (
-            f" The output piles up at {format_quantity(rail, 'V', 3)}: the detector is likely "
-            "saturated, so lower its light."
-        )
-    elif unstable:
-        cause = " The loop's gain is above 1: lower it."
-    elif updated:
-        cause = " More has changed than drifts: calibrate it afresh."
-    if verdict.residual > NO_TWIN * verdict.signal and not verdict.describes:
-        raise CalibrationError(
-            "The model does not describe this device: its best fit misses most of the response."
-            + (
-                cause
-                or " Check that the loop is stable, and "
-                + (
-                    "its response clear of the noise."
-                    if recorded
-                    else "that --delay-hint is near its delay."
-                )
-            )
-        )
-    loose = [key for key in _NEEDED if errors.get(key, 0) > _LOOSE * abs(getattr(device, key))]
-    if loose:
-        symptom = f"the data do not fix {', '.join(loose)}"
-        raise CalibrationError(
-            too_little_drive(
-                check.peak, symptom, "drive.scale" if recorded else "max_volts, or --peak,"
-            )
-            + cause * (not verdict.describes)
-        )
-    if not verdict.describes:
-        notes.append(
-            "The model does not describe this device: the residual is "
-            f"{verdict.residual / verdict.noise_floor:.1f} times the noise floor. The values are "
-            f"those of the nearest model, and are less sure than their uncertainties say.{cause}"
-        )
-    if unstable:
-        listed = ", ".join(f"{bias:g}" for bias in sorted(set(unstable)))
-        notes.append(f"The loop oscillates by itself at a bias of {listed} V: its gain is above 1.")
-    if (device.v_pi_bias or 0) < 0 and not updated:
-        notes.append(
-            "v_pi_bias is negative: the bias turns the phase the other way from the drive."
-        )
-    return notes
 
 
 def _one_simulation(fit: Fit) -> float:

@@ -120,7 +120,12 @@ def assert_curve_is_found(device, folder):
 
 def test_another_nonlinearity_becomes_a_measured_curve(tmp_path):
     z = np.linspace(-6, 6, 400)
-    assert_curve_is_found(curve_device(z, z / (1 + z**4), v_pi_bias=8.0), tmp_path)
+    device = curve_device(z, z / (1 + z**4), v_pi_bias=8.0)
+    assert_curve_is_found(device, tmp_path)
+    before = td.load_device(tmp_path / "twin.toml")
+    dimmed = calibrated(replace(device, feedback_gain=0.63), tmp_path / "twin.toml", update=True)[0]
+    assert dimmed.describes
+    assert dimmed.device.feedback_gain == pytest.approx(0.9 * before.feedback_gain, rel=0.02)
 
 
 def test_the_curve_of_a_real_chip_is_found(shared, tmp_path):
