@@ -81,7 +81,13 @@ def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
         "uncertainty": {key: float(f"{error:.3g}") for key, error in errors.items()},
         "not_fixed": unknown,
     }
-    sampling = earlier.get("sampling", measured.sampling)
+    # Where edges are quicker than samples, a clock that slides past them is noise too.
+    clock = (
+        {}
+        if "recordings" in measured.provenance
+        else {"clock_error": round(1e6 * float(fit.clock), 2)}
+    )
+    sampling = earlier.get("sampling", {**measured.sampling, **clock})
     text = toml_text(
         {"device": table, "sampling": sampling, "calibration": findings},
         {f"device.{key}": error for key, error in errors.items()},

@@ -157,12 +157,17 @@ def new_task(device, rows=2000, nodes=30, rate=250e6, most_volts=2.0):
 def twin_against_bench(task, device, twin, folder, seed=0, mock=None):
     """The twin's error in the states over their noise floor, and both scores.
 
-    The floor is what the true detector's noise and the converters alone do to the states.
+    The floor is what the true detector's noise, the converters and the sampling do to the states.
     """
-    with td.MockBench(device, seed=seed + 1000, **mock or {}) as bench:
-        measured = td.acquire(task, bench.bench_settings(), folder / "measured.h5", device=twin)
+    clock = td.MockBench(device, seed=seed).clock_error
+    with td.MockBench(device, seed=seed + 1000, clock_error=clock, **mock or {}) as bench:
+        settings = bench.bench_settings()
+        # The mock takes seconds to work out a long capture of a fast device.
+        settings["scope"]["timeout"] = 60
+        measured = td.acquire(task, settings, folder / "measured.h5", device=twin)
 
     exact = {"device.detector_noise": 0, "sampling.bits": "exact", "sampling.drive_bits": None}
+    exact["sampling.sample_rate"] = 100 / task["mask"]["node_time"]
 
     def simulated(name, settings):
         return td.simulate(td.load_experiment(task, settings, device=twin), folder / f"{name}.h5")
