@@ -19,7 +19,7 @@ from tdrsim.masking.mask import Mask
 from tdrsim.models.delay.reservoir import DelayReservoir
 from tdrsim.models.device import resting_state
 from tdrsim.studies.tuning.adjoint import drive_gradient
-from tdrsim.studies.tuning.objective import QuickTwin, searched_inputs
+from tdrsim.studies.tuning.objective import QuickTwin
 from tdrsim.studies.tuning.space import input_reach
 
 # As a share of the signal's range. With none, the readout's weights would drown the gradient.
@@ -28,6 +28,7 @@ _TOLERANCE = 1e-4
 _RANGE_POWER = 8
 _WALL, _WALL_STARTS = 30.0, 0.96
 _FIRST_MOVE = 0.05
+_ENOUGH_ROWS, _ROWS_A_NODE = 8000, 20
 
 
 def check_optimisable(experiment: Experiment) -> None:
@@ -68,9 +69,9 @@ class _Loss:
         self._loop_noise = reservoir.node.noise * abs(
             self._twin.device.output_scale if self._twin else 1
         )
-        self._inputs, self._most = searched_inputs(experiment), most_input
-        held = len(task.train) // 5
-        self._fitted, self._held = task.train[:-held], task.train[-held:]
+        train = task.train[: max(_ENOUGH_ROWS, _ROWS_A_NODE * reservoir.features)]
+        self._inputs, self._most = task.inputs[: train[-1] + 1], most_input
+        self._fitted, self._held = np.split(train, [len(train) - len(train) // 5])
         self._targets = task.targets / np.where(
             deviations := task.targets[task.train].std(axis=0), deviations, 1
         )

@@ -56,13 +56,13 @@ class QuickTwin:
         return math.hypot(self.analogue, self.rounding * span)
 
 
-def searched_inputs(experiment: Experiment) -> Floats:
+def _searched_inputs(experiment: Experiment) -> Floats:
     task = experiment.task
     return task.inputs if task.sequences is not None else task.inputs[: task.train[-1] + 1]
 
 
 def simulated_error(experiment: Experiment) -> float:
-    reservoir, inputs = experiment.reservoir, searched_inputs(experiment)
+    reservoir, inputs = experiment.reservoir, _searched_inputs(experiment)
     with noting_warnings():
         if not reservoir.forgets(inputs):
             raise InputError(NOT_FORGETTING)
