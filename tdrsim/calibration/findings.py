@@ -15,6 +15,7 @@ from tdrsim.units import format_quantity
 LOOSE = 0.1
 """A value whose standard error is above this share of it is not fixed by the data."""
 
+_FAINT = 10
 _NEEDED = ("v_pi_drive", "feedback_gain", "output_scale", "response_time", "delay")
 
 
@@ -40,7 +41,13 @@ def refuse_if_worthless(
 ) -> None:
     recorded = "recordings" in measured.provenance
     cause = "" if verdict.describes else _likely_cause(fit, measured)
+    limit, peak = "drive.scale" if recorded else "max_volts, or --peak,", fit.views[0].shot.peak
     if verdict.residual > NO_TWIN * verdict.signal and not verdict.describes:
+        # A fit of little but noise is arbitrary, and so is any cause that is read from it.
+        if all(view.volts.std() < _FAINT * view.shot.noise for view in fit.views):
+            raise CalibrationError(
+                too_little_drive(peak, "the response is too faint to fit", limit)
+            )
         also = "its response clear of the noise" if recorded else "--delay-hint near its delay"
         raise CalibrationError(
             "The model does not describe this device: its best fit misses most of the response."
@@ -48,7 +55,6 @@ def refuse_if_worthless(
         )
     loose = [key for key in _NEEDED if errors.get(key, 0) > LOOSE * abs(getattr(fit.device, key))]
     if loose:
-        limit, peak = "drive.scale" if recorded else "max_volts, or --peak,", fit.views[0].shot.peak
         symptom = f"the data do not fix {', '.join(loose)}"
         raise CalibrationError(too_little_drive(peak, symptom, limit) + cause)
 
