@@ -30,6 +30,8 @@ _SHORTEST_TIME, _LONGEST_TIME = 0.002, 50.0
 _SECOND_POLE_GAIN = 0.97
 # A tap that jumps is fitted as a very fast rise that begins early, by the rise's own time.
 _JUMP_SLOTS, _JUMP_SAMPLES = 0.015, 0.4
+# With fewer a slot the window uses its last sample, and erring early keeps the next slot out.
+_MANY_SAMPLES = 12
 
 
 def fit_edges(
@@ -51,7 +53,8 @@ def fit_edges(
     guess = np.array([best[0] - math.exp(second), *best[1:], second])
     richer, richer_cost = _minimise(fit.residuals, guess, [*free, 3])
     best = richer if richer_cost < _SECOND_POLE_GAIN * cost else best
-    if (rise := np.exp(best[2:]).sum()) < min(_JUMP_SLOTS, _JUMP_SAMPLES / clock.period):
+    rise = np.exp(best[2:]).sum()
+    if clock.period >= _MANY_SAMPLES and rise < min(_JUMP_SLOTS, _JUMP_SAMPLES / clock.period):
         best[0] += rise
     period = clock.period * (1 + best[1] / fit.half_length)
     return Clock(clock.at(fit.middle + best[0]) - fit.middle * period, period), fit.wander(best)
