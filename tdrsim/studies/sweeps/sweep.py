@@ -64,8 +64,9 @@ def sweep(
         experiment = experiment.with_settings({"drive.sample_rate": None})
     runner, grid = Runner(workers, scheduler), Grid.checked(experiment, over, seeds)
     check_read(experiment, grid.settings(0), bench)
-    columns = columns_of(measure, grid.at(0).task)
-    check_room_for_states(len(grid.at(0).task.inputs), grid.at(0).known_features)
+    first = grid.at(0)
+    columns = columns_of(measure, first.task)
+    check_room_for_states(len(first.task.inputs), first.known_features)
     if Path(output).suffix.lower() in (".csv", ".json"):
         raise InputError(
             "A sweep is HDF5, so name it like sweep.h5. `tdrsim export` makes CSV of it."
@@ -95,7 +96,7 @@ def sweep(
                     runner.run(simulate, left, 0, foresee), "Sweeping", len(left)
                 ):
                     journal.put(f"point-{left[at]}", row_of(outcome) | grid.named(left[at]))
-    _assemble(output, grid, columns, instruments, journal, force=force)
+    _assemble(output, grid, first.task.name, columns, instruments, journal, force=force)
     journal.remove()
     result = Sweep(output)
     table = result.table
@@ -114,6 +115,7 @@ def sweep(
 def _assemble(
     output: Path,
     grid: Grid,
+    task: str,
     columns: list[str],
     instruments: Instruments | None,
     journal: Journal,
@@ -129,8 +131,7 @@ def _assemble(
             yield {**(journal.get(f"point-{index}") or {}), **grid.settings(index)}
 
     with new_file(output, force=force) as draft, SWEEP.create(draft) as file:
-        first = grid.at(0)
-        described = {"source": source, "task": first.task.name, "measures": columns}
+        described = {"source": source, "task": task, "measures": columns}
         write_tree(file, {**described, "axes": json.dumps(grid.axes), "provenance": provenance})
         file["experiment"] = grid.experiment.to_toml()
         write_tree(file, {"model": grid.experiment.arrays.used or None})

@@ -13,7 +13,7 @@ from scipy.linalg import solve
 from scipy.optimize import minimize
 
 from tdrsim.checks import Floats
-from tdrsim.errors import BlowUpError, InputError
+from tdrsim.errors import BlowUpError
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.masking.mask import Mask
 from tdrsim.models.delay.reservoir import DelayReservoir
@@ -31,9 +31,8 @@ _FIRST_MOVE = 0.05
 _ENOUGH_ROWS, _ROWS_A_NODE = 8000, 20
 
 
-def check_optimisable(experiment: Experiment) -> None:
-    if experiment.reservoir_settings.kind != "delay" or experiment.task.sequences is not None:
-        raise InputError("A mask is optimised only for a delay node on a series. Give 0 steps.")
+def is_optimisable(experiment: Experiment) -> bool:
+    return experiment.reservoir_settings.kind == "delay" and experiment.task.sequences is None
 
 
 def optimised_mask(experiment: Experiment, steps: int, most_input: float) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from tdrsim.running.simulation import simulated_states
 from tdrsim.studies.points import Outcome, Runner
 from tdrsim.studies.sources import check_read, instruments_of, job_of, source_of
 from tdrsim.studies.sweeps.grid import load_files
-from tdrsim.studies.tuning.masks import check_optimisable, optimised_mask
+from tdrsim.studies.tuning.masks import is_optimisable, optimised_mask
 from tdrsim.studies.tuning.objective import simulated_error
 from tdrsim.studies.tuning.playing import Player
 from tdrsim.studies.tuning.refining import refine
@@ -138,16 +138,13 @@ def _warn_of_failures(what: str, failures: Sequence[str | None]) -> None:
 def _mask_steps(experiment: Experiment, steps: int | None, *, usual: bool, blind: bool) -> int:
     """By default a mask is optimised where it may take any levels."""
     if steps is None:
-        possible = (
-            experiment.reservoir_settings.kind == "delay" and experiment.task.sequences is None
-        )
-        free = possible and experiment.mask_settings.kind in ("uniform", "given")
+        free = is_optimisable(experiment) and experiment.mask_settings.kind in ("uniform", "given")
         return _MASK_STEPS * (usual and free and not blind)
     check_count(0, mask_steps=steps)
     if steps and blind:
         raise InputError("A mask is optimised against a twin. Give the calibrated --device too.")
-    if steps:
-        check_optimisable(experiment)
+    if steps and not is_optimisable(experiment):
+        raise InputError("A mask is optimised only for a delay node on a series. Give 0 steps.")
     return steps
 
 
