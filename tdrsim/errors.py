@@ -16,6 +16,14 @@ class InputError(TdrsimError, ValueError):
     """A value, key or file that cannot be used as it was given."""
 
 
+class InUseError(TdrsimError):
+    """Another run holds an output or an instrument."""
+
+
+class StorageError(TdrsimError, OSError):
+    """A file could not be written to its end, as on a full disk."""
+
+
 class BlowUpError(TdrsimError, ArithmeticError):
     """A reservoir or a forecast left the range of numbers at input ``step``."""
 
