@@ -101,8 +101,11 @@ class Runner:
                 yield done, outcome
                 done += 1
         if done < len(points):
+            from tdrsim.studies.workers import run_in_workers
+
             self._workers = self._cores
-            yield from _in_processes(measure, points, done, self._workers)
+            calls = ((measure, at, points[at]) for at in range(done, len(points)))
+            yield from run_in_workers(attempt_in_worker, calls, self._workers)
 
     @property
     def _cores(self) -> int:
@@ -130,25 +133,3 @@ def attempt_in_worker(
 ) -> tuple[int, Outcome[Result]]:
     os.environ["TDRSIM_QUIET"] = "1"
     return index, attempt(measure, point)
-
-
-def _in_processes(
-    measure: Callable[[Point], Result], points: Sequence[Point], first: int, workers: int
-) -> Iterator[tuple[int, Outcome[Result]]]:
-    from concurrent.futures import BrokenExecutor
-
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config("loky", inner_max_num_threads=1):
-        parallel = Parallel(
-            workers, return_as="generator_unordered", batch_size=1, pre_dispatch="3*n_jobs"
-        )
-    calls = (
-        delayed(attempt_in_worker)(measure, at, points[at]) for at in range(first, len(points))
-    )
-    try:
-        yield from parallel(calls)
-    except BrokenExecutor as error:
-        raise TdrsimError(
-            "A worker process was killed, as happens when memory runs out. Use fewer --workers."
-        ) from error
