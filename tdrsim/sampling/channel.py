@@ -57,10 +57,20 @@ class Trace:
 
     def channel(self, key: str | int) -> Channel:
         """Text is a name, in any letter case, or else a number from 1. An int is a number."""
-        for channel in self.channels:
-            if isinstance(key, str) and channel.name.casefold() == key.casefold():
-                return channel
-        if str(key).isdecimal() and 1 <= int(key) <= len(self.channels):
-            return self.channels[int(key) - 1]
         names = [channel.name for channel in self.channels]
+        if isinstance(key, str):
+            found = [at for at, name in enumerate(names) if name == key]
+            found = found or [at for at, n in enumerate(names) if n.casefold() == key.casefold()]
+            if len(found) == 1:
+                return self.channels[found[0]]
+            if found:
+                raise InputError(
+                    f"{self.source} has {len(found)} channels named {key!r}. "
+                    f"Give the channel's number, such as {found[0] + 1}."
+                )
+        if str(key).isdecimal() and 1 <= int(key) <= len(names):
+            channel = self.channels[int(key) - 1]
+            # Of channels named 1 and 3, neither is "2".
+            if not (isinstance(key, str) and channel.name.isdecimal()):
+                return channel
         raise InputError(f"{self.source} has no channel {key!r}. {suggest(str(key), names)}")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -24,15 +25,17 @@ from tdrsim.traces.files import (
     tektronix_isf,
     tektronix_wfm,
     variables,
+    wav,
 )
 from tdrsim.traces.files.labels import base_unit
 from tdrsim.units import format_quantity
 
 _SIGNATURES: dict[bytes, Callable[[Path], Trace]] = {
     rb"(\x0f\x0f|\xf0\xf0):WFM#": tektronix_wfm.read,
-    rb":?WFM(P|O)\w*:": tektronix_isf.read,
+    rb"(?i)\s*:?WFM[PIO]\w*:": tektronix_isf.read,
     rb"(AG|RG)\d\d.{0,7}\0": keysight_bin.read,
     rb"\x89HDF": keysight_hdf5.read,
+    rb"(RIFF|RIFX|RF64).{4}WAVE": wav.read,
     rb"TDSm": labview_tdms.read,
     rb".{0,40}WAVEDESC\0": lecroy_trc.read,
     rb"[\xa1\xa5]\xa5|\x01\xff\xff\xff": rigol_wfm.read,
@@ -44,7 +47,7 @@ _SAME_INTERVAL = 1e-5
 
 
 def read_trace(path: str | Path, *, dt: float | None = None) -> Trace:
-    """The channels of an oscilloscope's file, or of an NPY, NPZ, MAT or plain text file.
+    """The channels of an oscilloscope's file, or of a WAV, NPY, NPZ, MAT or plain text file.
 
     ``dt``, in seconds, is the sample interval for a file that has no time base. If it differs
     from the file's own, it is used instead, with a warning.
@@ -58,7 +61,7 @@ def read_trace(path: str | Path, *, dt: float | None = None) -> Trace:
         raise InputError(f"{path} cannot be read: {error}. Check the file's access.") from error
     if not trace.channels:
         raise InputError(f"{path} holds no analogue waveform. Save one with a channel turned on.")
-    channels = [_checked(path, _in_base_unit(channel)) for channel in trace.channels]
+    channels = [_checked(path, _in_base_unit(channel)) for channel in _named_apart(trace)]
     if dt is not None:
         owns = [own for channel in channels if (own := channel.dt) and not _same(own, dt)]
         if owns:
@@ -68,6 +71,17 @@ def read_trace(path: str | Path, *, dt: float | None = None) -> Trace:
             )
         channels = [c if c.dt and _same(c.dt, dt) else replace(c, dt=dt) for c in channels]
     return replace(trace, channels=tuple(channels))
+
+
+def _named_apart(trace: Trace) -> list[Channel]:
+    """Channels that share a name get their numbers after it."""
+    channels = list(trace.channels)
+    while len(counts := Counter(channel.name for channel in channels)) < len(channels):
+        channels = [
+            replace(one, name=f"{one.name} #{number}") if counts[one.name] > 1 else one
+            for number, one in enumerate(channels, 1)
+        ]
+    return channels
 
 
 def _same(own: float, given: float) -> bool:

@@ -57,7 +57,8 @@ def _decode(file: BinaryFile, header: dict[str, dict[str, str]]) -> Trace:
             f"{file.path} holds peak-detect pairs or several segments, not one even trace. "
             "Save a single acquisition in sample mode."
         )
-    if kind not in _KINDS or "MSB" in header.get("ByteOrder", {}).get("Value", ""):
+    # The header's ByteOrder is that of remote transfers. A file is always little-endian.
+    if kind not in _KINDS:
         raise unsupported(file.path, "has samples of an unknown type")
     prefix, keys = "", ["Value"]
     if header.get("MultiChannelExport", {}).get("Value", "").endswith("_ON"):

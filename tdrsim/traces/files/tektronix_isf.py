@@ -2,20 +2,25 @@
 
 import re
 from pathlib import Path
+from string import ascii_lowercase
 
 from tdrsim.binary.file import BinaryFile
 from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.sampling.channel import Channel, Trace
+from tdrsim.traces.files.labels import base_unit
 
-_CURVE = re.compile(r":?CURVE? +(?:#([1-9]))?")
-_FIELD = re.compile(r'([A-Z_]+) +("[^"]*"|[^;]*)')
+_CURVE = re.compile(r":?CURVE? +(?:#([1-9]))?", re.IGNORECASE)
+_FIELD = re.compile(r'([A-Za-z_]+) +("[^"]*"|[^;]*)')
 _KINDS = {
     ("RI", 1): "i1",
     ("RI", 2): "i2",
     ("RI", 4): "i4",
+    ("RI", 8): "i8",
     ("RP", 1): "u1",
     ("RP", 2): "u2",
+    ("RP", 4): "u4",
     ("FP", 4): "f4",
+    ("FP", 8): "f8",
 }
 _LONGEST_HEADER = 4096
 
@@ -29,9 +34,10 @@ def read(path: Path) -> Trace:
         if curve is None:
             raise damaged(path, f"no samples follow the header at byte {at}")
         header = _Header(path, head[: curve.start()])
-        if header.text("ENC", "BIN").startswith("ASC"):
+        if _spells(header.text("ENCdg", "BIN"), "ASCii"):
             raise unsupported(path, "has its samples as text")
-        if header.text("XUN", "s") != "s" or header.text("PT_F", "Y") not in ("Y", "ENV"):
+        in_time = base_unit(header.text("XUNit", "s")) == (1, "s")
+        if not in_time or not (header.envelope or _spells(header.text("PT_Fmt", "Y"), "Y")):
             raise unsupported(path, "holds a spectrum or an XY curve, not samples in time")
         digits = int(curve[1] or 0)
         length = head[curve.end() :][:digits]
@@ -39,51 +45,54 @@ def read(path: Path) -> Trace:
             raise damaged(path, "the length of its samples is missing")
         at += curve.end() + digits
         channels.append(_channel(file, header, at, int(length), len(channels) + 1))
-        peak_detect |= header.text("PT_F", "Y") == "ENV"
+        peak_detect |= header.envelope
         at += int(length)
     return Trace(str(path), "Tektronix ISF", tuple(channels), peak_detect=peak_detect)
 
 
-class _Header:
-    """Fields are found by their short names, which the long ones start with."""
+def _spells(word: str, keyword: str) -> bool:
+    """A keyword may be cut anywhere after its capitals, and written in either case."""
+    short = keyword.rstrip(ascii_lowercase)
+    return word.upper().startswith(short) and keyword.upper().startswith(word.upper())
 
+
+class _Header:
     def __init__(self, path: Path, text: str) -> None:
         self._path = path
         self._fields: list[tuple[str, str]] = _FIELD.findall(text)[::-1]
+        self.envelope = _spells(self.text("PT_Fmt", "Y"), "ENVelope")
 
-    def text(self, short: str, default: str | None = None) -> str:
-        value = next((value for name, value in self._fields if name.startswith(short)), default)
+    def text(self, keyword: str, default: str | None = None) -> str:
+        value = next((value for name, value in self._fields if _spells(name, keyword)), default)
         if value is None:
-            raise damaged(self._path, f"its header has no {short}")
+            raise damaged(self._path, f"its header has no {keyword.upper()}")
         return value.strip('" ')
 
-    def number(self, short: str, default: str | None = None) -> float:
-        text = self.text(short, default)
+    def number(self, keyword: str, default: str | None = None) -> float:
+        text = self.text(keyword, default)
         try:
             return float(text)
         except ValueError:
-            raise damaged(self._path, f"its {short} is {text[:40]!r}") from None
+            raise damaged(self._path, f"its {keyword.upper()} is {text[:40]!r}") from None
 
 
 def _channel(file: BinaryFile, header: _Header, at: int, length: int, number: int) -> Channel:
-    width, points = header.number("BYT_N"), header.number("NR_P")
-    kind = next((k for key, k in _KINDS.items() if key == (header.text("BN_F"), width)), None)
-    if kind is None or header.text("BYT_O") not in ("MSB", "LSB"):
+    width, points = header.number("BYT_Nr"), header.number("NR_Pt")
+    form, order = header.text("BN_Fmt").upper(), header.text("BYT_Or").upper()
+    kind = next((kind for key, kind in _KINDS.items() if key == (form, width)), None)
+    if kind is None or order not in ("MSB", "LSB"):
         raise unsupported(file.path, "has samples of an unknown type")
     # An envelope's points may be counted in pairs.
-    if length != points * width and (header.text("PT_F", "Y"), length) != (
-        "ENV",
-        2 * points * width,
-    ):
+    if length != points * width and not (header.envelope and length == 2 * points * width):
         raise damaged(file.path, f"it promises {points:.0f} samples in {length} bytes")
-    file.order = ">" if header.text("BYT_O") == "MSB" else "<"
-    gain, dt = header.number("YMU"), header.number("XIN")
+    file.order = ">" if order == "MSB" else "<"
+    gain, dt = header.number("YMUlt"), header.number("XINcr")
     return Channel(
-        header.text("WFI", "").partition(",")[0] or str(number),
+        header.text("WFId", "").partition(",")[0] or str(number),
         file.array(kind, at, length // int(width)),
         dt,
         gain,
-        offset=header.number("YZE") - gain * header.number("YOF"),
-        unit=header.text("YUN", ""),
-        start=header.number("XZE", "0") - dt * header.number("PT_O", "0"),
+        offset=header.number("YZEro") - gain * header.number("YOFf"),
+        unit=header.text("YUNit", ""),
+        start=header.number("XZEro", "0") - dt * header.number("PT_Off", "0"),
     )

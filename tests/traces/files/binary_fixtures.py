@@ -2,6 +2,7 @@
 
 import io
 import struct
+import wave
 
 import h5py
 import numpy as np
@@ -149,9 +150,13 @@ def tdms(coefficients=(0.5, 0.01)):
         "unit_string": "Volts",
         **scale,
     }
+    return tdms_of(ChannelObject("Run", "ai0", CODES.astype("i2"), properties))
+
+
+def tdms_of(*channels):
     data = io.BytesIO()
     with TdmsWriter(data) as writer:
-        writer.write_segment([ChannelObject("Run", "ai0", CODES.astype("i2"), properties)])
+        writer.write_segment(channels)
         return data.getvalue()
 
 
@@ -166,6 +171,7 @@ def mat(compressed=False):
 def rohde_schwarz():
     """The header and the samples: volts = code * 0.01 + 0.3, every 25 ps."""
     values = {
+        "ByteOrder": "eRS_BYTE_ORDER_MSB_FIRST",
         "TraceType": "eRS_TRACE_TYPE_NORMAL",
         "Source": "eRS_SIGNAL_SOURCE_CH2_TR1",
         "NumberOfAcquisitions": 1,
@@ -182,3 +188,13 @@ def rohde_schwarz():
     lines = "".join(f'<Prop Name="{name}" Value="{value}"/>' for name, value in values.items())
     xml = f'<?xml version="1.0"?><Database><Group>{lines}</Group></Database>'
     return xml.encode(), struct.pack("<II", 0, 12) + np.pad(CODES, 2).astype("i1").tobytes()
+
+
+def pcm(width, channels=1):
+    """Full scale is 128 of ``CODES``. Every second channel is inverted."""
+    data = io.BytesIO()
+    with wave.open(data, "wb") as file:
+        file.setparams((channels, width, 48_000, 0, "NONE", ""))
+        for code in np.outer(CODES, (-1) ** np.arange(channels)).ravel().tolist():
+            file.writeframes(bytes(width - 1) + bytes([(code + 128 * (width == 1)) % 256]))
+    return data.getvalue()

@@ -1,8 +1,12 @@
+import io
+import struct
 import tracemalloc
 
 import numpy as np
 import pytest
+from nptdms import ChannelObject
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import wavfile
 
 from tdrsim import InputError
 from tdrsim.traces.files.read import read_trace
@@ -56,6 +60,93 @@ def test_an_isf_file_holds_channels_one_after_another(read):
     assert trace.channels[1].start == pytest.approx(-50e-6)
 
 
+def test_an_isf_field_is_not_taken_for_one_that_starts_alike(read):
+    data = made.isf().replace(b'YUNIT "V"', b'PT_ORDER LINEAR;yunit "Volts"')
+    (channel,) = read(data.replace(b'XUNIT "s"', b'XUN "sec"')).channels
+    assert (channel.unit, channel.start) == ("V", pytest.approx(-50e-6))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+def test_a_wav_file_gives_fractions_of_full_scale_and_no_unit(read, width, channels):
+    trace = read(made.pcm(width, channels))
+    assert len(trace.channels) == channels
+    for at, channel in enumerate(trace.channels):
+        assert (channel.name, channel.unit, channel.dt) == (str(at + 1), "", 1 / 48_000)
+        assert_array_equal(channel.values, (-1) ** at * CODES / 128)
+
+
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+def test_a_wav_file_of_floats_is_not_scaled(read, kind):
+    data = io.BytesIO()
+    wavfile.write(data, 8000, (CODES / 8).astype(kind))
+    assert_array_equal(read(data.getvalue()).channels[0].values, CODES / 8)
+
+
+def test_a_cut_wav_file_is_refused_and_a_streamed_one_is_read(read):
+    data = made.pcm(2)
+    for length in range(12, len(data)):
+        with pytest.raises(InputError, match="cut short"):
+            read(data[:length])
+    streamed = data[:4] + b"\xff" * 4 + data[8:40] + b"\xff" * 4 + data[44:]
+    assert_array_equal(read(streamed).channels[0].values, CODES / 128)
+
+
+def test_a_tdms_file_that_was_never_closed_gives_every_sample_in_silence(read, caplog):
+    data = made.tdms()
+    trace = read(data[:12] + b"\xff" * 8 + data[20:])
+    assert_allclose(trace.channels[0].values, CODES * 0.01 + 0.5)
+    assert not caplog.records
+
+
+def test_tdms_channels_of_one_name_are_named_with_their_groups(read):
+    stored = [("a", "ai0", CODES), ("b", "ai0", -CODES), ("b", "ai1", CODES)]
+    trace = read(made.tdms_of(*(ChannelObject(*one, {"wf_increment": 1e-3}) for one in stored)))
+    assert [channel.name for channel in trace.channels] == ["a/ai0", "b/ai0", "ai1"]
+    assert_array_equal(trace.channel("b/ai0").values, -CODES)
+    with pytest.raises(InputError, match="no channel 'ai0'.*/ai0"):
+        trace.channel("ai0")
+
+
+def test_tdms_codes_with_an_unknown_scale_are_not_volts(read):
+    properties = {
+        "NI_Scaling_Status": "unscaled",
+        "NI_Scale[0]_Scale_Type": "Unheard of",
+        "unit_string": "Volts",
+        "wf_increment": 2.0,
+        "wf_xunit_string": "ms",
+    }
+    (channel,) = read(made.tdms_of(ChannelObject("a", "ai0", CODES, properties))).channels
+    assert (channel.unit, channel.dt) == ("", 2e-3)
+
+
+@pytest.mark.parametrize(("chunk", "scales"), [(1 << 30, 1), (8, 1 << 30)])
+def test_a_tdms_header_that_asks_for_gigabytes_is_refused(read, chunk, scales):
+    def text(word):
+        return struct.pack("<I", len(word)) + word
+
+    index = struct.pack("<3IQ8I", 0x1269, 2**32 - 1, 1, chunk, 1, 3, 0, 0, 0, 0, 1, 2)
+    properties = struct.pack("<I", 1) + text(b"NI_Number_Of_Scales") + struct.pack("<2I", 7, scales)
+    header = struct.pack("<I", 1) + text(b"/'g'/'a'") + index + properties
+    lead_in = struct.pack("<4s2I2Q", b"TDSm", 0xAE, 4713, len(header) + 16, len(header))
+    with pytest.raises(InputError, match="promises 1073741824"):
+        read(lead_in + header + CODES.astype("<i2").tobytes())
+
+
+def test_channels_that_share_a_name_get_their_numbers(read):
+    trace = read(made.isf("Ch1") + b";" + made.isf("Ch1"))
+    assert [channel.name for channel in trace.channels] == ["Ch1 #1", "Ch1 #2"]
+
+
+def test_a_channel_is_never_picked_by_an_ambiguous_key(read):
+    trace = read(b";".join(map(made.isf, ["1", "3", "out", "Out"])))
+    assert [trace.channel(key).name for key in ("3", 3, "Out", "4")] == ["3", "out", "Out", "Out"]
+    with pytest.raises(InputError, match="no channel '2'"):
+        trace.channel("2")
+    with pytest.raises(InputError, match="2 channels named 'OUT'"):
+        trace.channel("OUT")
+
+
 def test_segments_are_counted_and_laid_end_to_end(read):
     assert read(made.trc(segments=2)).segments == 2
     frames = read(made.tektronix_wfm(frames=3))
@@ -69,7 +160,8 @@ def test_segments_are_counted_and_laid_end_to_end(read):
 
 
 def test_peak_detection_is_recognised(read):
-    for data in (made.isf(points="ENV"), made.tektronix_wfm(storage=1), made.trc(record=9)):
+    envelopes = [made.isf(points=word) for word in ("ENV", "ENVELOPE", "ENVelope")]
+    for data in (*envelopes, made.tektronix_wfm(storage=1), made.trc(record=9)):
         assert read(data).peak_detect
     assert read(made.rigol_wfm(mode=2)).peak_detect
     trace = read(made.keysight_bin(buffers=[(2, CODES + 1), (3, CODES)]))

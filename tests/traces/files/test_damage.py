@@ -24,6 +24,7 @@ BINARY = {
     "Siglent 1": made.siglent_bin(1),
     "Siglent 4": made.siglent_bin(4),
     "TDMS": made.tdms(),
+    "WAV": made.pcm(3, channels=2),
     "MAT": made.mat(),
     "compressed MAT": made.mat(compressed=True),
 }
