@@ -4,24 +4,51 @@ Only fused multiply-adds are allowed, so a value does not depend on where a bloc
 That is what makes running in pieces equal running at once.
 """
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
 
 
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """The cache only saves time, so a disk with no room for it stops nothing."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
+
+
+def _cached(compiled: Any, function: Function) -> Function:
+    # Numba raises this where it finds no folder to write to, as in a read-only install.
+    with contextlib.suppress(RuntimeError):
+        compiled._cache = _OptionalCache(function)
+    return cast("Function", compiled)
+
+
+def callback(function: Callable[..., None], signature: Any) -> Any:
+    """Compile a function that kernels call by its address."""
+    compiled: Any = _cached(
+        CFunc(function, (signature.args, signature.return_type), {}, OPTIONS), function
+    )
+    compiled.compile()
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    return cast("Function", numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+    return _cached(numba.njit(nogil=True, **OPTIONS)(function), function)
 
 
 def portable_kernel(function: Function) -> Function:
     """Without fused multiply-adds, so that plain arithmetic gives the same bits on any machine."""
-    return cast("Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(numba.njit(nogil=True, error_model="numpy")(function), function)
 
 
 def inlined(function: Function) -> Function:

@@ -1,11 +1,17 @@
 """The errors and warnings that tdrsim raises on purpose. Each names a value and a way out."""
 
 import difflib
+import errno
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+
+BACKSLASHES = (
+    "Between double quotes a backslash starts a special character, so a Windows path cannot stand "
+    "there. Write it with forward slashes, or in single quotes, as in 'C:\\data\\run.csv'."
+)
 
 
 class TdrsimError(Exception):
@@ -20,7 +26,7 @@ class InUseError(TdrsimError):
     """Another run holds an output or an instrument."""
 
 
-class StorageError(TdrsimError, OSError):
+class StorageError(TdrsimError):
     """A file could not be written to its end, as on a full disk."""
 
 
@@ -57,6 +63,18 @@ def noting_warnings() -> Iterator[list[str]]:
         _NOTES.reset(token)
 
 
+@contextmanager
+def naming_a_full_disk(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise StorageError(
+            f"{path} could not be written: {error.strerror}. Make room, or use another disk."
+        ) from error
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The remedy for an unknown word: the nearest known one, or else the list."""
     choices = list(known)
@@ -69,6 +87,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 def existing_file(path: str | Path) -> Path:
     path = Path(path)
+    if set(str(path)) & set("\b\f\n\r\t") and not path.exists():
+        raise InputError(f"{str(path)!r} does not exist. {BACKSLASHES}")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     if not path.is_file():

@@ -4,6 +4,7 @@ The operating system holds each lock, and drops it when its process ends, howeve
 """
 
 import contextlib
+import getpass
 import hashlib
 import os
 import platform
@@ -16,7 +17,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tdrsim.errors import InputError, InUseError
+from tdrsim.errors import InputError, InUseError, naming_a_full_disk
 
 # Windows lets nobody else read the byte that is locked, so the holder's name comes after it.
 _LOCKED_BYTE = b"\n"
@@ -33,9 +34,10 @@ def locked_output(path: str | Path) -> Iterator[None]:
     lock_file = target.parent / f".tdrsim-{_digest(os.path.normcase(target.name))}.lock"
     with contextlib.ExitStack() as held:
         try:
-            held.enter_context(
-                _locked(lock_file, f"{path} is being written", "write to another name")
-            )
+            with naming_a_full_disk(path):
+                held.enter_context(
+                    _locked(lock_file, f"{path} is being written", "write to another name")
+                )
         except OSError as error:
             raise InputError(f"{path} cannot be written: {error.strerror}.") from error
         yield
@@ -43,8 +45,12 @@ def locked_output(path: str | Path) -> Iterator[None]:
 
 def locked_instrument(key: str, name: str) -> AbstractContextManager[None]:
     """Refuse if another run on this computer holds the instrument that ``key`` stands for."""
-    lock_file = Path(tempfile.gettempdir(), f"tdrsim-instrument-{_digest(key)}.lock")
-    return _locked(lock_file, f"{name} is in use", "stop that run")
+    folder = Path(tempfile.gettempdir(), "tdrsim-instruments")
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir()
+        # Every user of the computer shares the bench, and may take over a killed run's file.
+        folder.chmod(0o777)
+    return _locked(folder / f"{_digest(key)}.lock", f"{name} is in use", "stop that run")
 
 
 @contextlib.contextmanager
@@ -68,7 +74,9 @@ def _locked(lock_file: Path, state: str, remedy: str) -> Iterator[None]:
 
 
 def _sign(descriptor: int) -> None:
-    user = os.environ.get("USER") or os.environ.get("USERNAME") or "an unnamed user"
+    user = "an unnamed user"
+    with contextlib.suppress(KeyError, OSError):
+        user = getpass.getuser()
     # Only the program and its command: other users can read this, and options may be private.
     command = " ".join([Path(sys.argv[0]).name, *filter(str.isalpha, sys.argv[1:2])])
     holder = (

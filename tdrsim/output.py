@@ -4,10 +4,11 @@ import itertools
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tdrsim.errors import InputError
+from tdrsim.errors import InputError, naming_a_full_disk
+from tdrsim.locks import locked_output
 
 
 def check_output(
@@ -57,21 +58,35 @@ def choose_folder(folder: str | Path | None, usual: str, *, force: bool) -> Path
 
 
 @contextmanager
+def reserved_output(
+    path: str | Path, *, force: bool, resume: bool = False, sources: Iterable[Path] = ()
+) -> Iterator[Path]:
+    """Check an output, and keep every other run from it until the block ends."""
+    with locked_output(path):
+        yield check_output(path, force=force, resume=resume, sources=sources)
+
+
+@contextmanager
 def new_file(path: str | Path, *, force: bool, sources: Iterable[Path] = ()) -> Iterator[Path]:
     """Give a name to write to, and rename it to ``path`` only if the block ends without error."""
-    path = check_output(path, force=force, sources=sources)
+    with reserved_output(path, force=force, sources=sources) as path, replacing(path) as draft:
+        yield draft
+        check_output(path, force=force)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """`new_file` without its checks, for a name that the caller already has to itself."""
     target = path.resolve()
     draft = target.with_name(f"{target.name}.{secrets.token_hex(3)}.incomplete")
     try:
-        try:
+        with naming_a_full_disk(path):
             draft.touch(exist_ok=False)
-        except OSError as error:
-            raise InputError(f"{path} cannot be written: {error.strerror}.") from error
-        yield draft
-        # Otherwise a power cut could keep the rename and lose the contents.
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        check_output(path, force=force)
-        draft.replace(target)
+            yield draft
+            # Otherwise a power cut could keep the rename and lose the contents.
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

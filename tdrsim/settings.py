@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from tdrsim.errors import InputError, suggest
+from tdrsim.errors import BACKSLASHES, InputError, suggest
 from tdrsim.tables.text import read_text
 from tdrsim.units import parse_quantity
 
@@ -73,10 +73,14 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
+        remedy = (
+            BACKSLASHES
+            if re.search(r'"[^"]*\\', line)
+            else 'Put text and quantities in straight quotes, as in delay = "14 us", and write '
+            "decimals with a point."
+        )
         raise InputError(
-            f"{source} is not valid TOML: {error}, in `{line.strip()[:100]}`. Put text and "
-            'quantities in straight quotes, as in delay = "14 us", write decimals with a point, '
-            "and write paths with forward slashes."
+            f"{source} is not valid TOML: {error}, in `{line.strip()[:100]}`. {remedy}"
         ) from error
 
 

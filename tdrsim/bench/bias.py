@@ -1,4 +1,4 @@
-"""Moving the bias in small steps."""
+"""Moving the bias in small steps, and reading it back."""
 
 import math
 
@@ -8,6 +8,8 @@ from tdrsim.bench.file import BenchFile
 from tdrsim.drivers.contracts import SafetyError, Supply, SupplyWiring
 
 _MEASURED_VOLTS, _MEASURED_SHARE = 0.03, 0.02
+# Supplies round a setting to a millivolt or two.
+_SETTING_STEP = 0.0025
 
 
 def check_bias(bench: BenchFile, volts: float) -> None:
@@ -36,6 +38,22 @@ def move_bias(supply: Supply, wiring: SupplyWiring, volts: float, step: float) -
         supply.set(present)
         supply.switch(True)
     _ramp(supply, present, volts, step)
+    return _measured(supply, wiring, volts)
+
+
+def confirm_bias(supply: Supply, wiring: SupplyWiring, volts: float) -> float:
+    """Refuse if the supply has left the ``volts`` that it was set to. Return what it measures."""
+    on, present = supply.state()
+    if not on or abs(present - volts) > _SETTING_STEP:
+        found = f"is now set to {present:g} V" if on else "is now switched off"
+        raise SafetyError(
+            f"The bias was set to {volts:g} V and {found}, so this shot is not kept. Find out who "
+            f"or what else is using {supply.identity}."
+        )
+    return _measured(supply, wiring, volts)
+
+
+def _measured(supply: Supply, wiring: SupplyWiring, volts: float) -> float:
     measured = supply.measure()
     if abs(measured - volts) > _MEASURED_VOLTS + _MEASURED_SHARE * abs(volts):
         raise SafetyError(

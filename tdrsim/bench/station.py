@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from tdrsim.bench.bias import check_bias, move_bias, remove_bias
+from tdrsim.bench.bias import check_bias, confirm_bias, move_bias, remove_bias
 from tdrsim.bench.file import BenchFile
+from tdrsim.bench.reservation import is_emulated, reserved, reserved_by_serial
 from tdrsim.bench.safety import off_on_exit, switch_off
 from tdrsim.checks import Floats
 from tdrsim.drivers.connections import Connections
@@ -24,6 +25,7 @@ from tdrsim.errors import TdrsimError, warn
 from tdrsim.sampling.channel import Channel
 
 Result = TypeVar("Result")
+Joined = TypeVar("Joined", bound=Instrument)
 
 ATTEMPTS = 4
 
@@ -38,7 +40,14 @@ class Playable(Protocol):
 class Station:
     """Connecting switches the drive off, unless ``look_only``. It goes on only inside `live`."""
 
-    def __init__(self, bench: BenchFile, connections: Connections, *, look_only: bool) -> None:
+    def __init__(
+        self,
+        bench: BenchFile,
+        connections: Connections,
+        held: contextlib.ExitStack,
+        *,
+        look_only: bool,
+    ) -> None:
         self.bench = bench
         self.faults: list[str] = []
         """The passing faults that were overcome."""
@@ -48,20 +57,26 @@ class Station:
         self._loaded: tuple[Playable, Loaded] | None = None
         self._configured: tuple[Record, Configured] | None = None
         self._driving = self._biased = False
-        self.generator = self._instruments["generator"] = self.persist(
-            lambda: connections.generator(bench.generator)
-        )
+        self._bias: float | None = None
+
+        def joined(role: str, connect: Callable[[], Joined]) -> Joined:
+            self._instruments[role] = instrument = self.persist(connect)
+            held.enter_context(reserved_by_serial(instrument.identity))
+            return instrument
+
+        self.generator = joined("generator", lambda: connections.generator(bench.generator))
         if not look_only:
             # A killed run may have left it on, and the other instruments may not answer.
             switch_off(self.generator)
-        self.scope = self._instruments["scope"] = self.persist(
-            lambda: connections.scope(bench.scope)
-        )
+        self.scope = joined("scope", lambda: connections.scope(bench.scope))
         self.supply = None
         if (wiring := bench.bias) is not None:
-            self.supply = self._instruments["bias"] = self.persist(
-                lambda: connections.supply(wiring)
-            )
+            self.supply = joined("bias", lambda: connections.supply(wiring))
+
+    @property
+    def kind(self) -> str:
+        """The mock bench says what it is, whichever file names it."""
+        return "mock bench" if any(map(is_emulated, self.identities.values())) else "bench"
 
     @property
     def instruments(self) -> dict[str, Instrument]:
@@ -110,8 +125,9 @@ class Station:
         supply, wiring, step = self.supply, self.bench.bias, self.bench.bias_step
         if supply and wiring:
             check_bias(self.bench, volts)
-            self._biased = True
+            self._biased, self._bias = True, None
             self.measured_bias = self.persist(lambda: move_bias(supply, wiring, volts, step))
+            self._bias = volts
 
     def shoot(self, waveform: Playable, record: Record) -> tuple[Channel, ...]:
         assert self._driving, "Shots are taken inside `live`."
@@ -138,6 +154,7 @@ class Station:
             role: {"identity": one.identity, "family": one.family}
             for role, one in self._instruments.items()
         }
+        found["generator"]["bits"] = self.generator.limits.bits
         if self._loaded:
             found["generator"] |= {**self.loaded.settings, "bits_lost": self.loaded.bits_lost}
         if self._configured:
@@ -156,13 +173,20 @@ class Station:
             generator.output_off()
             rate = generator.nearest_rate(waveform.sample_rate)
             self._loaded = waveform, generator.load(waveform.volts(), rate)
+        self._confirm_bias()
         generator.output_on()
         scope.arm()
         generator.fire()
         self.playings += 1
         channels = scope.read(patience=2 * record.after + self.bench.scope.timeout)
         generator.output_off()
+        self._confirm_bias()
         return tuple(_cropped(channel, record) for channel in channels)
+
+    def _confirm_bias(self) -> None:
+        """A hand or another computer can move it, and no lock keeps those out."""
+        if self.supply and self.bench.bias and self._bias is not None:
+            self.measured_bias = confirm_bias(self.supply, self.bench.bias, self._bias)
 
     def _recover(self) -> None:
         """After a fault nothing that was set is trusted, and the drive goes off first."""
@@ -186,5 +210,7 @@ def _cropped(channel: Channel, record: Record) -> Channel:
 def connect(
     bench: BenchFile, transcript: str | Path | None = None, *, look_only: bool = False
 ) -> Iterator[Station]:
-    with Connections(None if transcript is None else Path(transcript)) as connections:
-        yield Station(bench, connections, look_only=look_only)
+    with contextlib.ExitStack() as held:
+        held.enter_context(reserved(bench))
+        with Connections(None if transcript is None else Path(transcript)) as connections:
+            yield Station(bench, connections, held, look_only=look_only)

@@ -1,9 +1,9 @@
 """Calibrating a device on the bench, or from what was recorded of it."""
 
+import contextlib
 import itertools
 import tomllib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -13,7 +13,7 @@ import tomlkit
 from threadpoolctl import threadpool_limits
 
 from tdrsim.bench.file import BenchFile, BenchLike, files_of, load_bench
-from tdrsim.bench.station import connect
+from tdrsim.bench.station import Station, connect
 from tdrsim.calibration.concluding import UPDATED, conclude
 from tdrsim.calibration.edges import Timing
 from tdrsim.calibration.identifying import Shape
@@ -27,13 +27,14 @@ from tdrsim.calibration.result import (
     load_measurements,
     save_measurements,
 )
-from tdrsim.calibration.survey import RUNGS
+from tdrsim.calibration.survey import RUNGS, CalibrationError
 from tdrsim.checks import check_positive
 from tdrsim.drivers.contracts import SafetyError
-from tdrsim.errors import InputError, TdrsimError, suggest, warn
+from tdrsim.errors import InputError, StorageError, TdrsimError, suggest, warn
 from tdrsim.experiment.experiment import load_experiment
-from tdrsim.output import check_output, check_settings_name, new_file
+from tdrsim.output import check_output, check_settings_name, new_file, reserved_output
 from tdrsim.recording.hdf5 import format_of
+from tdrsim.recording.journal import Journal
 from tdrsim.settings import normal_key, read_toml
 from tdrsim.tables.text import read_text
 
@@ -48,25 +49,36 @@ def calibrate(
     nonlinearity: Shape = "auto",
     peak: float | None = None,
     update: bool = False,
+    resume: bool = False,
     transcript: str | Path | None = None,
     force: bool = False,
 ) -> Calibration:
     """Measure the device on ``bench``, and write its device file with the measurements beside it.
 
     ``delay_hint`` may be off by a factor of 5. The drive rises as far as it must, or to ``peak``
-    volts. With ``update``, ``output`` is read, and what drifts in it is fitted again.
+    volts. With ``update``, ``output`` is read, and what drifts in it is fitted again. After any
+    stop, ``resume`` goes on from the finished shots.
     """
     file, output = load_bench(bench), Path(output)
     _check_options(file, delay_hint, nonlinearity, peak)
     check_settings_name(output)
     earlier = _standing_alone(output) if update else None
-    check_output(output, force=force or update, sources=files_of(bench))
-    measured = _measure(file, output, delay_hint, peak, earlier, transcript)
-    try:
-        return _write(measured, nonlinearity, output, force=force or update, update=update)
-    except BaseException as error:
-        _keep(measured, output, error)
-        raise
+    # The limits decide which shots are played.
+    limits = [file.generator.max_volts, file.bias and (file.bias.min_volts, file.bias.max_volts)]
+    job = {"hint": delay_hint, "peak": peak, "limits": limits, "device": earlier, **file.wiring()}
+    with (
+        reserved_output(output, force=force or update, resume=resume, sources=files_of(bench)),
+        contextlib.ExitStack() as connected,
+    ):
+        station = connected.enter_context(connect(_with_low_trigger(file, peak), transcript))
+        journal = Journal(output, job | station.identities, resume=resume, force=force)
+        with journal.mentioning_resume("shots"):
+            measured = _measure(station, journal, output, delay_hint, peak, earlier)
+            connected.close()
+            with _keeping(lambda: measured, output, journal):
+                found = _write(measured, nonlinearity, output, force=force or update, update=update)
+        journal.remove()
+    return found
 
 
 def calibrate_from(
@@ -134,76 +146,84 @@ def _standing_alone(path: Path) -> str:
     return tomli_w.dumps({**tables, "device": table})
 
 
+def _with_low_trigger(bench: BenchFile, peak: float | None) -> BenchFile:
+    """A scope that triggers on the drive's copy must see the weakest drive too."""
+    if bench.scope.trigger_source != bench.scope.drive_channel:
+        return bench
+    level = min(bench.scope.trigger_level, 0.4 * RUNGS[0] * (peak or bench.generator.max_volts))
+    return replace(bench, scope=replace(bench.scope, trigger_level=level))
+
+
 def _measure(
-    bench: BenchFile,
+    station: Station,
+    journal: Journal,
     output: Path,
     hint: float | None,
     peak: float | None,
     earlier: str | None,
-    transcript: str | Path | None,
 ) -> Measurements:
-    if bench.scope.trigger_source == bench.scope.drive_channel:
-        level = min(bench.scope.trigger_level, 0.4 * RUNGS[0] * (peak or bench.generator.max_volts))
-        bench = replace(bench, scope=replace(bench.scope, trigger_level=level))
-    with connect(bench, transcript) as station, threadpool_limits(1):
-        generator, scope = station.generator.limits, station.scope.limits
-        if generator.loops:
-            raise InputError(
-                f"{station.generator.identity} plays only in a loop, and calibration needs single "
-                "shots. Acquire an experiment with it, and calibrate from that recording."
-            )
-        prober = Prober(station, peak)
+    generator, scope = station.generator.limits, station.scope.limits
+    if generator.loops:
+        raise InputError(
+            f"{station.generator.identity} plays only in a loop, and calibration needs single "
+            "shots. Acquire an experiment with it, and calibrate from that recording."
+        )
+    prober = Prober(station, journal, peak)
 
-        def measurements(timing: Timing | None) -> Measurements:
-            sampling = {
-                "bits": scope.bits,
-                "most_rate": scope.most_rate,
-                "drive_bits": generator.bits,
-            }
-            provenance = {
-                "source": bench.kind,
-                "instruments": station.settings(),
-                "playings": station.playings,
-            }
-            return Measurements(prober.shots, timing, sampling, provenance, earlier)
+    def measurements(timing: Timing | None = None) -> Measurements:
+        sampling = {"bits": scope.bits, "most_rate": scope.most_rate, "drive_bits": generator.bits}
+        provenance = {
+            "source": station.kind,
+            "instruments": station.settings(),
+            "playings": station.playings,
+        }
+        return Measurements(prober.shots, timing, sampling, provenance, earlier)
 
-        try:
-            with _returning_the_bias(prober), station.live():
-                if earlier is None:
-                    return measurements(measure(prober, hint, to_the_limit=peak is not None))
-                tables = tomllib.loads(earlier)
-                device = load_experiment({"device": tables["device"]}).device
-                usual = tables.get("calibration", {}).get("peak_volts", 0.4 * device.v_pi_drive)
-                return measurements(
-                    measure_drift(prober, device, min(peak or abs(usual), prober.most_volts))
-                )
-        except BaseException as error:
-            _keep(measurements(None), output, error)
-            raise
+    with (
+        threadpool_limits(1),
+        _keeping(measurements, output, journal),
+        _returning_the_bias(prober),
+        station.live(),
+    ):
+        if earlier is None:
+            return measurements(measure(prober, hint, to_the_limit=peak is not None))
+        tables = tomllib.loads(earlier)
+        device = load_experiment({"device": tables["device"]}).device
+        usual = tables.get("calibration", {}).get("peak_volts", 0.4 * device.v_pi_drive)
+        return measurements(
+            measure_drift(prober, device, min(peak or abs(usual), prober.most_volts))
+        )
 
 
-@contextmanager
+@contextlib.contextmanager
 def _returning_the_bias(prober: Prober) -> Iterator[None]:
     """A bias that is held goes back to where it was, or else to the start of the sweep."""
-    station, home = prober.station, bias_sweep(prober)[0]
-    if station.supply and (wiring := station.bench.bias):
-        on, volts = station.persist(station.supply.state)
-        home = volts if on and wiring.min_volts <= volts <= wiring.max_volts else home
     try:
         yield
     finally:
-        if station.bench.bias_on_exit == "hold":
+        if prober.station.bench.bias_on_exit == "hold":
+            home = bias_sweep(prober)[0] if prober.home is None else prober.home
             try:
-                station.set_bias(home)
+                prober.station.set_bias(home)
             except TdrsimError as error:
                 warn(f"The bias was left at about {prober.bias:g} V. {error}")
 
 
-def _keep(measured: Measurements, output: Path, error: BaseException) -> None:
-    if measured.shots:
-        save_measurements(path := measurements_path(output), measured)
-        if isinstance(error, TdrsimError):
-            error.args = (f"{error} The measurements are in {path}.",)
+@contextlib.contextmanager
+def _keeping(so_far: Callable[[], Measurements], output: Path, journal: Journal) -> Iterator[None]:
+    """If the block fails, its shots go into a file of measurements, where the disk has room."""
+    try:
+        yield
+    except BaseException as error:
+        if (measured := so_far()).shots:
+            with contextlib.suppress(StorageError):
+                save_measurements(path := measurements_path(output), measured)
+                if isinstance(error, TdrsimError):
+                    error.args = (f"{error} The measurements are in {path}.",)
+                # These shots have shown the fault, so going on from them would show it again.
+                if isinstance(error, CalibrationError):
+                    journal.remove()
+        raise
 
 
 def _write(

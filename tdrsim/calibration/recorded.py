@@ -30,20 +30,27 @@ _RESPONSE_TIMES = np.geomspace(0.05, 5, 7)
 def recorded_measurements(paths: Sequence[Path]) -> Measurements:
     """The start of each is fitted, from the clearest on. The next stretch of that is the check."""
     starts = {}
+    provenance: dict[str, Any] = {"recordings": [path.name for path in paths]}
     for path in paths:
         with Recording(path) as recording:
             starts[path] = _shot(recording, "random", 1)
+            if recording.source == "mock bench":
+                provenance["source"] = recording.source
     ranked = sorted(
         starts, key=lambda path: -starts[path].channel.values.std() / starts[path].noise
     )
-    shots, sampling = [starts[path] for path in ranked], {}
+    shots = [starts[path] for path in ranked]
     with Recording(ranked[0]) as recording:
         shots.insert(1, _shot(recording, "check", 2))
         nodes, step = recording.states.shape[1], shots[0].step
+        drive_bits = recording.provenance.get("instruments", {}).get("generator", {}).get("bits")
+    # The noise is each sample's, so the states' noise rests on how many of them a slot holds.
+    sampling: dict[str, Any] = {"sample_rate": 1 / shots[0].interval}
+    if drive_bits:
+        sampling["drive_bits"] = drive_bits
     if step:
         spanned = np.ptp(shots[1].channel.values) / step
         sampling["bits"] = max(round(math.log2(1.25 * spanned)), 1)
-    provenance = {"recordings": [path.name for path in paths]}
     return Measurements(shots, _timing(shots[0], nodes), sampling, provenance)
 
 

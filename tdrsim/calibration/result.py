@@ -18,7 +18,6 @@ from tdrsim.experiment.writing import DEVICE_NUMBERS, shown
 from tdrsim.models.device import Device
 from tdrsim.output import new_file
 from tdrsim.recording.hdf5 import Format, read_tree, write_tree
-from tdrsim.sampling.channel import Channel
 from tdrsim.settings import read_toml
 from tdrsim.units import format_quantity
 
@@ -141,12 +140,8 @@ def save_measurements(
     path: Path, found: Measurements | Calibration, *, force: bool = False
 ) -> None:
     measured = found.measurements if isinstance(found, Calibration) else found
-    shots = {
-        str(at): {**vars(shot), "channel": vars(shot.channel)}
-        for at, shot in enumerate(measured.shots)
-    }
     tree = {
-        "shots": shots,
+        "shots": {str(at): shot.as_tree() for at, shot in enumerate(measured.shots)},
         "timing": measured.timing and asdict(measured.timing),
         "sampling": measured.sampling,
         "provenance": json.dumps(measured.provenance),
@@ -179,12 +174,8 @@ def load_calibration(path: str | Path) -> Calibration:
 def _read(path: Path) -> tuple[Measurements, dict[str, Any] | None]:
     with CALIBRATION.open(path) as file:
         tree = read_tree(file)
-    try:
-        stored = (tree["shots"][str(at)] for at in range(len(tree["shots"])))
-        shots = [Shot(**{**one, "channel": Channel(**one["channel"])}) for one in stored]
+        shots = [Shot.from_tree(tree["shots"][str(at)]) for at in range(len(tree["shots"]))]
         timing = Timing(**tree["timing"]) if "timing" in tree else None
         provenance = json.loads(tree["provenance"])
         measured = Measurements(shots, timing, tree["sampling"], provenance, tree.get("earlier"))
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {error!r}.") from error
     return measured, tree.get("result")

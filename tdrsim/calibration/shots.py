@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,6 +34,13 @@ class Shot:
     noise: float
     step: float
     settling: int = 0
+
+    def as_tree(self) -> dict[str, Any]:
+        return {**vars(self), "channel": vars(self.channel)}
+
+    @staticmethod
+    def from_tree(tree: dict[str, Any]) -> "Shot":
+        return Shot(**{**tree, "channel": Channel(**tree["channel"])})
 
     @property
     def peak(self) -> float:

@@ -12,6 +12,7 @@ from tdrsim.cli.options import (
     FigureFile,
     Force,
     Overrides,
+    Resume,
     Transcript,
     check_outputs,
     experiment_from,
@@ -44,6 +45,7 @@ def calibrate(
         str | None, Option(metavar="VOLTS", help="Drive this far. By default, as far as it must.")
     ] = None,
     update: Annotated[bool, Option("--update", help="Refit what drifts, in DEV.")] = False,
+    resume: Resume = False,
     transcript: Transcript = None,
     figure: FigureFile = None,
     force: Force = False,
@@ -59,12 +61,13 @@ def calibrate(
         raise InputError(
             "--device is the device of --bench mock. The file to write is named by -o."
         )
-    if recordings and (update or peak or delay_hint or transcript):
-        raise InputError("--update, --peak, --delay-hint and --transcript need a --bench.")
+    if recordings and (update or resume or peak or delay_hint or transcript):
+        raise InputError(
+            "Only a --bench takes --update, --resume, --peak, --delay-hint and --transcript."
+        )
     check_outputs({"--figure": figure}, [output], force=force)
-    check_outputs(
-        {"--output": output}, [*filter(None, [device, transcript])], force=force or update
-    )
+    sources = [*filter(None, [device, transcript])]
+    check_outputs({"--output": output}, sources, force=force or update, resume=resume)
     if bench is None:
         result = calibrate_from(recordings or [], output, nonlinearity=nonlinearity, force=force)
     else:
@@ -76,6 +79,7 @@ def calibrate(
                 nonlinearity=nonlinearity,
                 peak=quantity("--peak", peak, "V"),
                 update=update,
+                resume=resume,
                 transcript=transcript,
                 force=force,
             )

@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 from numpy.typing import ArrayLike
 
 from tdrsim.checks import Floats, as_floats, check_finite, check_positive
-from tdrsim.compiling import OPTIONS, inlined
+from tdrsim.compiling import callback, inlined
 from tdrsim.errors import InputError
 from tdrsim.models import elementary
 from tdrsim.models.lanes import LANES
@@ -70,7 +70,7 @@ call_routine: Callable[[int, Floats, int, int, Floats], None] = intrinsic(_call_
 
 @functools.cache
 def _compiled(loop: Callable[..., None]) -> Any:
-    return numba.cfunc(_SIGNATURE, cache=True, **OPTIONS)(loop)
+    return callback(loop, _SIGNATURE)
 
 
 def compiled_routine(loop: Callable[..., None], parameters: ArrayLike) -> Routine:

@@ -1,5 +1,6 @@
 """What tdrsim's HDF5 formats share: a name, a version, and types that MATLAB can read."""
 
+import io
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,48 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdrsim.errors import InputError, existing_file
+from tdrsim.errors import InputError, TdrsimError, existing_file
+
+
+class _Destination(io.FileIO):
+    """A file that keeps a failure to write from HDF5, and raises it when it is left.
+
+    HDF5 cannot close a file that it has failed to write, and drops some such failures unseen.
+    """
+
+    _failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        left = memoryview(data)
+        try:
+            while left and not self._failure:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self._failure = error
+        return len(data)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._failure = self._failure or error
+            return 0
+
+    def __exit__(self, *raised: Any) -> None:
+        super().__exit__(*raised)
+        if self._failure:
+            raise self._failure
+
+
+@contextmanager
+def naming_damage(path: str | Path) -> Iterator[None]:
+    """h5py raises any of these for a broken file, as does code that misses a part of one."""
+    try:
+        yield
+    except TdrsimError:
+        raise
+    except (OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: {error}. Copy it or make it again.") from error
 
 
 @dataclass(frozen=True)
@@ -25,12 +67,19 @@ class Format:
     @contextmanager
     def create(self, path: Path) -> Iterator[h5py.File]:
         """A new file, which is marked complete only if the block ends without error."""
-        with h5py.File(path, "w") as file:
+        with _Destination(path, "w+") as destination, h5py.File(destination, "w") as file:
             file.attrs.update(format=self.name, version=self.version, complete=0)
             yield file
             file.attrs["complete"] = 1
 
-    def open(self, path: str | Path) -> h5py.File:
+    @contextmanager
+    def open(self, path: str | Path) -> Iterator[h5py.File]:
+        """For a block that only reads the file: what goes wrong in it is taken for damage."""
+        with self.hold(path) as file, naming_damage(path):
+            yield file
+
+    def hold(self, path: str | Path) -> h5py.File:
+        """The open file, which the caller closes, and reads under `naming_damage`."""
         path = existing_file(path)
         if not h5py.is_hdf5(path):
             raise InputError(f"{path} is not a tdrsim {self.kind}: it is not an HDF5 file.")
@@ -39,7 +88,8 @@ class Format:
         except OSError as error:
             raise InputError(f"{path} is damaged, unfinished or in use: {error}") from error
         try:
-            self._check(path, read_attributes(file))
+            with naming_damage(path):
+                self._check(path, read_attributes(file))
         except InputError:
             file.close()
             raise
@@ -64,9 +114,9 @@ def format_of(path: str | Path) -> str:
     if not h5py.is_hdf5(existing_file(path)):
         return ""
     try:
-        with h5py.File(path, "r") as file:
+        with naming_damage(path), h5py.File(path, "r") as file:
             return str(read_attributes(file).get("format", ""))
-    except OSError:
+    except InputError:
         return "tdrsim-recording"  # Opening it as one says what is wrong with it.
 
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdrsim.errors import InputError, TdrsimError
-from tdrsim.output import new_file
+from tdrsim.errors import InputError, TdrsimError, naming_a_full_disk
+from tdrsim.output import replacing
 from tdrsim.recording.hdf5 import Format, read_tree, write_tree
 
 _PIECE = Format("journal", 1)
@@ -45,14 +45,17 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 class Journal:
-    """``job`` says what is being done, in plain values. Resuming checks that it is the same."""
+    """``job`` says what is being done, in plain values. Resuming checks that it is the same.
+
+    Its user holds `locked_output` for as long as it is open.
+    """
 
     def __init__(self, output: Path, job: Mapping[str, Any], *, resume: bool, force: bool) -> None:
         self.folder = output.with_name(f"{output.name}.partial")
         self._job = json.loads(json.dumps(job))
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is in the way. Move it, or write to another name.")
-        stopped = (self.folder / _MANIFEST).is_file()
+        stopped = (self.folder / _MANIFEST).is_file() and self._holds_work()
         self._begun = resume and stopped
         if self._begun:
             self._check_same_job()
@@ -76,11 +79,12 @@ class Journal:
         if not self._begun:
             # Only now, so that a run which never gets going leaves the old work alone.
             self.remove()
-            self.folder.mkdir(exist_ok=True)
-            with new_file(self.folder / _MANIFEST, force=True) as draft:
+            with naming_a_full_disk(self.folder):
+                self.folder.mkdir(exist_ok=True)
+            with replacing(self.folder / _MANIFEST) as draft:
                 draft.write_text(json.dumps(self._job, indent=1), encoding="utf-8")
             self._begun = True
-        with new_file(self._path(name), force=True) as draft, _PIECE.create(draft) as file:
+        with replacing(self._path(name)) as draft, _PIECE.create(draft) as file:
             write_tree(file, {"piece": piece})
 
     def remove(self) -> None:
@@ -90,13 +94,14 @@ class Journal:
                 path.unlink()
         if self.folder.is_dir() and not any(self.folder.iterdir()):
             self.folder.rmdir()
+        self._begun = False
 
     @contextmanager
     def mentioning_resume(self, pieces: str) -> Iterator[None]:
         try:
             yield
         except TdrsimError as error:
-            if self._begun:
+            if self._begun and self._holds_work():
                 error.args = (
                     f"{error} The finished {pieces} are kept: --resume continues from them.",
                 )
@@ -108,6 +113,9 @@ class Journal:
                 f"The stopped run in {self.folder} differs from this one in its "
                 f"{', '.join(changed)}. Resume it as it was, or {_AFRESH}."
             )
+
+    def _holds_work(self) -> bool:
+        return any(self.folder.glob(f"*{_SUFFIX}"))
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}{_SUFFIX}"

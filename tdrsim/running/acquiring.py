@@ -16,7 +16,7 @@ from tdrsim.bench.station import connect
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.limits import check_disk
-from tdrsim.output import check_output
+from tdrsim.output import reserved_output
 from tdrsim.recording.journal import Journal, digest
 from tdrsim.recording.writer import RecordingWriter, write_recording
 from tdrsim.running.benches import bench_for, is_mock, refuse_unread_by_bench
@@ -54,10 +54,14 @@ def acquire(
     drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
     drive = replace(drive, bias_lock=bias_lock)
     sources = [*experiment.files, *files_of(bench)]
-    output = check_output(output, force=force, resume=resume, sources=sources)
+    output = Path(output)
     if transcript and Path(transcript).resolve() == output.resolve():
         raise InputError(f"{output} is the recording. Name another file for the transcript.")
-    with bench_for(bench, experiment) as file, collecting_warnings() as caught:
+    with (
+        reserved_output(output, force=force, resume=resume, sources=sources),
+        bench_for(bench, experiment) as file,
+        collecting_warnings() as caught,
+    ):
         journal = Journal(output, _job(experiment, drive, file), resume=resume, force=force)
         peak = peak_volts(file, drive, inputs)
         if file.bias is None and drive.bias:
@@ -94,18 +98,21 @@ def acquire(
                     pass
         contents = contents_of(
             experiment,
-            file.kind,
+            station.kind,
             drive.mask.nodes,
             unit="V",
             plan=summary,
             faults=station.faults or None,
         )
-        with write_recording(output, contents, force=force, sources=sources) as writer:
+        with (
+            journal.mentioning_resume("shots"),
+            write_recording(output, contents, force=force, sources=sources) as writer,
+        ):
             _assemble(
                 writer, experiment, drive, Shooter(station, plan, drive, inputs, store).shots()
             )
             writer.keep_warnings(caught)
-    journal.remove()
+        journal.remove()
     return output
 
 

@@ -191,3 +191,9 @@ def test_faults_end_in_a_correct_recording_or_a_message(tmp_path, seed):
     assert outcome.get("error", 0) < 0.05
     assert "error" in outcome or not outcome["single"], outcome
     assert not outcome["on"] or "MAY STILL BE ON" in outcome["message"]
+
+
+def test_a_mock_is_recorded_as_one_whatever_file_names_it(tmp_path):
+    with mock_bench() as mock:
+        path = td.acquire(EXPERIMENT, mock.bench_settings(), tmp_path / "a.h5")
+    assert td.info(path)["source"] == "mock bench"

@@ -144,3 +144,16 @@ def test_a_bias_that_is_not_given_is_not_taken_for_zero(tmp_path):
 def test_the_shipped_bench_file_loads(tmp_path):
     bench = load_bench(td.init("bench", tmp_path / "bench.toml"))
     assert (bench.generator.max_volts, bench.generator.load) == (0.5, "50 ohm")
+
+
+@pytest.mark.parametrize("volts", [0.5, -0.01])
+def test_a_shot_during_which_the_bias_moved_is_not_kept(volts, tmp_path):
+    with mock_bench() as mock:
+        td.acquire(EXPERIMENT, mock.bench_settings(), tmp_path / "clean.h5", shots=2)
+    moved = Fault("moved bias", "generator", mock.exchanges["generator"] * 3 // 4, volts=volts)
+    with mock_bench(faults=[moved]) as mock:
+        with pytest.raises(td.SafetyError, match=f"0.3 V and is now set to {0.3 + volts:g} V"):
+            td.acquire(EXPERIMENT, mock.bench_settings(), tmp_path / "a.h5", shots=2)
+        assert not mock.output_on
+        td.acquire(EXPERIMENT, mock.bench_settings(), tmp_path / "a.h5", shots=2, resume=True)
+    assert error_of(states_of(tmp_path / "a.h5")) < 0.05
