@@ -117,6 +117,32 @@ class Scripted:
                     connection.sendall(reply)
 
 
+class ScriptedVicp(Scripted):
+    """Each reply is cut into pieces, after a request for service that is no part of it."""
+
+    def __init__(self, replies, piece):
+        self.piece = piece
+        self.headers = []
+        super().__init__(replies)
+
+    def _serve(self, connection):
+        with connection, connection.makefile("rb") as stream, suppress(OSError):
+            while header := stream.read(8):
+                self.headers.append(header)
+                reply = self.answer(stream.read(int.from_bytes(header[4:])).decode().strip())
+                if reply is None:
+                    continue
+                reply = reply.encode() + b"\n" if isinstance(reply, str) else reply
+                starts = range(0, len(reply), self.piece)
+                pieces = [(0x88, b"1"), *((0x80, reply[at : at + self.piece]) for at in starts)]
+                connection.sendall(
+                    b"".join(
+                        struct.pack(">BBBBI", flags, 1, header[2], 0, len(data)) + data
+                        for flags, data in [*pieces, (0x81, b"")]
+                    )
+                )
+
+
 class ScriptedJds6600(Scripted):
     def __init__(self, replies):
         super().__init__({":r00=0.": ":r00=60.", ":r01=0.": ":r01=1234."} | replies, b"\r\n")

@@ -1,6 +1,7 @@
 """The traps of raw sockets and serial ports."""
 
 import socket
+import struct
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -14,7 +15,7 @@ from tdrsim.drivers.links.resources import normal_name, transport_for
 from tdrsim.drivers.links.transcript import Transcript
 from tdrsim.drivers.links.transport import Dialect
 from tdrsim.errors import InputError
-from tests.drivers.scripted import block
+from tests.drivers.scripted import ScriptedVicp, block
 
 IDENTITY = "Maker,Model,1,1"
 
@@ -57,6 +58,46 @@ def test_headers_prefixes_and_spare_trailers_leave_later_replies_in_step(open_li
     for _ in replies:
         assert link.query_block("DATA?", 4).tobytes() == b"\r\n#;"
         assert link.query("NEXT?") == "7"
+
+
+@pytest.mark.parametrize("serial", [False, True])
+@pytest.mark.parametrize("empty", [b"\n", b"\r\n"])
+def test_an_empty_reply_is_an_answer(open_link, serial, empty):
+    link, _ = open_link({"LIST?": empty, "NEXT?": b"7\n\n"}, serial=serial, timeout=5)
+    assert [link.query(query) for query in ("LIST?", "LIST?", "NEXT?")] == ["", "", "7"]
+
+
+def test_a_spare_trailer_that_comes_late_is_no_empty_reply(open_link):
+    link, _ = open_link({"DATA?": b"#14abcd\n", "NEXT?": b"\n7\n", "LIST?": b"\n"}, timeout=5)
+    link.query_block("DATA?", 4)
+    assert [link.query("NEXT?"), link.query("LIST?")] == ["7", ""]
+
+
+def test_empty_lines_before_the_first_identity_are_skipped(open_link):
+    link, _ = open_link({"*IDN?": f"\n\n{IDENTITY}"}, timeout=5)
+    assert link.identity == IDENTITY
+
+
+@pytest.mark.parametrize("piece", [1, 7, 4096, 100_000])
+def test_vicp_carries_lines_and_blocks_however_they_are_cut(serve, piece):
+    payload = np.random.default_rng(piece).bytes(10_000)
+    server = serve({"*IDN?": IDENTITY, "DATA?": block(payload)}, piece, kind=ScriptedVicp)
+    name = normal_name(f"vicp::127.0.0.1,{server.port}::instr")
+    with closing(Link(name, transport_for(name, "@py"), 30, Transcript())) as link:
+        link.open()
+        for _ in range(300):
+            link.write("STOP")
+        assert link.query_block("DATA?", len(payload)).tobytes() == payload
+        link.confirm()
+    assert server.headers[0] == struct.pack(">BBBBI", 0x81, 1, 1, 0, len("*IDN?\n"))
+    assert [header[2] for header in server.headers[253:257]] == [254, 255, 1, 2]
+
+
+def test_vicp_to_a_plain_socket_is_named_as_such(open_link, serve):
+    server = serve({})
+    server.answer = lambda _: IDENTITY
+    with pytest.raises(PassingError, match="not answer in VICP"):
+        open_link({}, resource=f"VICP::127.0.0.1,{server.port}::INSTR", timeout=5)
 
 
 @pytest.mark.parametrize(
@@ -221,6 +262,7 @@ def test_spellings_of_a_resource_agree(written, meant):
         "TCPIP::a::99999::SOCKET",
         "TCPIP::a\nb::INSTR",
         "TCPIP::a,b::INSTR",
+        "VICP::a,b::INSTR",
     ],
 )
 def test_what_is_not_one_resource_is_refused(resource):

@@ -39,6 +39,7 @@ class Link:
         self._finished = False
         self._unread = bytearray()
         self._block_trailer: bool | None = None
+        self._after_block = False
 
     def open(self) -> None:
         """Connect anew and ask who is there. After the first time, it must be the same."""
@@ -57,6 +58,7 @@ class Link:
     def close(self) -> None:
         in_step, self.in_step = self.in_step, False
         self._unread.clear()
+        self._after_block = False
         self._transport.close(in_step=in_step)
 
     def finish(self) -> None:
@@ -83,6 +85,7 @@ class Link:
             self._send(command, deadline)
 
     def query(self, command: str, extra_seconds: float = 0.0) -> str:
+        """The reply's one line, which may be empty."""
         with self._exchange(command, extra_seconds) as deadline:
             self._send(command, deadline)
             return self._reply(deadline)
@@ -108,6 +111,7 @@ class Link:
                 filled += self._transport.receive_into(space[filled:], deadline)
             self._transcript.note(self.name, "<", f"[block of {count} bytes]")
             self._end_block(command, bytes(space[-2:]), deadline)
+            self._after_block = True
             return payload
 
     def seconds_for(self, byte_count: int) -> float:
@@ -120,6 +124,7 @@ class Link:
             raise PassingError(f"The link to {self.name} is closed or out of step. Reconnect.")
         if self._unread.strip():
             raise self.unexpected("an earlier query", bytes(self._unread[:80]))
+        self._unread.clear()
         deadline = Deadline(self.timeout + extra_seconds)
         self.in_step = False
         try:
@@ -177,9 +182,10 @@ class Link:
         return self._take(end + 1, deadline)
 
     def _reply(self, deadline: Deadline) -> str:
-        # An empty line is the spare trailer of a block, and taking it would put replies one behind.
-        while not (reply := self._line(deadline).strip().decode("latin-1")):
+        # After a block, an empty line is a spare trailer, which would put the replies one behind.
+        while not (reply := self._line(deadline).strip().decode("latin-1")) and self._after_block:
             deadline.left()
+        self._after_block = False
         self._transcript.note(self.name, "<", reply)
         return reply
 
@@ -187,7 +193,8 @@ class Link:
         """Skip the replies that were meant for an earlier connection."""
         stranger = ""
         try:
-            while (reply := _bare(self._reply(deadline))) != self.identity:
+            while not (reply := _bare(self._reply(deadline))) or reply != self.identity:
+                deadline.left()
                 if reply.isprintable() and re.fullmatch(self.dialect.identity_form, reply):
                     if not self.identity:
                         break

@@ -7,6 +7,7 @@ from pyvisa import rname
 from tdrsim.drivers.links.serial_ports import SerialTransport
 from tdrsim.drivers.links.sockets import SocketTransport
 from tdrsim.drivers.links.transport import Transport
+from tdrsim.drivers.links.vicp import VICP_PORT, VicpTransport
 from tdrsim.drivers.links.visa import VisaTransport
 from tdrsim.errors import InputError
 
@@ -29,7 +30,7 @@ def normal_name(resource: str) -> str:
         raise _unusable(resource) from error
     if not text.isprintable() or name.resource_class not in ("INSTR", "SOCKET"):
         raise _unusable(resource)
-    if isinstance(name, rname.TCPIPSocket | rname.TCPIPInstr):
+    if isinstance(name, rname.TCPIPSocket | rname.TCPIPInstr | rname.VICPInstr):
         address = name.host_address + (f",{name.port}" if hasattr(name, "port") else "")
         found = re.fullmatch(rf"{_HOST}(?:,({_PORT}))?", address)
         if not found or not 0 < int(found[1] or 1) < 1 << 16:
@@ -44,6 +45,9 @@ def transport_for(name: str, visa_library: str) -> Transport:
     parsed = rname.parse_resource_name(name)
     if isinstance(parsed, rname.TCPIPSocket):
         return SocketTransport(parsed.host_address, int(parsed.port))
+    if isinstance(parsed, rname.VICPInstr):
+        host, _, port = parsed.host_address.partition(",")
+        return VicpTransport(host, int(port or VICP_PORT))
     return VisaTransport(parsed, visa_library)
 
 

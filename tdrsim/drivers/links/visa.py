@@ -14,6 +14,7 @@ from tdrsim.errors import InputError
 
 _PORT_MAPPER = 111
 _LARGEST_READ = 1 << 20
+_LARGEST_VXI11_READ = 1 << 16
 
 
 class VisaTransport(Transport):
@@ -21,6 +22,7 @@ class VisaTransport(Transport):
         self._name = name
         self._library = library
         self._resource: Any = None
+        self._largest_read = _LARGEST_READ
 
     def open(self, dialect: Dialect, deadline: Deadline) -> None:
         try:
@@ -42,6 +44,7 @@ class VisaTransport(Transport):
                     f"{self._name} cannot be opened: {' '.join(str(error).split())} "
                     "Or name an installed VISA library as visa_library."
                 ) from error
+            self._largest_read = _largest_read(self._resource)
             self._resource.timeout = _milliseconds(deadline)
             try:
                 self._resource.clear()
@@ -77,17 +80,25 @@ class VisaTransport(Transport):
         return self._read(1 << 14, deadline)
 
     def receive_into(self, space: memoryview, deadline: Deadline) -> int:
-        data = self._read(min(len(space), _LARGEST_READ), deadline)
+        data = self._read(len(space), deadline)
         space[: len(data)] = data
         return len(data)
 
     def _read(self, count: int, deadline: Deadline) -> bytes:
         """No read terminator is ever set, so only the count or the message's end stops it."""
-        resource = self._resource
+        resource, count = self._resource, min(count, self._largest_read)
         with _as_os_errors(), resource.ignore_warning(StatusCode.success_max_count_read):
             resource.timeout = _milliseconds(deadline)
             data: bytes = resource.visalib.read(resource.session, count)[0]
         return data
+
+
+def _largest_read(resource: Any) -> int:
+    """PyVISA-py reads VXI-11 in pieces of the size that the instrument states, and takes all the
+    time so far off the time-out at each piece, which soon leaves none. So a call reads one."""
+    session = getattr(resource.visalib, "sessions", {}).get(resource.session)
+    piece = getattr(session, "max_recv_size", None)
+    return min(piece, _LARGEST_VXI11_READ) if piece else _LARGEST_READ
 
 
 def _milliseconds(deadline: Deadline) -> int:
