@@ -43,6 +43,20 @@ def _as_source(value: object) -> object:
     raise InputError('Give a channel\'s number, or "external".')
 
 
+def _as_factor(value: object) -> object:
+    """As printed on a probe: 10:1, 10x or x10."""
+    if not isinstance(value, str) or re.fullmatch(r"[-+\d.,e]+", value):
+        return value
+    number, times = r"(\d+\.?\d*|\.\d+)", "[x\N{MULTIPLICATION SIGN}]"
+    written = re.sub(r"\s", "", value).lower()
+    if found := re.fullmatch(f"{number}(?::1|{times})?|{times}{number}", written):
+        return float(found[1] or found[2])
+    raise InputError(
+        "Give the volts at the probe's tip over those at the scope: 10 for a probe that divides "
+        "by ten, and 0.1 for an amplifier with a gain of ten."
+    )
+
+
 def _plausible(most: float, unit: str) -> AfterValidator:
     """A slip of the unit must not lift a limit."""
 
@@ -61,6 +75,7 @@ LoadSetting = Annotated[Load, BeforeValidator(_as_load)]
 ChannelNumber = Annotated[Count, Field(le=8)]
 Level = Annotated[Volts, _plausible(100, "V")]
 Limit = Annotated[Level, Field(gt=0)]
+ProbeFactor = Annotated[Number, Field(ge=1e-4, le=1e4), BeforeValidator(_as_factor)]
 
 
 class _Instrument(Settings):
@@ -90,13 +105,17 @@ class _Generator(_Instrument):
 class _Scope(_Instrument):
     impedance: LoadSetting | None = None
     trigger_source: Annotated[int | Literal["external"], BeforeValidator(_as_source)] = "external"
-    trigger_level: Volts = 1.0
+    trigger_level: Volts = ScopeWiring.trigger_level
     drive_channel: ChannelNumber | None = None
+    probe_factor: ProbeFactor | None = None
+    drive_probe_factor: ProbeFactor | None = None
 
     @model_validator(mode="after")
     def _two_channels(self) -> Self:
         if self.drive_channel == self.channel:
             raise InputError("drive_channel is the same as channel. Give the copy's own.")
+        if self.drive_probe_factor is not None and self.drive_channel is None:
+            raise InputError("drive_probe_factor needs drive_channel, the channel that it is on.")
         return self
 
 
@@ -138,7 +157,13 @@ class BenchFile:
         """
         kept = {
             "generator": ("channel", "load", "filter"),
-            "scope": ("channel", "drive_channel", "impedance"),
+            "scope": (
+                "channel",
+                "drive_channel",
+                "impedance",
+                "probe_factor",
+                "drive_probe_factor",
+            ),
         }
         return {
             f"{table}.{key}": getattr(getattr(self, table), key)

@@ -12,7 +12,8 @@ from tdrsim.sampling.channel import Channel
 Range = tuple[float, float]
 Ranges = tuple[Range, ...]
 
-_WIDE = (-4.0, 4.0)
+# Volts either way at the scope's connector, while nothing is known of the response.
+_FIRST_REACH = 4.0
 _MOST_PLAYINGS = 8
 # The other shots may reach a little further than the one that is tried.
 _HEADROOM_FOR_OTHERS = 1.1
@@ -26,9 +27,11 @@ def find_ranges(station: Station, plan: Plan, waveform: Waveform) -> Ranges:
     return ranged_capture(station, waveform, record, headroom)[1]
 
 
-def first_ranges(station: Station, peak: float, response: Range = _WIDE) -> Ranges:
-    copied = station.bench.scope.drive_channel is not None
-    return (response, (-2.5 * peak, 2.5 * peak))[: 1 + copied]
+def first_ranges(station: Station, peak: float, response: Range | None = None) -> Ranges:
+    wiring = station.bench.scope
+    reach = _FIRST_REACH * (wiring.probe_factor or 1.0)
+    copied = wiring.drive_channel is not None
+    return (response or (-reach, reach), (-2.5 * peak, 2.5 * peak))[: 1 + copied]
 
 
 def ranged_capture(
@@ -70,7 +73,8 @@ def widened(station: Station, channels: tuple[Channel, ...]) -> Ranges | None:
         if top - bottom < 0.99 * (asked[index][1] - asked[index][0]):
             raise InstrumentError(
                 f"{channel.name} clips even on the scope's widest range, {bottom:g} to {top:g} V. "
-                "Put an attenuator before it, and see that the detector is not saturated."
+                "Put an attenuator before it and give its factor as probe_factor, and see that "
+                "the detector is not saturated."
             )
         ranges[index] = _around(bottom, top, 2.0, 0.0)
     return None if tuple(ranges) == asked else tuple(ranges)

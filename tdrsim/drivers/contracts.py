@@ -15,6 +15,8 @@ from tdrsim.sampling.channel import Channel
 Load = Literal["50 ohm", "high"]
 ReadBack = Mapping[str, Any]
 """Settings as the instrument reports them: numbers and text, by name."""
+MOCK_SERIAL = "TDRSIM-MOCK"
+"""How the serial number in a mock instrument's identity begins."""
 
 
 class InstrumentError(TdrsimError):
@@ -58,13 +60,20 @@ class ScopeWiring(Wiring):
     """``impedance`` of None leaves the input as it is.
 
     ``trigger_source`` is a channel's number, or "external" for the generator's trigger output on
-    the scope's external input (on a Red Pitaya, its own generator).
+    the scope's external input (on a Red Pitaya, its own generator). The default level is half of
+    the smallest trigger output, an AWG's marker of 1 V.
+
+    ``probe_factor`` is the volts at the tip of the probe on ``channel`` over those at the scope's
+    connector, and ``drive_probe_factor`` the same on ``drive_channel``. All the channel's volts
+    are then those at the tip: samples, ranges, and the level if it is the trigger's source.
     """
 
     impedance: Load | None = None
     trigger_source: int | Literal["external"] = "external"
-    trigger_level: float = 1.0
+    trigger_level: float = 0.5
     drive_channel: int | None = None
+    probe_factor: float | None = None
+    drive_probe_factor: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

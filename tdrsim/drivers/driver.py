@@ -18,6 +18,8 @@ WiringType = TypeVar("WiringType", bound=Wiring)
 ProfileType = TypeVar("ProfileType", bound=Profile)
 
 _LONGEST_ERROR_QUEUE = 100
+# SCPI's codes for an undefined header, and for missing hardware.
+_NO_SUCH_FEATURE = re.compile(r"-(113|241)\b")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 
 
@@ -154,8 +156,18 @@ class Driver(Generic[WiringType, ProfileType]):
             self.check_errors(command[:60])
 
     def send_settings(self, settings: list[Setting]) -> list[Setting]:
-        self.send(*(each.command for each in settings))
-        return settings
+        """Return those that the model has."""
+        present = []
+        for each in settings:
+            if each.optional:
+                self.link.write(each.command)
+                # After any other error, the read-back decides.
+                if any(map(_NO_SUCH_FEATURE.match, self.pop_errors())):
+                    continue
+            else:
+                self.send(each.command)
+            present.append(each)
+        return present
 
     def apply(self, *settings: Setting) -> dict[str, Any]:
         """Read back only once all are sent, since a later one can undo an earlier one."""
@@ -176,11 +188,19 @@ class Driver(Generic[WiringType, ProfileType]):
             replies[each.query.replace("?", "").lstrip(":")] = reply if number is None else number
         return replies
 
-    def wait_until(self, reached: Callable[[], bool], seconds: float, failure: str) -> None:
+    def wait_until(
+        self,
+        reached: Callable[[], bool],
+        seconds: float,
+        failure: str,
+        busy: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Wait for ``seconds``, and beyond them for as long as it is ``busy``."""
         end = time.monotonic() + seconds
         pause = _FIRST_PAUSE
         while True:
-            late = time.monotonic() > end
+            # Before the last look, so that a stall of this computer is not the instrument's fault.
+            late = time.monotonic() > end and not busy()
             if reached():
                 return
             if late:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 INFINITE_OHMS = 9.9e37
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?: ?[VS]|,RAT\w*)?")
@@ -16,12 +16,14 @@ class Setting:
     """A command, the query that reads it back, and what that must give, to within ``tolerance``.
 
     With nothing ``expected``, the reply is only recorded. With no ``query``, none is asked for.
+    An ``optional`` one is left out on a model that does not know the command.
     """
 
     command: str
     query: str | None = None
     expected: Value | re.Pattern[str] | None = None
     tolerance: float = 0.0
+    optional: bool = False
 
     def confirmed_by(self, reply: str) -> bool:
         if self.expected is None:
@@ -44,6 +46,11 @@ def setting(
     """``header value``, read back by ``header?`` as itself, or as ``reads``."""
     expected = value if reads is None else reads
     return Setting(f"{header} {spell(value)}", f"{header}?", expected, within)
+
+
+def off_if_present(header: str) -> Setting:
+    """Switch off a feature that only some models or options have."""
+    return replace(setting(header, False), optional=True)
 
 
 def spell(value: Value) -> str:

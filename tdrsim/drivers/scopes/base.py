@@ -10,6 +10,7 @@ from pydantic import Field
 
 from tdrsim.checks import check_finite, check_not_negative, check_positive
 from tdrsim.drivers.contracts import (
+    MOCK_SERIAL,
     Configured,
     InstrumentError,
     Load,
@@ -21,6 +22,7 @@ from tdrsim.drivers.contracts import (
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
+from tdrsim.drivers.scopes.vertical import Probe, Vertical
 from tdrsim.drivers.scpi import Setting, setting, spell
 from tdrsim.drivers.series import ONE_TWO_FIVE, SLACK, at_least, round_up, series
 from tdrsim.errors import InputError
@@ -36,6 +38,8 @@ MARGIN = 1.02
 USABLE = 0.95
 _SPARE_POINTS = 16
 _LEAST_RATE = 1e3
+# Volts either way on a channel that only triggers.
+_LEAST_TRIGGER_REACH = 1.0
 
 
 class ScopeProfile(Profile):
@@ -66,18 +70,6 @@ class Timing:
     settings: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Vertical:
-    """The headers that place a channel's window: ``scale_divisions`` is how many divisions the
-    scale's value covers, and ``offset_sign`` times the offset is the volts at the centre."""
-
-    scale: str
-    offset: str
-    divisions: int = 8
-    scale_divisions: int = 1
-    offset_sign: int = 1
-
-
 ProfileType = TypeVar("ProfileType", bound=ScopeProfile)
 
 
@@ -98,6 +90,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         self.active = sorted({*self.recorded, self.trigger_channel or wiring.channel})
         self._configured: tuple[Record, Timing] | None = None
         self._armed = False
+        self._probes = dict.fromkeys(self.active, Probe())
         with self.operation():
             self.memory = self.ask_memory()
         self.rates = self.possible_rates(self.for_active(profile.most_rate))
@@ -156,12 +149,13 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         with self.operation():
             self.pop_errors()
             settings = self.apply(*self.input_settings())
+            self._probes = {each: self._set_probe(each, settings) for each in self.active}
             ranges = tuple(
-                self.set_range(channel, *window, settings)
+                self._set_range_at_tip(channel, *window, settings)
                 for channel, window in zip(self.recorded, record.ranges, strict=True)
             )
             if self.trigger_channel and self.trigger_channel not in self.recorded:
-                reach = max(3 * abs(self.wiring.trigger_level), 1.0)
+                reach = max(3 * abs(self.wiring.trigger_level), _LEAST_TRIGGER_REACH)
                 self.set_range(self.trigger_channel, -reach, reach, settings)
             settings |= self._set_trigger()
             timing = self.set_timing(record.before + spare, duration + 2 * spare, rate)
@@ -195,9 +189,13 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
                 self.is_done,
                 patience + max(0.0, timing.span - record.before - record.after),
                 "has seen no trigger. Check the trigger's cable, trigger_source and trigger_level.",
+                busy=self._is_simulating,
             )
             self._armed = False
-            channels = tuple(self._checked(self.fetch(each), record) for each in self.recorded)
+            channels = tuple(
+                self._probes[each].at_tip(self._checked(self.fetch(each), record))
+                for each in self.recorded
+            )
             self.check_errors("reading the capture")
         return channels
 
@@ -205,25 +203,18 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         self, channel: int, low: float, high: float, settings: dict[str, Any]
     ) -> tuple[float, float]:
         """Widen until the window holds, since the offset that is allowed depends on the scale."""
-        vertical, profile = self.vertical, self.profile
-        scale_header, offset_header = (
-            each.format(channel) for each in (vertical.scale, vertical.offset)
-        )
-        needed = MARGIN * (high - low) / vertical.divisions
+        profile, applied = self.profile, self._probes[channel].applied
+        needed = MARGIN * (high - low) / self.vertical.divisions / applied
         least = min(max(needed, profile.least_scale), profile.most_scale)
         scales = {*series(least, profile.most_scale), profile.most_scale}
         for scale in sorted(scales | {round_up(least)} if profile.fine_scale else scales):
-            self.link.write(f"{scale_header} {spell(scale * vertical.scale_divisions)}")
-            self.link.write(f"{offset_header} {spell(vertical.offset_sign * (low + high) / 2)}")
-            # A value that is out of range is an error on some, and the read-back decides.
-            self.pop_errors()
-            held, offset = self.number(f"{scale_header}?"), self.number(f"{offset_header}?")
-            settings |= {scale_header.lstrip(":"): held, offset_header.lstrip(":"): offset}
-            centre = vertical.offset_sign * offset
-            half = held / vertical.scale_divisions * vertical.divisions / 2
-            if centre - half <= low and high <= centre + half:
+            window = self.vertical.place(self, channel, applied * scale, (low + high) / 2, settings)
+            if window[0] <= low and high <= window[1]:
                 break
-        return centre - half, centre + half
+        return window
+
+    def reset_probe(self, channel: int, settings: dict[str, Any]) -> tuple[float, float]:
+        return self.vertical.reset_probe(self, channel, settings)
 
     def for_active(self, values: tuple[Item, ...]) -> Item:
         return values[min(len(self.active), len(values)) - 1]
@@ -241,6 +232,8 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
     def level_setting(self, command: str, query: str) -> Setting:
         """The level moves in coarse steps, and only the trigger's timing depends on it."""
         level = self.wiring.trigger_level
+        if self.trigger_channel:
+            level /= self._probes[self.trigger_channel].remaining
         return Setting(f"{command}{spell(level)}", query, level, 0.02 + 0.05 * abs(level))
 
     def codes(self, query: str, points: int, code_type: str) -> NDArray[Any]:
@@ -252,6 +245,32 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         if len(block) != size:
             raise self.link.unexpected(query, f"a block of {len(block)} bytes, not {size}")
         return block.view(code_type)
+
+    def _is_simulating(self) -> bool:
+        """A mock works its capture out after the trigger, which on a busy computer takes long."""
+        return MOCK_SERIAL in self.identity and self.is_on("MOCK:BUSY?")
+
+    def _set_probe(self, channel: int, settings: dict[str, Any]) -> Probe:
+        """The driver scales the volts itself, since a scope takes only a few factors, or none."""
+        kept, sensed = self.reset_probe(channel, settings)
+        if channel not in self.recorded:
+            return Probe(kept * sensed)
+        key = "probe_factor" if channel == self.wiring.channel else "drive_probe_factor"
+        stated = getattr(self.wiring, key)
+        if stated is None and kept != 1:
+            raise self.refusal(
+                f"keeps a probe factor of {kept:g} on channel {channel}. If such a probe is "
+                f"connected, write {key} = {kept:g} in the bench file's [scope]."
+            )
+        settings[key] = stated or sensed
+        return Probe(kept * sensed, settings[key] / (kept * sensed))
+
+    def _set_range_at_tip(
+        self, channel: int, low: float, high: float, settings: dict[str, Any]
+    ) -> tuple[float, float]:
+        factor = self._probes[channel].remaining
+        low, high = self.set_range(channel, low / factor, high / factor, settings)
+        return factor * low, factor * high
 
     def _set_trigger(self) -> dict[str, Any]:
         try:
@@ -274,6 +293,9 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         if wiring.drive_channel == wiring.channel:
             raise InputError(f"channel and drive_channel are both {wiring.channel}. Change one.")
         check_finite(trigger_level=wiring.trigger_level)
+        for key in ("probe_factor", "drive_probe_factor"):
+            if (factor := getattr(wiring, key)) is not None:
+                check_positive(**{key: factor})
         if wiring.impedance not in (None, *self.profile.impedances):
             raise self.refusal(
                 f"has no {wiring.impedance!r} input. Terminate the cable outside it, and leave "

@@ -4,12 +4,14 @@ import math
 
 from tdrsim.drivers.scopes.base import Timing
 from tdrsim.drivers.scopes.keysight import Keysight
-from tdrsim.drivers.scpi import Setting, setting, spell
+from tdrsim.drivers.scpi import Setting, off_if_present, setting, spell
 from tdrsim.sampling.channel import Channel
 
 _INPUTS = {"50 ohm": "DC50", "high": "DC"}
 _WORD = 2
-_NO_DATA = 31232
+# Each of these changes a channel's volts, and no model has them all: an inverter, two filters, a
+# simulated network, sums of two channels, and a gain and offset for an external probe.
+_ALTERATIONS = ("INV", "BWL", "ISIM:BWL", "ISIM:STAT", "DIFF", "COMM", "PROB:EXT")
 
 
 class Infiniium(Keysight):
@@ -23,7 +25,10 @@ class Infiniium(Keysight):
             setting(":ACQ:INT", False),
             # It reads back in hertz, which depend on the model.
             Setting(":ACQ:BAND AUTO", ":ACQ:BAND?"),
+            off_if_present(":TIM:ROLL:ENAB"),
         ]
+        for channel in self.active:
+            settings += [off_if_present(f":CHAN{channel}:{each}") for each in _ALTERATIONS]
         settings += self.channel_switches(":CHAN{}:DISP")
         for channel in self.active:
             # One setting holds both coupling and impedance, and only DC50 is 50 ohm.
@@ -31,13 +36,7 @@ class Infiniium(Keysight):
             impedance = self.impedance_for(channel) or (
                 "50 ohm" if self.link.query(f"{header}?") in ("DC50", "DCF") else "high"
             )
-            # These three are as in python-ivi's agilent90000.
-            settings += [
-                setting(header, _INPUTS[impedance]),
-                setting(f":CHAN{channel}:PROB", 1),
-                setting(f":CHAN{channel}:BWL", False),
-                setting(f":CHAN{channel}:INV", False),
-            ]
+            settings.append(setting(header, _INPUTS[impedance]))
         return settings
 
     def trigger_settings(self) -> list[Setting]:
@@ -69,9 +68,12 @@ class Infiniium(Keysight):
     def fetch(self, channel: int) -> Channel:
         self.apply(
             setting(":WAV:SOUR", f"CHAN{channel}"),
+            # Otherwise only what is on the screen, or in its zoom window, is sent.
+            setting(":WAV:VIEW", "ALL"),
             setting(":WAV:FORM", "WORD"),
             setting(":WAV:BYT", "LSBF"),
             # Streaming would send a block of unstated length.
             setting(":WAV:STR", False),
         )
-        return self.read_channel(channel, _WORD, "<i2", _NO_DATA)
+        # Only equivalent-time sampling leaves holes, so no code is taken to mark one.
+        return self.read_channel(channel, _WORD, "<i2")

@@ -1,5 +1,6 @@
 """Keysight InfiniiVision, whose rate and depth follow from the time range."""
 
+from tdrsim.drivers.contracts import PassingError
 from tdrsim.drivers.scopes.base import Timing
 from tdrsim.drivers.scopes.keysight import Keysight
 from tdrsim.drivers.scpi import Setting, setting
@@ -21,12 +22,13 @@ class InfiniiVision(Keysight):
             setting(":TIM:MODE", "MAIN"),
             setting(":ACQ:TYPE", "NORM"),
             setting(":ACQ:MODE", "RTIM"),
+            # Every source goes off, since references and digital channels take memory too.
+            Setting(":BLAN"),
         ]
         settings += self.channel_switches(":CHAN{}:DISP")
         for channel in self.active:
             settings += [
                 setting(f":CHAN{channel}:COUP", "DC"),
-                setting(f":CHAN{channel}:PROB", 1),
                 setting(f":CHAN{channel}:BWL", False),
                 setting(f":CHAN{channel}:INV", False),
             ]
@@ -37,6 +39,8 @@ class InfiniiVision(Keysight):
     def trigger_settings(self) -> list[Setting]:
         # The slope is set as in python-ivi's Agilent scopes.
         return [
+            # The level is scaled by the external input's own probe factor.
+            *([] if self.trigger_channel else [setting(":EXT:PROB", 1)]),
             setting(":TRIG:MODE", "EDGE"),
             setting(":TRIG:SWE", "NORM"),
             setting(":TRIG:SOUR", f"CHAN{self.trigger_channel}" if self.trigger_channel else "EXT"),
@@ -69,4 +73,7 @@ class InfiniiVision(Keysight):
             setting(":WAV:POIN:MODE", "RAW"),
             Setting(":WAV:POIN MAX"),
         )
-        return self.read_channel(channel, int(wide), "<u2" if wide else "u1", _NO_DATA)
+        captured = self.read_channel(channel, int(wide), "<u2" if wide else "u1")
+        if (captured.codes == _NO_DATA).any():
+            raise PassingError(f"The capture from {self.link.name} has gaps. Try again.")
+        return captured

@@ -3,16 +3,16 @@
 from abc import ABC
 from typing import Any
 
-from tdrsim.drivers.contracts import PassingError
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Vertical
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile
 from tdrsim.drivers.scopes.preamble import ask_preamble
+from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import setting, spell
 from tdrsim.sampling.channel import Channel
 
 
 class Keysight(ScopeDriver[ScopeProfile], ABC):
     error_query = ":SYST:ERR?"
-    vertical = Vertical(":CHAN{}:RANG", ":CHAN{}:OFFS", scale_divisions=8)
+    vertical = Vertical(":CHAN{}:RANG", ":CHAN{}:OFFS", scale_divisions=8, probe=":CHAN{}:PROB")
 
     def set_window(self, before: float, span: float) -> tuple[float, dict[str, Any]]:
         """Return the span that it took. The centre is the reference, as in PyMeasure's
@@ -32,11 +32,9 @@ class Keysight(ScopeDriver[ScopeProfile], ABC):
     def is_armed(self) -> bool:
         return self.whole(":AER?") == 1
 
-    def read_channel(self, channel: int, format_code: int, code_type: str, hole: int) -> Channel:
+    def read_channel(self, channel: int, format_code: int, code_type: str) -> Channel:
         preamble = ask_preamble(self, format_code)
         codes = self.codes(":WAV:DATA?", round(preamble.points), code_type)
-        if (codes == hole).any():
-            raise PassingError(f"The capture from {self.link.name} has gaps. Try again.")
         return Channel(
             f"CH{channel}",
             codes,

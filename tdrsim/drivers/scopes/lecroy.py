@@ -3,8 +3,9 @@
 import re
 import struct
 
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing, Vertical
-from tdrsim.drivers.scpi import Setting, setting, spell
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing
+from tdrsim.drivers.scopes.vertical import Vertical
+from tdrsim.drivers.scpi import Setting, as_number, setting, spell
 from tdrsim.drivers.series import SLACK, at_least, series
 from tdrsim.sampling.channel import Channel
 
@@ -15,15 +16,32 @@ _LEAST_DEPTH = 500
 _COUPLINGS = {"50 ohm": "D50", "high": "D1M"}
 _READY, _NEW_DATA = 8192, 1
 _DESCRIPTOR_BYTES = 346
+# The volts that EX can trigger on, either way. EX10 is the same input, divided by ten.
+_EXTERNAL_REACH = 0.4
+_OTHER_INTERFACE = re.compile(r"CURRENT REMOTE CONTROL INTERFACE IS (\w+)")
 
 
 class LeCroy(ScopeDriver[ScopeProfile]):
     opening = ("CHDR OFF", "*CLS")
-    vertical = Vertical("C{}:VDIV", "C{}:OFST", offset_sign=-1)
+    vertical = Vertical("C{}:VDIV", "C{}:OFST", offset_sign=-1, probe="C{}:ATTN")
     _events = 0
 
+    def greet(self) -> None:
+        super().greet()
+        # It tells its identity over any interface, so only another query shows the right one.
+        self.pop_errors()
+
     def pop_errors(self) -> list[str]:
-        return [f"command error {code}"] if (code := self.whole("CMR?")) else []
+        reply = self.link.query("CMR?")
+        if other := _OTHER_INTERFACE.search(reply):
+            raise self.refusal(
+                f"takes commands only over {other[1]}. On the scope, under Utilities > Utilities "
+                'Setup > Remote, choose LXI (VXI-11) for resource = "TCPIP::ADDRESS::INSTR", or '
+                'TCPIP (VICP) for resource = "VICP::ADDRESS::INSTR".'
+            )
+        if (code := as_number(reply)) is None:
+            raise self.link.unexpected("CMR?", reply)
+        return [f"command error {code:g}"] if code else []
 
     def sure_points(self) -> float:
         return min(rate * self._spans(rate)[-1] for rate in self.rates)
@@ -31,12 +49,16 @@ class LeCroy(ScopeDriver[ScopeProfile]):
     def input_settings(self) -> list[Setting]:
         # Channel settings are as in PyMeasure's TeledyneOscilloscope. Averaging and inversion are
         # automation properties, sent as in its TeledyneMAUI.
-        settings = [Setting("TRMD STOP")]
+        settings = [
+            Setting("TRMD STOP"),
+            _property("Horizontal.SampleMode", "RealTime"),
+            # With a fixed sample rate instead, MSIZ would have no effect.
+            _property("Horizontal.Maximize", "SetMaximumMemory"),
+        ]
         settings += self.channel_switches("C{}:TRA")
         for channel in self.active:
             settings += [
                 setting(f"C{channel}:COUPLING", self._coupling(channel)),
-                setting(f"C{channel}:ATTN", 1),
                 Setting(f"BWL C{channel},OFF", "BWL?", re.compile(rf"^OFF$|\bC{channel},OFF\b")),
                 _property(f"C{channel}.AverageSweeps", 1),
                 _property(f"C{channel}.Invert", 0),
@@ -44,7 +66,8 @@ class LeCroy(ScopeDriver[ScopeProfile]):
         return settings
 
     def trigger_settings(self) -> list[Setting]:
-        source = f"C{self.trigger_channel}" if self.trigger_channel else "EX"
+        external = "EX" if abs(self.wiring.trigger_level) <= _EXTERNAL_REACH else "EX10"
+        source = f"C{self.trigger_channel}" if self.trigger_channel else external
         return [
             Setting(f"TRSE EDGE,SR,{source},HT,OFF", "TRSE?", re.compile(f"^EDGE,SR,{source},")),
             setting(f"{source}:TRSL", "POS"),
@@ -127,6 +150,7 @@ class LeCroy(ScopeDriver[ScopeProfile]):
         return bool(self._events & event)
 
 
-def _property(name: str, value: int) -> Setting:
+def _property(name: str, value: int | str) -> Setting:
     path = f"app.Acquisition.{name}"
-    return Setting(f"VBS '{path}={value}'", f"VBS? 'return={path}'", value)
+    written = f'"{value}"' if isinstance(value, str) else value
+    return Setting(f"VBS '{path}={written}'", f"VBS? 'return={path}'", value)

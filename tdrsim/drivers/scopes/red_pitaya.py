@@ -32,6 +32,7 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
 
     def ask_memory(self) -> int:
         _, region = red_pitaya.split_memory(self, "ACQ", since="2.00-18")
+        self._board = red_pitaya.ask_board(self, self.profile.most_rate[0])
         size = region.size // len(self.recorded) // PAGE_BYTES * PAGE_BYTES
         self._addresses = {
             channel: region.start + index * size for index, channel in enumerate(self.recorded)
@@ -50,6 +51,9 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
     ) -> tuple[float, float]:
         return -_FULL_SCALE[self.profile.jumper], _FULL_SCALE[self.profile.jumper]
 
+    def reset_probe(self, channel: int, settings: dict[str, Any]) -> tuple[float, float]:
+        return 1.0, 1.0
+
     def trigger_settings(self) -> list[Setting]:
         level = self.level_setting("ACQ:TRIG:LEV ", "ACQ:TRIG:LEV?")
         return [level] if self.trigger_channel else []
@@ -66,7 +70,7 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
                 setting(f"{source}:Trig:Dly", self._points - self._before),
                 Setting(f"{source}:ENable ON"),
             ]
-        return Timing(sample_rate, span, self.apply(*settings))
+        return Timing(sample_rate, span, self.apply(*settings) | {"board": self._board})
 
     def start(self) -> None:
         self.send("ACQ:STOP", "ACQ:START")

@@ -1,24 +1,30 @@
-"""Rigol DS1000Z, MSO5000 and DHO, whose rate is the depth over the time on the screen."""
+"""Rigol DS1000Z, MSO5000 and DHO, whose rate follows from the depth and the time scale."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing, Vertical
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Several, Timing
 from tdrsim.drivers.scopes.preamble import ask_preamble
-from tdrsim.drivers.scpi import Setting, setting
+from tdrsim.drivers.scopes.vertical import Vertical
+from tdrsim.drivers.scpi import Setting, as_number, setting
 from tdrsim.drivers.series import SLACK, series
 from tdrsim.sampling.channel import Channel
-from tdrsim.settings import Count
+from tdrsim.settings import Count, Rate
 
 _TIME_SCALES = series(5e-9, 50)
+_SCALES_TRIED = 4
 
 
 class RigolProfile(ScopeProfile):
     """The depths that are used are ``memory`` and its tenths, down to ``least_depth``.
 
-    ``depth_words`` spells them like 10k and 1M. With ``paged_preamble``, the preamble counts only
-    the page that is being read.
+    ``depth_words`` spells them like 10k and 1M. ``rates`` lists the sample rates with one channel
+    on, two on, and so on; without it they are the depth over the time on the screen. With
+    ``paged_preamble``, the record is the whole depth, centred on the screen, and the preamble may
+    count only a part of it. ``keep_off`` names the switches of digital channels, which take
+    memory, and of rolling, which has no trigger.
     """
 
     impedances: tuple[Literal["high"]] = ("high",)
@@ -26,32 +32,36 @@ class RigolProfile(ScopeProfile):
     least_depth: Count
     page_points: Count
     depth_words: bool = False
+    rates: Several[Annotated[tuple[Rate, ...], Field(min_length=1)]] | None = None
     paged_preamble: bool = False
+    keep_off: tuple[Literal[":LA:STAT", ":LA:ENAB", ":TIM:ROLL"], ...] = ()
 
 
 class Rigol(ScopeDriver[RigolProfile]):
     profile_type = RigolProfile
     error_query = ":SYST:ERR?"
-    vertical = Vertical(":CHAN{}:SCAL", ":CHAN{}:OFFS", offset_sign=-1)
+    vertical = Vertical(":CHAN{}:SCAL", ":CHAN{}:OFFS", offset_sign=-1, probe=":CHAN{}:PROB")
 
     def possible_rates(self, most_rate: float) -> list[float]:
-        rates = (float(f"{self.memory / span:.9g}") for span in self._spans())
+        if self.profile.rates:
+            rates = list(self.for_active(self.profile.rates))
+        else:
+            rates = [float(f"{self.memory / screen:.9g}") for screen in self._screens()]
         return sorted({min(rate, most_rate) for rate in rates})
 
     def sure_points(self) -> float:
         fastest = self.rates[-1]
-        return max(
-            span * fastest for span in self._spans() if self._fits(span, fastest, self.memory)
-        )
+        screen = self._screens_for(self.memory, fastest)[0]
+        return fastest * self._duration(self.memory, fastest, screen)
 
     def input_settings(self) -> list[Setting]:
         # The time-base mode and the trigger's mode and slope are from the DHO800's guide.
         settings = [setting(":TIM:MODE", "MAIN"), setting(":ACQ:TYPE", "NORM")]
+        settings += [setting(header, False) for header in self.profile.keep_off]
         settings += self.channel_switches(":CHAN{}:DISP")
         for channel in self.active:
             settings += [
                 setting(f":CHAN{channel}:COUP", "DC"),
-                setting(f":CHAN{channel}:PROB", 1),
                 setting(f":CHAN{channel}:BWL", False),
                 setting(f":CHAN{channel}:INV", False),
             ]
@@ -68,29 +78,25 @@ class Rigol(ScopeDriver[RigolProfile]):
         ]
 
     def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
-        depths = [self.memory // 10**power for power in reversed(range(len(str(self.memory))))]
-        choices = [
-            (depth, shown)
-            for depth in depths
-            for shown in reversed(self._spans())
-            if depth >= self.profile.least_depth
-            and shown >= span
-            and self._fits(shown, sample_rate, depth)
-        ]
         # The depth is ignored while it is stopped.
         self.send(":RUN")
-        # A model that lacks the rate takes a slower one, and the next choice makes up for that.
-        for depth, shown in choices:
-            settings = self.apply(setting(":TIM:SCAL", shown / self.profile.time_divisions))
-            self.link.write(f":ACQ:MDEP {self._spell_depth(depth)}")
-            self.pop_errors()
-            if (rate := self.number(":ACQ:SRAT?")) >= sample_rate * (1 - SLACK):
+        for depth in self._depths_for(span * sample_rate):
+            held = self._set_depth(depth)
+            # It takes a slower rate than would fit, by a rule that differs between models.
+            for screen in self._screens_for(depth, sample_rate):
+                settings = self.apply(setting(":TIM:SCAL", screen / self.profile.time_divisions))
+                if (rate := self.number(":ACQ:SRAT?")) >= sample_rate * (1 - SLACK):
+                    break
+            if not rate > 0:
+                raise self.link.unexpected(":ACQ:SRAT?", rate)
+            duration = self._duration(held, rate, screen)
+            if duration >= span and rate >= sample_rate * (1 - SLACK):
                 break
-        position = setting(":TIM:MAIN:OFFS", shown / 2 - before, within=shown / 200)
-        settings |= self.apply(position, Setting(":STOP")) | {
-            "ACQ:MDEP": self.link.query(":ACQ:MDEP?")
-        }
-        return Timing(rate, shown, settings | {"ACQ:SRAT": rate})
+        # The position is rounded to a share of the screen, however little of it is needed.
+        before += min(max(duration - span, 0) / 2, screen / 200)
+        position = setting(":TIM:MAIN:OFFS", duration / 2 - before, within=screen / 200)
+        settings |= self.apply(position, Setting(":STOP"))
+        return Timing(rate, duration, settings | {"ACQ:MDEP": held, "ACQ:SRAT": rate})
 
     def start(self) -> None:
         self.link.write(":STOP")
@@ -114,11 +120,7 @@ class Rigol(ScopeDriver[RigolProfile]):
             setting(":WAV:STAR", 1),
         )
         preamble = ask_preamble(self, int(wide))
-        points = round(preamble.points)
-        if self.profile.paged_preamble:
-            # At its top rate, a short span does not fill the depth.
-            span = self.profile.time_divisions * self.number(":TIM:SCAL?")
-            points = min(self.whole(":ACQ:MDEP?"), round(span / preamble.x_increment))
+        points = self.whole(":ACQ:MDEP?") if self.profile.paged_preamble else round(preamble.points)
         if points < 1:
             raise self.link.unexpected("the query of its length", points)
         pages = []
@@ -136,12 +138,34 @@ class Rigol(ScopeDriver[RigolProfile]):
             start=preamble.x_origin,
         )
 
-    def _spans(self) -> list[float]:
+    def _screens(self) -> list[float]:
         return [self.profile.time_divisions * scale for scale in _TIME_SCALES]
 
-    @staticmethod
-    def _fits(span: float, rate: float, depth: int) -> bool:
-        return span * rate <= depth * (1 + 10 * SLACK)
+    def _screens_for(self, depth: int, rate: float) -> list[float]:
+        """The times on the screen that may give ``rate``, longest first."""
+        fitting = [each for each in self._screens() if each * rate <= depth * (1 + 10 * SLACK)]
+        return fitting[::-1][:_SCALES_TRIED] or self._screens()[:1]
+
+    def _depths_for(self, points: float) -> list[int]:
+        """Those that hold so many, in rising order, or else the deepest."""
+        least = min(max(points, self.profile.least_depth), self.memory)
+        tenths = (self.memory // 10**power for power in range(len(str(self.memory))))
+        return sorted(depth for depth in tenths if depth >= least)
+
+    def _duration(self, depth: int, rate: float, screen: float) -> float:
+        return depth / rate if self.profile.paged_preamble else screen
+
+    def _set_depth(self, depth: int) -> int:
+        """Return the depth that it took, which on a model with less memory is another."""
+        self.link.write(f":ACQ:MDEP {self._spell_depth(depth)}")
+        self.pop_errors()
+        reply = self.link.query(":ACQ:MDEP?")
+        if (held := as_number(reply)) is None:
+            raise self.refusal(
+                f"answers :ACQ:MDEP? with {reply[:20]} after it was set to {depth} points. Switch "
+                "its digital channels off, or lower memory in a copy of the profile."
+            )
+        return round(held)
 
     def _spell_depth(self, depth: int) -> str:
         for size, letter in ((10**6, "M"), (10**3, "k")):

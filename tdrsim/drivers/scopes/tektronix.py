@@ -2,7 +2,8 @@
 
 import math
 
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing, Vertical
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing
+from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import Setting, is_keyword, setting, spell
 from tdrsim.sampling.channel import Channel
 
@@ -13,7 +14,9 @@ _LEAST_POINTS = 1000
 
 class Tektronix(ScopeDriver[ScopeProfile]):
     opening = ("HEAD 0", "*CLS")
-    vertical = Vertical("CH{}:SCA", "CH{}:OFFS", divisions=10)
+    vertical = Vertical(
+        "CH{}:SCA", "CH{}:OFFS", divisions=10, probe="CH{}:PROBEF:EXTA", sensed_gain="CH{}:PRO:GAIN"
+    )
 
     def pop_errors(self) -> list[str]:
         # Events can be read only after the status register has been.
@@ -22,13 +25,14 @@ class Tektronix(ScopeDriver[ScopeProfile]):
     def input_settings(self) -> list[Setting]:
         # Acquisition and channel settings are from the command reference in tm_devices.
         settings = [Setting("ACQ:STATE 0"), setting("ACQ:MOD", "SAM")]
+        # FastFrame waits for many triggers, and FastAcq keeps a picture in place of samples.
+        settings += [setting("HOR:FAST:STATE", False), setting("FASTA:STATE", False)]
         settings += self.channel_switches("SEL:CH{}")
         for channel in self.active:
             settings.append(setting(f"CH{channel}:COUP", "DC"))
             if impedance := self.impedance_for(channel):
                 settings.append(setting(f"CH{channel}:TER", _OHMS[impedance]))
             settings += [
-                setting(f"CH{channel}:PROBEF:EXTA", 1),
                 # It reads back in hertz, which depend on the model and the impedance.
                 Setting(f"CH{channel}:BAN FUL", f"CH{channel}:BAN?"),
                 setting(f"CH{channel}:INV", False),
@@ -40,6 +44,7 @@ class Tektronix(ScopeDriver[ScopeProfile]):
         source = f"CH{self.trigger_channel}" if self.trigger_channel else "AUX"
         level = f"TRIG:A:LEV:{source}" if self.trigger_channel else "TRIG:AUXL"
         return [
+            setting("TRIG:B:STATE", False),
             setting("TRIG:A:TYP", "EDGE"),
             setting("TRIG:A:MOD", "NORM"),
             setting("TRIG:A:EDGE:SOU", source),
@@ -78,11 +83,11 @@ class Tektronix(ScopeDriver[ScopeProfile]):
 
     def fetch(self, channel: int) -> Channel:
         width = 2 if self.profile.bits > 8 else 1
-        points = self.whole("HOR:RECO?")
+        points = self.whole("HOR:MODE:RECO?")
         self.apply(
             setting("DAT:SOU", f"CH{channel}"),
             setting("DAT:ENC", "SRI"),
-            setting("DAT:WID", width),
+            setting("WFMO:BYT_N", width),
             setting("DAT:START", 1),
             # DAT:STOP outlives a change of record length and would cut the read short.
             setting("DAT:STOP", points),
