@@ -25,6 +25,7 @@ from tdrsim.running.drive import UNREAD_BY_HARDWARE, patterns_of
 from tdrsim.running.recutting import recut_shots, was_acquired
 from tdrsim.sampling.channel import Channel, Trace
 from tdrsim.sampling.degrading import noise_in_states, state_precision
+from tdrsim.tables.statements import UNSTATED, TableFormat
 from tdrsim.traces.alignment import LEAST_CORRELATION, NoLockError
 from tdrsim.traces.assembling import Averager, MissingRowsError, Piece, arrange
 from tdrsim.traces.files.read import read_trace
@@ -42,6 +43,7 @@ def replay(
     *,
     per_sequence: bool = False,
     force: bool = False,
+    table_format: TableFormat = UNSTATED,
     **guidance: Any,
 ) -> Path:
     """Align traces of the experiment, cut them into states, and write the recording.
@@ -49,6 +51,7 @@ def replay(
     Several traces are repeats or consecutive parts, as their contents show; with ``per_sequence``
     they are one sequence each, in the order of the sequences' source. A recording stands for its
     raw captures. ``guidance`` takes the fields of `Guidance`, and is seldom needed.
+    ``table_format`` states what traces in text files leave in doubt, as for `read_trace`.
     """
     experiment = load_experiment(experiment)
     experiment.refuse_unread(UNREAD_BY_HARDWARE, "a replay")
@@ -68,7 +71,7 @@ def replay(
     with collecting_warnings() as caught:
         patterns = patterns_of(experiment, per_sequence)
         rows = _chosen_rows(experiment.task, guide, per_sequence)
-        loaded = _load(given, guide)
+        loaded = _load(given, guide, table_format)
         if per_sequence:
             task, repeats = _sequences(experiment, patterns, loaded, guide)
         else:
@@ -115,16 +118,16 @@ def _earlier_options(paths: list[Path], newer: dict[str, Any]) -> dict[str, Any]
     return {**options, "channel": 1, "drive_channel": 2 if options.get("drive_channel") else None}
 
 
-def _load(given: list[TraceLike], guide: Guidance) -> list[Trace]:
+def _load(given: list[TraceLike], guide: Guidance, table_format: TableFormat) -> list[Trace]:
     if not given:
         raise InputError("There are no traces to replay. Name one or more.")
     traces: list[Trace] = []
     seen = set()
+    interval = guide.sample_rate and 1 / guide.sample_rate
     for one in track(given, "Reading"):
         if isinstance(one, Channel):
             traces.append(Trace(one.name, "channel", (one,)))
         elif isinstance(one, np.ndarray):
-            interval = guide.sample_rate and 1 / guide.sample_rate
             channel = Channel("1", as_vector("The trace", one), interval, unit="")
             traces.append(Trace(f"array {len(traces) + 1}", "array", (channel,)))
         elif isinstance(one, Trace):
@@ -135,7 +138,7 @@ def _load(given: list[TraceLike], guide: Guidance) -> list[Trace]:
             with Recording(one) as recording:
                 traces += recording.captures()
         else:
-            traces.append(read_trace(one, dt=guide.sample_rate and 1 / guide.sample_rate))
+            traces.append(read_trace(one, dt=interval, table_format=table_format))
         if isinstance(one, str | Path):
             seen.add(Path(one).resolve())
     return traces

@@ -12,33 +12,40 @@ from numpy.typing import NDArray
 from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.errors import InputError
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.files.labels import base_unit, plain_key
+from tdrsim.traces.files.labels import base_unit, names_axis, names_count, names_time
 from tdrsim.traces.files.time_base import TimeBase, fit_times
 
 Place = Callable[[int], str]
 
-_TIME = re.compile(
-    r"t|(elapsed|relative)?time(s|stamps?|tags.*|axis)?\d*|zeit|temps|tiempo|tempo|tijd|时间|時間"
+_INTERVALS = (
+    *("sampleinterval", "samplinginterval", "sampleperiod", "samplingperiod"),
+    *("dt", "xinc", "xincrement", "tinterval"),
 )
-_COUNT = re.compile(r"index|i|n|nr|no|number|row|points?|samples?(index|number|no)?|sequence")
-_INTERVALS = ("sampleinterval", "samplinginterval", "dt", "xinc", "xincrement", "tinterval")
 _RATES = ("samplerate", "samplingrate", "sampleratehz", "samplingfrequency", "fs")
 _JUDGED_ROWS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """``last_digit`` is the place value to which its first number was printed, if it was."""
+    """``last_digit`` is the place value to which its first number was printed, if it was.
+
+    ``is_time`` is None where only its label and its values can tell.
+    """
 
     name: str
     unit: str
     values: NDArray[Any]
     last_digit: float = np.inf
+    is_time: bool | None = None
+    gain: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Export:
-    """Columns, and what the file states about them. Times are in seconds."""
+    """Columns, and what the file states about them. Times are in seconds.
+
+    ``time_unit`` is for a column of times that has none. With "samples", it gives no time base.
+    """
 
     format: str
     columns: list[Column]
@@ -47,6 +54,7 @@ class Export:
     rows: float = 0
     segments: int = 1
     peak_detect: bool = False
+    time_unit: str = "s"
 
 
 def stated_interval(settings: Mapping[str, Any], read: Callable[[Any, str], float]) -> float | None:
@@ -62,7 +70,7 @@ def to_trace(path: Path, export: Export, place: Place) -> Trace:
     longest = max((len(column.values) for column in export.columns), default=0)
     if longest < export.rows:
         raise damaged(path, f"its header promises {export.rows:.0f} rows, and it has {longest}")
-    columns = _with_time_named(path, export.columns)
+    columns = _with_first_judged(path, export)
     times = [column for column in columns if _is_time(column)]
     time = times[0] if times else None
     groups: dict[Column | None, list[Column]] = {}
@@ -84,7 +92,7 @@ def to_trace(path: Path, export: Export, place: Place) -> Trace:
             rows = _filled_rows(column, f"value in column {name!r}", place)
             start = base.start + rows.start * (base.dt or 0)
             codes = column.values[rows]
-            channels.append(Channel(name, codes, base.dt, unit=column.unit, start=start))
+            channels.append(Channel(name, codes, base.dt, column.gain, 0, column.unit, start))
     return Trace(str(path), export.format, tuple(channels), segments, peak_detect)
 
 
@@ -94,32 +102,67 @@ def rises(column: Column) -> bool:
     return bool((steps > 0).sum() > 3 * (steps < 0).sum())
 
 
+def are_whole(values: NDArray[Any]) -> bool:
+    """As codes are. A column is seldom read to its end, since volts soon show a fraction."""
+    with np.errstate(invalid="ignore"):
+        return not any((part % 1 > 0).any() for part in (values[:1000], values))
+
+
+def volts_by_custom(column: Column) -> Column:
+    """For a format that holds volts without saying so. Whole numbers may be codes instead."""
+    if column.unit or (are_whole(column.values) and column.values.any()):
+        return column
+    return replace(column, unit="V")
+
+
+def _counts_rows(column: Column) -> bool:
+    steps = _first_steps(column)
+    return bool((steps == 1).sum() > len(steps) / 2 and float(column.values[0]).is_integer())
+
+
 def _first_steps(column: Column) -> NDArray[np.float64]:
     with np.errstate(all="ignore"):
         return np.diff(column.values[:_JUDGED_ROWS].astype(np.float64))
 
 
 def _is_time(column: Column) -> bool:
-    return base_unit(column.unit)[1] == "s" or bool(_TIME.fullmatch(plain_key(column.name)))
+    if column.is_time is not None:
+        return column.is_time
+    return base_unit(column.unit)[1] == "s" or names_time(column.name)
 
 
-def _with_time_named(path: Path, columns: list[Column]) -> list[Column]:
-    """A first column that counts the rows is left out, and one that keeps rising is the time."""
-    if len(columns) < 2:
+def _with_first_judged(path: Path, export: Export) -> list[Column]:
+    """A first column that keeps rising is the time or the row's number, unless it is named else."""
+    columns = export.columns
+    if len(columns) < 2 or columns[0].is_time is not None:
         return columns
     first, *others = columns
     if first.unit.lower().endswith(("hz", "hertz")):
         raise unsupported(path, "holds a spectrum, not samples in time")
-    counts = first.unit.startswith("sample") or _COUNT.fullmatch(plain_key(first.name))
-    if not counts and (first.unit or _is_time(first)):
+    if not first.unit and base_unit(first.name)[1] == "s" and rises(first):
+        return [replace(first, unit=first.name), *others]
+    unlabelled = not first.unit and (first.name in ("", "#1") or names_axis(first.name))
+    if _is_time(first) or not (unlabelled or first.unit.startswith("sample")) or not rises(first):
         return columns
-    if not rises(first):
-        return columns
-    steps = _first_steps(first)
-    whole = (steps == 1).sum() > len(steps) / 2 and float(first.values[0]).is_integer()
     if any(map(_is_time, others)):
-        return others if whole else columns
-    return [replace(first, name="time", unit="samples" if whole else ""), *others]
+        return others if _counts_rows(first) else columns
+    if export.dt and not first.name and not _counts_rows(first):
+        _check_step(path, first, export.dt, export.time_unit)
+    return [replace(first, is_time=True), *others]
+
+
+def _check_step(path: Path, column: Column, dt: float, unit: str) -> None:
+    """Rising values that belie the stated interval may be a ramp as well as times."""
+    steps = _first_steps(column)
+    step = float(np.nanmean(steps[steps >= 0]))
+    scales = (1, 1e-3, 1e-6, 1e-9, 1e-12) if unit == "samples" else (base_unit(unit)[0],)
+    # Half of it, where each time comes twice.
+    if not any(0.45 < step * scale / dt < 1.1 for scale in scales):
+        raise InputError(
+            f"{path} states a sample interval of {dt:g} s, but its first column rises by "
+            f"{step:.4g} a row. State time_column = 1 (--time-column 1) if it holds the times, "
+            "and time_column = false (--time-column none) if it is a channel."
+        )
 
 
 def _has_envelope(columns: list[Column]) -> bool:
@@ -132,8 +175,9 @@ def _time_base(
 ) -> tuple[TimeBase, bool]:
     """In seconds, and whether the rows are pairs from peak detection."""
     stated = export.dt
-    scale, unit = base_unit(time.unit)
-    if unit not in ("s", "", "sample", "samples"):
+    counts = names_count(time.name) or (not names_time(time.name) and _counts_rows(time))
+    scale, unit = base_unit(time.unit or ("samples" if counts else export.time_unit))
+    if unit not in ("s", "sample", "samples"):
         raise InputError(f"{path} has its times in {unit!r}. Label them s, ms, us or ns.")
     rows = _filled_rows(time, "time", place)
     times = time.values[rows]
@@ -145,7 +189,8 @@ def _time_base(
         times[::every], stated and stated / scale, lambda row: place(rows.start + every * row)
     )
     if unit.startswith("sample"):
-        return TimeBase(stated, export.start + base.start * (stated or 0), base.segments), paired
+        before = base.start / (base.dt or 1)
+        return TimeBase(stated, export.start + before * (stated or 0), base.segments), paired
     dt = base.dt and base.dt * scale / every
     return TimeBase(dt, base.start * scale - rows.start * (dt or 0), base.segments), paired
 

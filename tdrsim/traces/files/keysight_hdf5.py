@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tdrsim.binary.allowance import Allowance
 from tdrsim.binary.file import as_text
 from tdrsim.binary.refusals import damaged, library_errors, unsupported
-from tdrsim.limits import check_memory
 from tdrsim.sampling.channel import Channel, Trace
 from tdrsim.traces.files.keysight_bin import PEAK_DETECT, end_to_end
-
-# Deflate shrinks nothing by more.
-_GREATEST_COMPRESSION = 1100
 
 
 def read(path: Path) -> Trace:
     import h5py
 
     channels, segments, peak_detect = [], 1, False
+    allowance = Allowance(path)
     with library_errors(path), h5py.File(path, "r") as file:
         if "Waveforms" not in file:
             raise unsupported(path, "is HDF5, but not a Keysight waveform file")
@@ -30,6 +28,7 @@ def read(path: Path) -> Trace:
             keys = sorted((key for key in group if key.endswith("Data")), key=_numbers)
             analogue = not re.match("digital|pod", name, re.IGNORECASE)
             if keys and analogue and as_text(header.get("XUnits", "s")).lower().startswith("s"):
+                allowance.spend_on_hdf5(group)
                 parts = [_codes(path, group[key], int(header.get("NumPoints", 0))) for key in keys]
                 channels.append(end_to_end([channel(name, codes, header) for codes in parts]))
                 segments = max(segments, len(keys))
@@ -53,8 +52,6 @@ def _numbers(key: str) -> list[int]:
 
 
 def _codes(path: Path, stored: Any, points: int) -> NDArray[Any]:
-    size = min(stored.id.get_storage_size(), path.stat().st_size)
-    if stored.size < points or stored.nbytes > size * _GREATEST_COMPRESSION:
+    if stored.size < points or (stored.size and not stored.id.get_storage_size()):
         raise damaged(path, f"{stored.name} promises {max(points, stored.size)} samples")
-    check_memory(stored.nbytes, f"Reading {path}", "Save a shorter record.")
     return np.asarray(stored[: points or None])

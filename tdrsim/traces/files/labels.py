@@ -18,6 +18,12 @@ _PREFIXES = {
     1e-3: "m|(?i:milli)",
     1e3: "[kK]",
 }
+_TIME = re.compile(
+    r"t|(elapsed|relative)?time(s|stamps?|tags.*|axis|elapsed)?\d*"
+    r"|zeit|temps|tiempo|tempo|tijd|tid|aika|czas|čas|время|时间|時間|시간"
+)
+_COUNT = re.compile(r"index|i|n|nr|no|number|row|points?|samples?(index|number|no)?|sequence")
+_ACROSS = re.compile(r"x(axis|values?)?")
 _BRACKETED = re.compile(r"(.*?)[\s_]*[(\[]\s*([^()\[\]]*?)\s*[)\]]")
 # The A of "Channel A" is no unit.
 _JOINED = re.compile(r"(.*?)\s*(?:\bin |/|[ _](?![aAwW]$)|(?<=^CH\d)|(?<=^[tT]ime))\s*([^\s_/]+)")
@@ -34,6 +40,19 @@ def base_unit(unit: str) -> tuple[float, str]:
 
 def is_unit(word: str) -> bool:
     return base_unit(word)[1] in _BASES
+
+
+def names_time(name: str) -> bool:
+    return bool(_TIME.fullmatch(plain_key(name)))
+
+
+def names_count(name: str) -> bool:
+    return bool(_COUNT.fullmatch(plain_key(name)))
+
+
+def names_axis(name: str) -> bool:
+    """Whether it is a name for what the samples are drawn against."""
+    return names_time(name) or names_count(name) or bool(_ACROSS.fullmatch(plain_key(name)))
 
 
 def split_label(label: str) -> tuple[str, str]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.sampling.channel import Trace
-from tdrsim.tables.table import Head
+from tdrsim.tables.head import Head
+from tdrsim.tables.statements import TableFormat
 from tdrsim.traces.files.columns import Column, Export, to_trace
 from tdrsim.traces.files.preamble import quantity, read_settings
 from tdrsim.traces.files.sheet import Sheet
@@ -19,11 +20,11 @@ def recognises(head: Head) -> bool:
     return any(line.startswith("LabVIEW Measurement") for line in head.lines[:1])
 
 
-def read(path: Path, head: Head) -> Trace:
+def read(path: Path, head: Head, table_format: TableFormat) -> Trace:
     header = next((at for at, line in enumerate(head.lines) if line.startswith(_TIMES)), None)
     if header is None:
         raise damaged(path, f"it has no line of column names, starting with {_TIMES}")
-    sheet = Sheet(path, head, skip=header)
+    sheet = Sheet(path, head, table_format, header)
     table, names = sheet.table, sheet.layout.names
     settings = read_settings(head.lines[:header], sheet.layout.decimal)
     if any(cell.startswith("Freq") for cell in settings.get("xdimension", [])):
@@ -35,7 +36,12 @@ def read(path: Path, head: Head) -> Trace:
     # The headers of later blocks are the rows that start with a word.
     labels = table.text(0).str.strip()
     labels = labels[(labels != "") & np.isnan(table.numbers(0)[labels.index])]
-    rows = np.delete(np.arange(len(table)), labels.index) if len(labels) else slice(None)
+    # A row of empty cells comes before each.
+    spacers = labels.index[labels.index > 0] - 1
+    for index in sheet.layout.numeric:
+        spacers = spacers[np.isnan(table.numbers(index)[spacers])]
+    headers = labels.index.union(spacers)
+    rows = np.delete(np.arange(len(table)), headers) if len(headers) else slice(None)
     columns, channels = [], []
     for index, name in enumerate(names):
         values = table.numbers(index)[rows]
@@ -44,7 +50,7 @@ def read(path: Path, head: Head) -> Trace:
         if name == _TIMES:
             columns.append(Column("time", "s", values))
         else:
-            columns.append(Column(name, setting("yunitlabel", index)[0], values))
+            columns.append(Column(name, setting("yunitlabel", index)[0], values, is_time=False))
             channels.append(index)
     intervals = [quantity(setting("deltax", index), "s") for index in channels]
     export = Export("LabVIEW LVM", columns, next((dt for dt in intervals if dt > 0), None))

@@ -2,7 +2,7 @@
 
 import re
 
-from tdrsim.traces.files.columns import Export
+from tdrsim.traces.files.columns import Export, volts_by_custom
 from tdrsim.traces.files.sheet import Sheet
 
 _SIZES = re.compile(r"Segments\W+([0-9]{1,12})\W+SegmentSize\W+([0-9]{1,12})")
@@ -13,8 +13,6 @@ def describe(sheet: Sheet) -> Export | None:
     if sizes is None and "ampl" not in map(str.lower, sheet.layout.names):
         return None
     segments, length = map(int, sizes.groups()) if sizes else (1, 0)
-    columns = [
-        sheet.column(index, unit="V" if sheet.layout.names[index].startswith("Ampl") else "")
-        for index in sheet.indices()
-    ]
+    columns = list(map(sheet.column, sheet.indices()))
+    columns = [volts_by_custom(one) if one.name.startswith("Ampl") else one for one in columns]
     return Export("LeCroy text", columns, rows=segments * length, segments=max(segments, 1))

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterable
 
 from tdrsim.errors import InputError
-from tdrsim.traces.files.labels import plain_key
+from tdrsim.traces.files.labels import base_unit, plain_key
 from tdrsim.units import parse_quantity
 
-_SETTING = re.compile(r'[\s#%/"]*([^\W\d][^:=,;\t"]{0,60})[:="]*\s*[,;\t]?(.*)')
+_SETTING = re.compile(r'[\s#%/;"]*([^\W\d][^:=,;\t"]{0,60})[:="]*\s*[,;\t]?(.*)')
 _NUMBER = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
+
+LONGEST_PREAMBLE = 200
 
 Settings = dict[str, list[str]]
 
@@ -32,9 +34,20 @@ def first(settings: Settings, key: str) -> str:
 def quantity(cells: list[str], unit: str) -> float:
     """From a cell such as "2e-9", "CH1:2 ns" or "50 MHz"; NaN if it is none."""
     try:
-        return parse_quantity(cells[0].rpartition(":")[2], unit)
+        # Some scopes write "2.00uS".
+        return parse_quantity(re.sub("S$", "s", cells[0].rpartition(":")[2]), unit)
     except InputError:
         return math.nan
+
+
+def common_quantity(cells: list[str], unit: str) -> float:
+    """The same, if the cells after it repeat it or are its unit, as in "2,ns"; else NaN."""
+    cells = list(filter(None, cells)) or [""]
+    if len(cells) > 1 and _NUMBER.fullmatch(cells[0]) and not re.search(r"\d", cells[1]):
+        across, word = base_unit(cells[1])
+        return across * float(cells[0]) if word == unit else quantity([" ".join(cells[:2])], unit)
+    values = {quantity([cell], unit) for cell in cells if re.search(r"\d", cell)}
+    return values.pop() if len(values) == 1 else math.nan
 
 
 def count(settings: Settings, key: str, cell: int = 0) -> int:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from tdrsim.binary.refusals import damaged, unsupported
 from tdrsim.checks import check_positive
 from tdrsim.errors import InputError, existing_file, warn
 from tdrsim.sampling.channel import Channel, Trace
+from tdrsim.tables.statements import UNSTATED, WORKBOOK_SUFFIXES, TableFormat
 from tdrsim.traces.files import (
     keysight_bin,
     keysight_hdf5,
@@ -46,17 +48,20 @@ _OVER_RANGE = 9e37
 _SAME_INTERVAL = 1e-5
 
 
-def read_trace(path: str | Path, *, dt: float | None = None) -> Trace:
-    """The channels of an oscilloscope's file, or of a WAV, NPY, NPZ, MAT or plain text file.
+def read_trace(
+    path: str | Path, *, dt: float | None = None, table_format: TableFormat = UNSTATED
+) -> Trace:
+    """The channels of an oscilloscope's file, or of a WAV, NPY, NPZ, MAT, XLSX or text file.
 
     ``dt``, in seconds, is the sample interval for a file that has no time base. If it differs
-    from the file's own, it is used instead, with a warning.
+    from the file's own, it is used instead, with a warning. ``table_format`` states what a table
+    leaves in doubt, such as which column is the time.
     """
     if dt is not None:
         check_positive(dt=dt)
     path = existing_file(path)
     try:
-        trace = _reader(path)(path)
+        trace = _reader(path, table_format)(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error}. Check the file's access.") from error
     if not trace.channels:
@@ -88,9 +93,25 @@ def _same(own: float, given: float) -> bool:
     return math.isclose(own, given, rel_tol=_SAME_INTERVAL)
 
 
-def _reader(path: Path) -> Callable[[Path], Trace]:
+def _reader(path: Path, table_format: TableFormat) -> Callable[[Path], Trace]:
     if path.suffix.lower() in BINARY_SUFFIXES:
-        return variables.read
+        _refuse_statements(path, replace(table_format, time_column=None))
+        return partial(variables.read, time_column=table_format.time_column)
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES and (binary := _binary_reader(path)):
+        _refuse_statements(path, table_format)
+        return binary
+    # It imports pandas, which takes longer than mapping a binary file does.
+    from tdrsim.traces.files import text
+
+    return partial(text.read, table_format=table_format)
+
+
+def _refuse_statements(path: Path, table_format: TableFormat) -> None:
+    if stated := ", ".join(table_format.stated):
+        raise InputError(f"{path} is not a text table, so {stated} does not apply. Leave it out.")
+
+
+def _binary_reader(path: Path) -> Callable[[Path], Trace] | None:
     with path.open("rb") as file:
         start = file.read(256)
     if rohde_schwarz_bin.recognises(path, start):
@@ -100,10 +121,7 @@ def _reader(path: Path) -> Callable[[Path], Trace]:
             return read
     if b"\0\0" in start:
         raise unsupported(path, "is in no known oscilloscope format")
-    # It imports pandas, which takes longer than mapping a binary file does.
-    from tdrsim.traces.files import text
-
-    return text.read
+    return None
 
 
 def _in_base_unit(channel: Channel) -> Channel:

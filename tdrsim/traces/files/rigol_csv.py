@@ -5,6 +5,7 @@ import re
 
 from tdrsim.binary.refusals import damaged
 from tdrsim.traces.files.columns import Export
+from tdrsim.traces.files.labels import is_unit
 from tdrsim.traces.files.preamble import quantity
 from tdrsim.traces.files.sheet import Sheet
 
@@ -16,8 +17,15 @@ def describe(sheet: Sheet) -> Export | None:
         if len(units) != len(names) or len(names) > sheet.layout.width:
             raise damaged(sheet.path, "its Start and Increment are missing")
         start, dt = (_seconds(sheet, cell) for cell in above[-1][-2:])
-        channels = [sheet.column(at, names[at], units[at]) for at in range(1, len(names))]
-        return Export("Rigol CSV", [sheet.column(0, "time", "samples"), *channels], dt, start)
+        # Not every model numbers its rows. Digital pods are in hexadecimal, and are left out.
+        numbered = names[:1] in (["X"], [""]) or units[:1] == ["Sequence"]
+        columns = [sheet.time(0, units[0] if is_unit(units[0]) else "samples")] if numbered else []
+        columns += [
+            sheet.channel(at, names[at], units[at])
+            for at in range(numbered, len(names))
+            if not re.fullmatch(r"D\d+-D\d+", names[at])
+        ]
+        return Export("Rigol CSV", columns, dt, start)
     header = above[-1] if above else []
     if len(header) > 2 and re.match(r"t0 *=", header[-2]) and re.match(r"tInc *=", header[-1]):
         start, dt = (_seconds(sheet, cell.partition("=")[2]) for cell in header[-2:])

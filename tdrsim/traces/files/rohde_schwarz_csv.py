@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tdrsim.tables.table import Head, read_head
-from tdrsim.traces.files.columns import Export, rises
+from tdrsim.tables.head import Head, read_head
+from tdrsim.traces.files.columns import Export, rises, volts_by_custom
 from tdrsim.traces.files.preamble import count, first, quantity, read_settings
 from tdrsim.traces.files.rohde_schwarz_bin import header_of
 from tdrsim.traces.files.sheet import Sheet
@@ -23,10 +23,16 @@ def describe(sheet: Sheet) -> Export | None:
     # Each of its lines ends in a colon.
     settings = read_settings(line.rstrip(": ") for line in lines)
     unit = first(settings, "baseunit").rpartition("_")[2] or "V"
-    columns = [sheet.column(index, "", unit) for index in sheet.indices()]
-    if len(columns) > 1 and rises(columns[0]):
-        columns[0] = replace(columns[0], unit="s")
     dt = quantity(settings.get("signalresolution", settings.get("resolution", [""])), "s")
+    indices = sheet.indices()
+    leftmost = sheet.column(indices[0])
+    # A ramp rises too, but by far more than the record is long.
+    timed = rises(leftmost) and not np.ptp(leftmost.values) > 2 * dt * len(sheet.table)
+    columns = [sheet.time(indices[0])] if timed and len(indices) > 1 else []
+    for index in indices[len(columns) :]:
+        # An export of raw data has the header's unit too, but holds codes.
+        column = volts_by_custom(sheet.channel(index, "", ""))
+        columns.append(replace(column, unit=column.unit and unit))
     segments = max(count(settings, "numberofacquisitions"), 1)
     settling = len(sheet.table) == count(settings, "signalhardwarerecordlength")
     start = quantity(settings.get("hardwarexstart" if settling else "xstart", [""]), "s")

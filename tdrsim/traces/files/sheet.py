@@ -1,15 +1,18 @@
 """A text table, as the makers' dialects see it."""
 
 import re
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
 from tdrsim.errors import InputError
-from tdrsim.tables.ending import check_ending
-from tdrsim.tables.table import Head, Table
-from tdrsim.traces.files.columns import Column
+from tdrsim.sampling.channel import Trace
+from tdrsim.tables.head import Head
+from tdrsim.tables.statements import TableFormat
+from tdrsim.tables.table import Table
+from tdrsim.traces.files.columns import Column, Export, to_trace
 from tdrsim.traces.files.labels import split_label
 from tdrsim.traces.files.preamble import read_settings
 
@@ -17,16 +20,17 @@ _MOST_COLUMNS = 1000
 
 
 class Sheet:
-    def __init__(self, path: Path, head: Head, skip: int = 0) -> None:
+    def __init__(self, path: Path, head: Head, table_format: TableFormat, skip: int = 0) -> None:
         if any(len(re.findall(r"\d[,;|\s]", line)) > _MOST_COLUMNS for line in head.lines[-2:]):
             raise InputError(
                 f"{path} has more than {_MOST_COLUMNS} numbers in a line. "
                 "Save one capture, with one sample a line."
             )
-        check_ending(path)
         self.path = path
-        self.table = Table(path, skip=skip, head=head)
+        self.table_format = table_format
+        self.table = Table(path, table_format, skip=skip, head=head)
         self.layout = self.table.layout
+        self.lines = head.lines
         self.preamble = head.lines[: self.layout.first_row]
         self.settings = read_settings(self.preamble, self.layout.decimal)
 
@@ -47,12 +51,27 @@ class Sheet:
         values = self.table.stored(index)
         text = self.table.text(index)
         for row, cell in text[np.isnan(values[text.index])].items():
-            if cell.strip().lower() not in ("", "nan"):
+            if cell.strip().lower() not in ("", "nan", "null"):
                 raise InputError(
                     f"{self.table.line(int(str(row)))}: column {self.table.label(index)} holds "
                     f"{cell[:40]!r}. Give one capture, with nothing but numbers below its header."
                 )
-        return Column(bare, own_unit or unit, values, self._last_digit(index))
+        stated = self.table_format.time_column is not None
+        is_time = index == self.table.time_index if stated else None
+        return Column(bare, own_unit or unit, values, self._last_digit(index), is_time)
+
+    def time(self, index: int, unit: str = "s") -> Column:
+        """A column that the dialect knows to hold times."""
+        column = self.column(index, "time", unit)
+        return replace(column, is_time=column.is_time is not False)
+
+    def channel(self, index: int, name: str, unit: str) -> Column:
+        """A column that the dialect knows to hold samples, whatever its name and its values."""
+        column = self.column(index, name, unit)
+        return replace(column, is_time=bool(column.is_time))
+
+    def trace(self, export: Export) -> Trace:
+        return to_trace(self.path, export, self.table.line)
 
     def _last_digit(self, index: int) -> float:
         cell = "".join(self.table.first_rows(1)[0][index : index + 1]).replace(",", ".")

@@ -3,7 +3,7 @@
 import re
 
 from tdrsim.binary.refusals import damaged
-from tdrsim.traces.files.columns import Export, stated_interval
+from tdrsim.traces.files.columns import Export, stated_interval, volts_by_custom
 from tdrsim.traces.files.labels import is_unit, plain_key
 from tdrsim.traces.files.preamble import count, first, quantity, read_settings
 from tdrsim.traces.files.sheet import Sheet
@@ -30,8 +30,8 @@ def _beside(sheet: Sheet, rows: list[list[str]], blocks: list[int]) -> Export:
         settings = read_settings(lines, sheet.layout.decimal)
         columns += [
             sheet.column(at + 3, "time", first(settings, "horizontalunits")),
-            sheet.column(
-                at + 4, first(settings, "source"), first(settings, "verticalunits") or "V"
+            volts_by_custom(
+                sheet.channel(at + 4, first(settings, "source"), first(settings, "verticalunits"))
             ),
         ]
     return Export(
@@ -40,7 +40,7 @@ def _beside(sheet: Sheet, rows: list[list[str]], blocks: list[int]) -> Export:
         stated_interval(settings, quantity),
         rows=count(settings, "recordlength"),
         segments=max(count(settings, "fastframecount"), 1),
-        peak_detect=first(settings, "ptfmt").upper() == "ENV",
+        peak_detect=first(settings, "ptfmt").upper().startswith("ENV"),
     )
 
 

@@ -4,53 +4,62 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from tdrsim.binary.refusals import unsupported
 from tdrsim.sampling.channel import Trace
-from tdrsim.tables.table import read_head
+from tdrsim.tables.head import read_head
+from tdrsim.tables.statements import TableFormat
 from tdrsim.traces.files import (
+    gw_instek_csv,
+    hantek_text,
     keysight_csv,
+    labelled_text,
     labview_lvm,
     lecroy_text,
+    owon_csv,
     rigol_csv,
     rohde_schwarz_csv,
     siglent_csv,
     tektronix_csv,
+    yokogawa_csv,
 )
-from tdrsim.traces.files.columns import Export, stated_interval, to_trace
-from tdrsim.traces.files.preamble import count, quantity
+from tdrsim.traces.files.columns import stated_interval
+from tdrsim.traces.files.preamble import common_quantity
 from tdrsim.traces.files.rohde_schwarz_bin import samples_of
 from tdrsim.traces.files.sheet import Sheet
 
-_DIALECTS = (rigol_csv, keysight_csv, siglent_csv, tektronix_csv, lecroy_text, rohde_schwarz_csv)
+# Their headers have lines that would pass for samples, so they find the table themselves.
+_READERS = (labview_lvm, gw_instek_csv, yokogawa_csv)
+_DIALECTS = (
+    rigol_csv,
+    keysight_csv,
+    siglent_csv,
+    tektronix_csv,
+    hantek_text,
+    owon_csv,
+    lecroy_text,
+    rohde_schwarz_csv,
+)
 _PEAK_DETECT = re.compile(
-    r"(mode|type|format)\W+(peak|min/max|env\b)|peak[ -]?detect\w* (acquisition|mode)",
+    r"(mode|type|format)\W+(peak|min/max|env(elope)?\b)|peak[ -]?detect\w* (acquisition|mode)",
     re.IGNORECASE,
 )
 
 
-def read(path: Path) -> Trace:
-    head = read_head(path)
-    if labview_lvm.recognises(head):
-        return labview_lvm.read(path, head)
+def read(path: Path, table_format: TableFormat) -> Trace:
+    head = read_head(path, table_format)
     if rohde_schwarz_csv.is_header(head):
         path = samples_of(path)
-        head = read_head(path)
-    sheet = Sheet(path, head)
+        head = read_head(path, table_format)
+    for reader in _READERS:
+        if reader.recognises(head):
+            trace: Trace = reader.read(path, head, table_format)
+            return trace
+    sheet = Sheet(path, head, table_format)
     export = next(filter(None, (dialect.describe(sheet) for dialect in _DIALECTS)), None)
-    export = export or _labelled(sheet)
-    export = replace(
-        export,
-        dt=export.dt or stated_interval(sheet.settings, quantity),
-        peak_detect=export.peak_detect or any(map(_PEAK_DETECT.search, sheet.preamble)),
+    export = export or labelled_text.describe(sheet)
+    return sheet.trace(
+        replace(
+            export,
+            dt=export.dt or stated_interval(sheet.settings, common_quantity),
+            peak_detect=export.peak_detect or any(map(_PEAK_DETECT.search, sheet.preamble)),
+        )
     )
-    return to_trace(path, export, sheet.table.line)
-
-
-def _labelled(sheet: Sheet) -> Export:
-    """PicoScope, Digilent, Moku and others need no more than their labels."""
-    layout = sheet.layout
-    if not any(layout.names) and layout.width > 2 * len(layout.numeric):
-        raise unsupported(sheet.path, "is mostly text, not a table of samples")
-    digilent = any("Digilent" in line for line in sheet.preamble[:1])
-    rows = count(sheet.settings, "samples") if digilent else 0
-    return Export("text", [sheet.column(index) for index in sheet.indices()], rows=rows)

@@ -39,6 +39,11 @@ def fit_times(times: Times, stated: float | None, place: Callable[[int], str]) -
         raise InputError(f"{place(int(usable.argmin()))} has no time. Correct or remove that row.")
     steps = np.diff(times)
     usual = float(np.median(steps))
+    if usual < 0:
+        raise InputError(
+            f"{place(0)}: the times fall from here on, so the order of the samples is in doubt. "
+            "Give one capture, evenly sampled, with rising times."
+        )
     length = _segment_length(steps)
     if length and (first := _even(times[:length], stated)) is not None:
         return TimeBase(first.dt, first.start, len(times) // length)

@@ -1,6 +1,7 @@
 """NPY, NPZ and MAT files, from people's scripts and from oscilloscopes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,16 @@ import numpy as np
 
 from tdrsim.arrays import numeric_arrays, read_variables
 from tdrsim.binary.refusals import library_errors
-from tdrsim.errors import InputError
+from tdrsim.errors import InputError, suggest
 from tdrsim.sampling.channel import Trace
 from tdrsim.traces.files import keysight_hdf5
-from tdrsim.traces.files.columns import Column, Export, stated_interval, to_trace
+from tdrsim.traces.files.columns import Column, Export, stated_interval, to_trace, volts_by_custom
 from tdrsim.traces.files.labels import plain_key, split_label
 
 _MOST_CHANNELS = 16
 
 
-def read(path: Path) -> Trace:
+def read(path: Path, time_column: bool | int | str | None = None) -> Trace:
     kind = path.suffix[1:].upper()
     variables = read_variables(path)
     structures = {name: value for name, value in variables.items() if isinstance(value, dict)}
@@ -38,9 +39,22 @@ def read(path: Path) -> Trace:
         if max(array.shape) == rows
         for column in _columns(path, "" if kind == "NPY" else name, array, settings)
     ]
+    if time_column is not None:
+        time = _chosen(path, columns, time_column)
+        columns = [replace(column, is_time=column is time) for column in columns]
     start = _number(settings.get("tstart", 0))
     export = Export(kind, columns, stated_interval(settings, _number), start)
     return to_trace(path, export, lambda row: f"{path}, sample {row + 1}")
+
+
+def _chosen(path: Path, columns: list[Column], key: bool | int | str) -> Column | None:
+    if key is False:
+        return None
+    numbered = {str(number): column for number, column in enumerate(columns, 1)}
+    choices = numbered | {column.name: column for column in columns if column.name}
+    if str(key) not in choices:
+        raise InputError(f"{path} has no column {key!r}. {suggest(str(key), list(choices))}")
+    return choices[str(key)]
 
 
 def _columns(path: Path, label: str, array: Any, settings: Mapping[str, Any]) -> list[Column]:
@@ -59,7 +73,7 @@ def _columns(path: Path, label: str, array: Any, settings: Mapping[str, Any]) ->
     elif label == "time":
         unit = settings.get("horizontalunits", "")
     elif label in ("volts", "voltage") or "tinterval" in settings:  # The latter is PicoScope.
-        unit = "V"
+        return [volts_by_custom(Column(name, unit, array))]
     return [Column(name, str(unit), array)]
 
 

@@ -46,3 +46,18 @@ def test_half_of_a_real_binary_file_is_refused(shared, tmp_path):
             path.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
             with pytest.raises(InputError, match=source.name):
                 read_trace(path)
+
+
+def test_exports_of_further_makers_give_their_right_values(shared, subtests):
+    folder = shared / "faults" / "files"
+    for name, case in json.loads((folder / "right.json").read_text(encoding="utf-8")).items():
+        if "channels" in case:
+            with subtests.test(name):
+                channels = read_trace(folder / name).channels
+                for one, right in zip(channels, case["channels"], strict=True):
+                    labels = (right["name"], right["unit"], right["samples"])
+                    assert (one.name, one.unit, len(one)) == labels
+                    assert_allclose(
+                        [one.dt, one.values.max(), *one.values[:3]],
+                        [right["dt"], right["max"], *right["first"]],
+                    )

@@ -5,7 +5,8 @@ VOLTS = [0.5, -0.25, 0.125, 1.5, -1.0, 0.75]
 
 def rows(form, comma=False):
     text = "".join(
-        form.format(i=i, t=(i - 2) * 2e-6, ms=(i - 2) * 2e-3, v=v, mv=1000 * v) + "\n"
+        form.format(i=i, t=(i - 2) * 2e-6, ms=(i - 2) * 2e-3, v=v, mv=1000 * v, code=round(80 * v))
+        + "\n"
         for i, v in enumerate(VOLTS)
     )
     return text.replace(".", ",") if comma else text
@@ -47,6 +48,29 @@ TEKTRONIX = (
     "Sample Interval,2.0e-06,2.0e-06\nRecord Length,6,6\nGating,0.0% to 100.0%,\n"
     "Vertical Units,V,mV\nVertical Scale,0.5,0.5\n,,\nLabel,,\nTIME,CH1,CH2\n"
 )
+
+YOKOGAWA = (
+    '"Header Size",15\n"Model Name","DLM2000"\n"Comment",""\n"BlockNumber",1,1\n'
+    '"TraceName","CH1     ","T       "\n"BlockSize",6,6\n"VUnit","V   ","mV  "\n'
+    '"SampleRate",500000.0,500000.0\n"HResolution",2.000000E-06,2.000000E-06\n'
+    '"HOffset",-4.000000E-06,-4.000000E-06\n"HUnit","s  ","s  "\n"DisplayBlockSize",6,6\n'
+    '"DisplayPointNo.",1,1\n"Date","2020/01/01","2020/01/01"\n"Time","01:02:03.4","01:02:03.4"\n\n'
+)
+HANTEK = "#timebase=200000000(ps)\n,#voltbase=500000({})\n#size=6\n"
+HANTEK_USB = "#CHANNEL:CH{}\n#CLOCK=20.0uS\n#SIZE=6\n#UNITS:V\n\n" + rows("{v:.4f}") + "\n"
+
+
+def gw_instek(*sources, version="1.0B"):
+    """At 312.5 mV a division, there are 80 codes to a volt."""
+    settings = (
+        "Memory Length,6,|Trigger Level,-12.0mV,|Source,{},|Vertical Units,V,|Label, ,|"
+        "Probe Ratio,1.000E+01,|Vertical Scale,3.125E-01,|Vertical Position,-2.500E-01,|"
+        "Horizontal Units,S,|Horizontal Position,2.000E-06,|Sampling Period,2.000E-06,|"
+        "Time,08-Apr-21 15:43:51,|Waveform Data,,"
+    )
+    lines = ("".join(map(line.format, sources)) for line in settings.split("|"))
+    return f"Format,{version},\n" + "\n".join(lines) + "\n"
+
 
 # The text, and the names of its channels.
 EXPORTS = {
@@ -124,6 +148,58 @@ EXPORTS = {
     "LabVIEW, one time": (lvm("One", LVM_HEADER, rows("{t:E}|{v:f}|{mv:f}"), ","), ["ai0", "ai1"]),
     "LabVIEW, no times": (lvm("No", LVM_HEADER, rows("|{v:f}|{mv:f}"), comma=True), ["ai0", "ai1"]),
     "LabVIEW, all times": (lvm("Multi", LVM_MULTI, rows("{t:E}|{v}|{t:E}|{v}")), ["ai0", "ai1"]),
+    "Rigol, no index": (
+        "CH1,CH2,Start,Increment,\nVolt,Volt,-4.0e-06,2.0e-06\n" + rows("{v:.2e},{v:.2e},"),
+        ["CH1", "CH2"],
+    ),
+    "Rigol, no index, one channel": (
+        "CH3,Start,Increment,\nVolt,-4.0e-06,2.0e-06\n" + rows("{v:.2e},"),
+        ["CH3"],
+    ),
+    "Rigol, with a digital pod": (
+        "X,CH1,D7-D0,Start,Increment,\nSequence,Volt,,-4.0e-06,2.0e-06\n" + rows("{i},{v},0x0A,"),
+        ["CH1"],
+    ),
+    "Siglent SDS1000CML": (
+        "Record Length,6,,Source,CH1,CH2\n"
+        "Sample Interval,CH1:0.000002 CH2:0.000002,,Second,Volt,Volt\n"
+        + "".join(
+            f"{start},,{row}\n"
+            for start, row in zip(
+                ["Vertical Unit,CH1:V CH2:V", "Horizontal Scale,0.00001", *[","] * 4],
+                rows("{t:.11f},{v:.5f},{v:.5f}").splitlines(),
+                strict=True,
+            )
+        ),
+        ["CH1", "CH2"],
+    ),
+    "GW Instek, fast": (gw_instek("CH2") + rows("{code},"), ["CH2"]),
+    "GW Instek, two fast": (gw_instek("CH1", "CH2") + rows("{code}, ,{code}, ,"), ["CH1", "CH2"]),
+    "GW Instek, detail": (gw_instek("CH2") + rows("{t:e},{v:.2e},") + "Null,\n" * 9, ["CH2"]),
+    "GW Instek, two in detail": (gw_instek("CH1", "CH4") + rows("{t:e},{v}," * 2), ["CH1", "CH4"]),
+    "Yokogawa": (YOKOGAWA + rows("  {t:.5E},  {v:.3E},  {mv:.3E},"), ["CH1", "T"]),
+    "Yokogawa, values only": (YOKOGAWA + rows("          ,  {v:.3E},  {mv:.3E},"), ["CH1", "T"]),
+    "Hantek": (HANTEK.format("uV") + rows("{t:.5E},{mv:.3f}"), ["1"]),
+    "Hantek, one line": (
+        "#timebase=40000000(ps),#voltbase=1000000(uV)\n\n" + rows("{t:.5E},{mv:.3f}"),
+        ["1"],
+    ),
+    "Hantek, unlabelled volts": (HANTEK.format("mv/100") + rows("{t:.5E},{v:.3f}"), ["1"]),
+    "Hantek, unlabelled millivolts": (HANTEK.format("mv/100") + rows("{t:.5E},{mv:.3f}"), ["1"]),
+    "Owon VDS": (
+        "#,Time(ms),CH1(mV)\n"
+        + "".join(f"{i},{(2 - i) * 2e-3:.7f},{1000 * v:.2f}\n" for i, v in enumerate(VOLTS)),
+        ["CH1"],
+    ),
+    "Owon HDS, no times": (
+        "Channel\t\t\t  :,CH1\nFrequency\t\t\t  :,F=1.498kHz\nProbe attenuation\t  :,1X\n"
+        "Voltage per ADC value:,20.00mV\nTime interval\t\t  :,2.00uS\n\nindex,CH1_Voltage(mV)\n"
+        + rows("{i},{mv:.2f}"),
+        ["CH1_Voltage"],
+    ),
+    "OpenHantek": ('"t / s","CH1 / V"\n' + rows("{t},{v}"), ["CH1"]),
+    "a unit for the times": ("Time unit: ms\ntime,u (V)\n" + rows("{ms},{v}"), ["u"]),
+    "a unit beside the rate, no times": ("Sample rate,500,kHz\n\nu (V)\n" + rows("{v}"), ["u"]),
     "labelled": ("n,t/ms,out_mV\n" + rows("{i},{ms},{mv}"), ["out"]),
     "a rate in a comment": ("# sample rate = 500 kHz\nu (V)\n" + rows("{v}"), ["u"]),
 }
