@@ -26,7 +26,8 @@ class Tektronix(ScopeDriver[ScopeProfile]):
         # Acquisition and channel settings are from the command reference in tm_devices.
         settings = [Setting("ACQ:STATE 0"), setting("ACQ:MOD", "SAM")]
         # FastFrame waits for many triggers, and FastAcq keeps a picture in place of samples.
-        settings += [setting("HOR:FAST:STATE", False), setting("FASTA:STATE", False)]
+        fast_acquisition = "FASTA:STATE" if self.family == "tektronix-dpo" else "ACQ:FASTA:STATE"
+        settings += [setting("HOR:FAST:STATE", False), setting(fast_acquisition, False)]
         settings += self.channel_switches("SEL:CH{}")
         for channel in self.active:
             settings.append(setting(f"CH{channel}:COUP", "DC"))
