@@ -58,7 +58,9 @@ def _columns(sheet: Sheet, at: int, settings: Settings, version: str) -> list[Co
         raise unsupported(sheet.path, "holds a spectrum, not samples in time")
     if at not in sheet.layout.numeric:
         raise damaged(sheet.path, f"it has settings for {name!r}, but no samples below them")
-    if at + 1 in sheet.layout.numeric:
+    # Older firmware states no mode.
+    detail = first(settings, "mode").lower() == "detail" and at + 1 < sheet.layout.width
+    if detail or at + 1 in sheet.layout.numeric:
         return [sheet.time(at), sheet.channel(at + 1, name, unit)]
     column = sheet.channel(at, name, "")
     scale = quantity(settings.get("verticalscale", [""]), "V")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tdrsim.binary.refusals import damaged, unsupported
-from tdrsim.traces.files.columns import Column, Export
+from tdrsim.traces.files.columns import Column, Export, rises
 from tdrsim.traces.files.preamble import LONGEST_PREAMBLE
 from tdrsim.traces.files.sheet import Sheet
 
@@ -24,7 +24,7 @@ def describe(sheet: Sheet) -> Export | None:
     if "#timebase=" not in header:
         return None
     base, size = _BASE.search(header), _SIZE.search(header)
-    if base is None or len(indices := sheet.indices()) != 2:
+    if base is None or len(indices := sheet.indices()) != 2 or not rises(sheet.time(indices[0])):
         raise unsupported(sheet.path, "is from a Hantek scope, but is not one analogue channel")
     column = sheet.channel(indices[1], "", "")
     unit = "mV" if base[2] == "uV" else _unit_by_span(column, int(base[1]) * 1e-6)

@@ -5,7 +5,7 @@ import re
 from tdrsim.binary.refusals import unsupported
 from tdrsim.tables.cells import COMMENT, Cells, split
 from tdrsim.traces.files.columns import Export
-from tdrsim.traces.files.labels import base_unit, names_axis, split_label
+from tdrsim.traces.files.labels import base_unit, names_time, split_label
 from tdrsim.traces.files.preamble import count, first
 from tdrsim.traces.files.sheet import Sheet
 
@@ -48,11 +48,12 @@ def _names_columns(sheet: Sheet) -> bool:
     labels = [split_label(cell) for cell in cells]
     if any(map(_CLOCK.search, cells)):
         return False
-    if not cells or any(layout.units) or any(names_axis(name) for name, _ in labels):
+    if not cells or any(layout.units):
         return True
+    timed = any(names_time(name) for name, _ in labels)
     if any(map(_VALUE.search, cells)):
-        return False
-    if any(unit or re.match(_CHANNEL, name, re.IGNORECASE) for name, unit in labels):
+        return timed and _stands_alone(sheet, cells)
+    if timed or any(unit or re.match(_CHANNEL, name, re.IGNORECASE) for name, unit in labels):
         return True
     return _stands_alone(sheet, cells)
 
@@ -63,6 +64,8 @@ def _stands_alone(sheet: Sheet, names: Cells) -> bool:
     rows = [list(filter(None, split(line, sheet.layout.separator))) for line in lines]
     while rows and set("".join(rows[-1])) <= set("-="):
         rows.pop()
+    if len(names) == 1 and len(lines) > 1:
+        return not re.search(r"[,;:=\t].*\w", lines[-2])
     if names not in rows:  # It is a comment, or its names have spaces in them.
         return True
     return rows[-1] == names and not (len(rows) > 1 and len(rows[-2]) == len(names) > 1)

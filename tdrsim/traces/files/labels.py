@@ -23,8 +23,8 @@ _TIME = re.compile(
     r"|zeit|temps|tiempo|tempo|tijd|tid|aika|czas|čas|время|时间|時間|시간"
 )
 _COUNT = re.compile(r"index|i|n|nr|no|number|row|points?|samples?(index|number|no)?|sequence")
-_ACROSS = re.compile(r"x(axis|values?)?")
-_BRACKETED = re.compile(r"(.*?)[\s_]*[(\[]\s*([^()\[\]]*?)\s*[)\]]")
+_ACROSS = re.compile(r"x(axis|values?)?|.*time.*")
+_BRACKETED = re.compile(r"(.*?)[\s_]*[(\[\uff08]\s*([^()\[\]]*?)\s*[)\]\uff09]")
 # The A of "Channel A" is no unit.
 _JOINED = re.compile(r"(.*?)\s*(?:\bin |/|[ _](?![aAwW]$)|(?<=^CH\d)|(?<=^[tT]ime))\s*([^\s_/]+)")
 

@@ -12,8 +12,8 @@ _UNIT = re.compile(r'"?Units?:\((\w+)\)')
 
 def describe(sheet: Sheet) -> Export | None:
     lines = [line for line in sheet.preamble if line.strip()]
-    if lines and re.match(r'"?#\W+Time\(\w+\)\W+CH\d\(', lines[-1]):
-        _, time, *channels = map(sheet.column, sheet.indices())
+    if lines and re.match(r'"?#\W+Time\(\w+\)\W+CH\d\(', lines[-1]) and sheet.layout.width > 2:
+        time, *channels = map(sheet.column, range(1, sheet.layout.width))
         # Its rows are in order, but their times count down.
         time = time if rises(time) else replace(time, values=-time.values)
         return Export("Owon CSV", [time, *channels])

@@ -31,7 +31,8 @@ def read(path: Path, head: Head, table_format: TableFormat) -> Trace:
     sheet = Sheet(path, head, replace(table_format, separator=mark, header=False), end)
     rows = filter(None, (split(line, mark) for line in lines[:end]))
     settings = {plain_key(key): cells for key, *cells in rows}
-    names, indices = settings.get("tracename", []), sheet.indices()
+    traces = sum(cell.isdecimal() for cell in settings.get("blocksize", []))
+    names, indices = settings.get("tracename", [])[: traces or None], sheet.indices()
     if len(indices) - len(names) not in (0, 1):
         raise damaged(path, f"it has {len(indices)} columns for {len(names)} trace(s)")
     across = first(settings, "hunit") or "s"

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from openpyxl import Workbook
 
 from tdrsim import InputError
 from tdrsim.tables.statements import TableFormat
@@ -23,6 +24,9 @@ SETTINGS = [
     "#base=200(ps),#range=1000(uV)",
     "Length,1000 points",
     "Unit,mV",
+    "Samples,40",
+    "Time,0.5 ms",
+    "Time base,2 us",
 ]
 
 
@@ -33,7 +37,9 @@ def test_a_last_setting_gives_no_name_unit_or_time_base(read, last):
     assert_allclose(channel.values, np.multiply(VOLTS, 1000))
 
 
-@pytest.mark.parametrize("last", ["Vertical scale 500 mV", "#range=1000(uV)", "Offset: 2 (V)"])
+@pytest.mark.parametrize(
+    "last", ["Vertical scale 500 mV", "#range=1000(uV)", "Offset: 2 (V)", "Firmware,V1\nData"]
+)
 def test_a_setting_above_one_column_is_not_its_label(read, last):
     (channel,) = read(f"{last}\n" + rows("{code}")).channels
     assert (channel.name, channel.unit, channel.gain) == ("1", "", 1)
@@ -91,6 +97,16 @@ def test_a_stated_layout_is_obeyed(read):
         read(isf(), table_format=stated)
 
 
+def test_a_workbook_is_read_as_its_text_would_be(tmp_path):
+    book = Workbook()
+    for row in [("Time (ms)", "CH1 (V)"), *zip(RAMP, VOLTS, strict=True)]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    (channel,) = read_trace(tmp_path / "a.xlsx").channels
+    assert (channel.name, channel.unit) == ("CH1", "V")
+    assert_allclose([channel.dt, *channel.values], [2e-6, *VOLTS])
+
+
 def test_an_array_takes_a_stated_time_column(tmp_path):
     np.save(tmp_path / "a.npy", np.column_stack([RAMP, np.arange(6) * 2e-6]))
     (channel,) = read_trace(tmp_path / "a.npy", table_format=TableFormat(time_column=2)).channels
@@ -138,6 +154,13 @@ def test_a_usb_scope_that_states_no_interval_gives_volts_alone(read, text, names
 def test_a_lost_last_row_is_noticed(read, dialect):
     with pytest.raises(InputError, match="promises 6 rows"):
         read("".join(EXPORTS[dialect][0].splitlines(keepends=True)[:-1]))
+
+
+def test_a_gw_instek_record_that_is_mostly_null_keeps_its_times_apart(read):
+    header = made.gw_instek("CH1").replace("Waveform", "Mode,Detail,\nWaveform")
+    unfilled = "".join(f"{2e-6 * at:e},Null,\n" for at in range(4, 40))
+    (channel,) = read(header + rows("{t:e},{v},") + unfilled).channels
+    assert_allclose([channel.dt, *channel.values], [2e-6, *VOLTS])
 
 
 def test_falling_times_are_refused_as_such(read):
