@@ -1,8 +1,9 @@
 """Commands for a real device: waveform, replay and import."""
 
 import re
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -20,8 +21,20 @@ from tdrsim.cli.options import (
 )
 from tdrsim.cli.printing import print_json, print_recording, print_summary
 from tdrsim.errors import InputError
+from tdrsim.tables.statements import TableFormat
 
 PerSequence = Annotated[bool, Option("--per-sequence", help="One file for each sequence.")]
+
+
+def _layout(metavar: str, purpose: str) -> Any:
+    return Option(metavar=metavar, help=purpose, rich_help_panel="A table's layout, if unclear")
+
+
+Separator = Annotated[str | None, _layout("MARK", 'Between cells: ";", tab, space and so on.')]
+Decimal = Annotated[str | None, _layout("MARK", 'The decimal mark: "." or ",".')]
+Header = Annotated[str | None, _layout("LINE", "The line of names, counted from 1, or none.")]
+TimeColumn = Annotated[str | None, _layout("COLUMN", "The times, by name or number, or none.")]
+Sheet = Annotated[str | None, _layout("NAME", "Of an XLSX workbook.")]
 
 
 def _columns(purpose: str) -> Any:
@@ -61,9 +74,9 @@ def replay(
         list[Path] | None,
         Argument(metavar="TRACE...", help="Scope files, or a recording. By default, EXP's own."),
     ] = None,
-    channel: Annotated[str | None, Option(help="The reservoir's, by name or number.")] = None,
+    channel: Annotated[list[str] | None, Option(help="The reservoir's, by name or number.")] = None,
     drive_channel: Annotated[
-        str | None, Option(help="A copy of the drive, to fix the clock.")
+        list[str] | None, Option(help="A copy of the drive, to fix the clock.")
     ] = None,
     sample_rate: Annotated[str | None, Option(help="For a file with no time base.")] = None,
     window: Annotated[
@@ -75,6 +88,11 @@ def replay(
     start_sample: Annotated[float | None, Option(help="The same as a sample, from 0.")] = None,
     period: Annotated[str | None, Option(help="With a start: the time of one input step.")] = None,
     period_samples: Annotated[float | None, Option(help="The same in samples.")] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    time_column: TimeColumn = None,
+    sheet: Sheet = None,
     overrides: Overrides = None,
     figure: FigureFile = None,
     force: Force = False,
@@ -95,8 +113,9 @@ def replay(
         output,
         per_sequence=per_sequence,
         force=force,
-        channel=channel,
-        drive_channel=drive_channel,
+        table_format=TableFormat(separator, decimal, header, time_column, sheet),
+        channel=_one_channel("--channel", channel),
+        drive_channel=_one_channel("--drive-channel", drive_channel),
         sample_rate=quantity("--sample-rate", sample_rate, "Sa/s"),
         rows=_row_range(rows),
         start=quantity("--start", start, "s"),
@@ -107,6 +126,15 @@ def replay(
     if figure:
         report.save_figure(report.trace_figure(output), figure, force=force)
     print_recording(output, as_json)
+
+
+def _one_channel(option: str, given: list[str] | None) -> str | None:
+    if given and len(set(given)) > 1:
+        raise InputError(
+            f"{option} names {' and '.join(given)}, but a replay takes one. "
+            "Replay each channel into a recording of its own."
+        )
+    return given[0] if given else None
 
 
 def _matching(paths: list[Path]) -> list[Path]:
@@ -139,7 +167,7 @@ def _row_range(text: str | None) -> tuple[int, int] | None:
 
 
 def import_states(
-    table: Annotated[Path, Argument(help="A text table, or an NPY, NPZ or MAT file.")],
+    table: Annotated[Path, Argument(help="A text table, or an XLSX, NPY, NPZ or MAT file.")],
     output: Output,
     inputs: Annotated[
         list[str] | None, _columns("The input: a name, number, 2-5 or pattern.")
@@ -147,6 +175,9 @@ def import_states(
     states: Annotated[list[str] | None, _columns("The states. By default, the rest.")] = None,
     targets: Annotated[list[str] | None, _columns("The targets, if there are any.")] = None,
     exclude: Annotated[list[str] | None, _columns("Not a state, though it matches.")] = None,
+    target_kind: Annotated[
+        str | None, Option(metavar="KIND", help="The targets are values, symbols or classes.")
+    ] = None,
     horizon: Annotated[int, Option(help="Rows by which the target is ahead.")] = 0,
     washout: Annotated[int | None, Option(help="Rows to leave unused.")] = None,
     train: Annotated[int | None, Option(help="Rows to train on.")] = None,
@@ -154,11 +185,18 @@ def import_states(
     experiment: Annotated[
         Path | None, Option(help="Take inputs, targets and split from it.")
     ] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    time_column: TimeColumn = None,
+    sheet: Sheet = None,
     unit: Annotated[str, Option(help="The states' unit.")] = "unknown",
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a recording of states that are already cut."""
+    from tdrsim.recording.contents import TargetKind
+    from tdrsim.recording.reader import Recording
     from tdrsim.running.importing import import_states
 
     import_states(
@@ -168,12 +206,17 @@ def import_states(
         states=states or (),
         targets=targets or (),
         exclude=exclude or (),
+        target_kind=cast(TargetKind | None, target_kind and target_kind.lower()),
         horizon=horizon,
         washout=washout,
         train=train,
         test=test,
         experiment=experiment,
+        table_format=TableFormat(separator, decimal, header, time_column, sheet),
         unit=unit,
         force=force,
     )
     print_recording(output, as_json)
+    with Recording(output) as recording:
+        for note in recording.provenance["import"].get("left_out", ()):
+            print(f"Left out: {note}.", file=sys.stderr)

@@ -3,12 +3,35 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic import StrictBool, model_validator
 
-from tdrsim.arrays import Columns, Key, open_columns
+from tdrsim.arrays import Columns, Key, open_columns, select_targets
 from tdrsim.checks import Floats
+from tdrsim.settings import Settings
+from tdrsim.tables.statements import UNSTATED, TableFormat
+
+
+class TableSettings(Settings):
+    """The keys that state how a file's table is laid out."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: StrictBool | int | str | None = None
+    time_column: StrictBool | int | str | None = None
+    sheet: str | None = None
+
+    @property
+    def table_format(self) -> TableFormat:
+        return TableFormat(self.separator, self.decimal, self.header, self.time_column, self.sheet)
+
+    @model_validator(mode="after")
+    def _check_format(self) -> Self:
+        _ = self.table_format
+        return self
 
 
 class NamedArrays:
@@ -55,12 +78,44 @@ class NamedArrays:
         return self.used[role]
 
     def columns(
-        self, role: str, file: str, keys: Sequence[Key] | None, width: int | None = None
+        self,
+        role: str,
+        file: str,
+        keys: Sequence[Key] | None,
+        width: int | None = None,
+        *,
+        rows: int | None = None,
+        table_format: TableFormat = UNSTATED,
     ) -> Floats:
-        def read(path: Path) -> dict[str, Floats]:
-            if file not in self._open:
-                self._open[file] = open_columns(path, width)
-            return {"values": self._open[file].select(keys)}
+        """``width`` and ``rows`` are the shape to expect, where it is known."""
+        return self._selection(
+            role, file, keys, table_format, width, lambda columns: columns.select(keys, rows)
+        )
 
-        values: Floats = self.load(role, file, keys, read)["values"]
+    def targets(
+        self, role: str, file: str, keys: Sequence[Key], table_format: TableFormat
+    ) -> NDArray[Any]:
+        """Columns of numbers, or one of words."""
+        return self._selection(
+            role, file, keys, table_format, None, lambda columns: select_targets(columns, keys)
+        )
+
+    def _selection(
+        self,
+        role: str,
+        file: str,
+        keys: Sequence[Key] | None,
+        table_format: TableFormat,
+        width: int | None,
+        select: Callable[[Columns], NDArray[Any]],
+    ) -> NDArray[Any]:
+        def read(path: Path) -> dict[str, NDArray[Any]]:
+            # The format goes in as text, since header = true is not header = 1.
+            source = repr((file, table_format))
+            if source not in self._open:
+                self._open[source] = open_columns(path, width, table_format)
+            return {"values": select(self._open[source])}
+
+        detail = [keys, table_format.stated] if table_format.stated else keys
+        values: NDArray[Any] = self.load(role, file, detail, read)["values"]
         return values

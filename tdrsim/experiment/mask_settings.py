@@ -1,12 +1,13 @@
 """The `[mask]` table, one class for each kind."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from tdrsim.errors import InputError
-from tdrsim.experiment.files import NamedArrays
+from tdrsim.experiment.files import NamedArrays, TableSettings
 from tdrsim.experiment.task_settings import Keys
 from tdrsim.masking.mask import MAXIMUM_LAG, Mask, mask_columns, random_bias
 from tdrsim.masking.slots import DEFAULT_WINDOW, as_window
@@ -60,7 +61,7 @@ class MaximumLength(MaskSettings):
         return Mask.maximum_length(self.nodes, **self._options(seed, channels))
 
 
-class FromFile(MaskSettings):
+class FromFile(TableSettings, MaskSettings):
     file: str
     columns: Keys | None = None
     bias_column: str | int | None = None
@@ -71,9 +72,8 @@ class FromFile(MaskSettings):
             raise InputError(
                 "With mask.bias_column, name mask.columns too and leave out mask.bias."
             )
-        weights = arrays.columns(
-            "mask", self.file, self.columns, None if self.columns else len(columns)
-        )
+        read = partial(arrays.columns, rows=self.nodes, table_format=self.table_format)
+        weights = read("mask", self.file, self.columns, None if self.columns else len(columns))
         if weights.shape[1] != len(columns) and len(weights) == len(columns):
             weights = weights.T
         if weights.shape[1] != len(columns):
@@ -81,14 +81,6 @@ class FromFile(MaskSettings):
                 f"{self.file} has {weights.shape[1]} column(s), but {channels} input channel(s) at "
                 f"{len(self.lags)} lag(s) need {len(columns)}. Name them in mask.columns."
             )
-        if weights.shape[1] == 1 and weights[0] == 0 and (weights[1:] % 1).all():
-            # pandas heads a lone column with 0.
-            if self.nodes is None:
-                raise InputError(
-                    f"{self.file} begins with 0, which may be a weight or a header. Give "
-                    f"mask.nodes: {len(weights)} or {len(weights) - 1}."
-                )
-            weights = weights[int(self.nodes == len(weights) - 1) :]
         if self.nodes not in (None, len(weights)):
             raise InputError(
                 f"mask.nodes = {self.nodes}, but {self.file} holds {len(weights)} nodes. "
@@ -96,7 +88,7 @@ class FromFile(MaskSettings):
             )
         if self.bias_column is None:
             return Mask(weights, random_bias(len(weights), self.bias, seed), columns)
-        return Mask(weights, arrays.columns("mask_bias", self.file, [self.bias_column]), columns)
+        return Mask(weights, read("mask_bias", self.file, [self.bias_column]), columns)
 
 
 class Given(MaskSettings):

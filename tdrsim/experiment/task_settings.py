@@ -1,6 +1,7 @@
 """The `[task]` table, one class for each kind."""
 
 from abc import abstractmethod
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -9,10 +10,11 @@ from pydantic import Field, model_validator
 from tdrsim import tasks
 from tdrsim.arrays import Key
 from tdrsim.errors import InputError
-from tdrsim.experiment.files import NamedArrays
-from tdrsim.recording.contents import Task
+from tdrsim.experiment.files import NamedArrays, TableSettings
+from tdrsim.recording.contents import TargetKind, Task
 from tdrsim.settings import Count, Listed, Number, Settings, Whole, Word
 from tdrsim.tasks.dividing import LEAST_TEST, LEAST_TRAIN, FixedScaling, Scaling
+from tdrsim.tasks.labels import with_targets
 from tdrsim.tasks.narma import usual_coefficients
 from tdrsim.tasks.sequence_files import LabelledSequences
 
@@ -27,6 +29,17 @@ class TaskSettings(Settings):
     scaling: Annotated[Scaling, Word] = "none"
     input_offset: Annotated[tuple[Number, ...], Listed] | None = None
     input_scale: Annotated[tuple[Number, ...], Listed] | None = None
+
+    @model_validator(mode="after")
+    def _whole_scaling(self) -> Self:
+        lacks_offset = self.input_scale and not self.input_offset and self.scaling != "none"
+        lacks_scale = self.input_offset and not self.input_scale and self.scaling == "standardised"
+        if lacks_offset or lacks_scale:
+            raise InputError(
+                f'input_offset and input_scale take the place of scaling = "{self.scaling}", and '
+                'one of them is missing. Give both, or set scaling = "none".'
+            )
+        return self
 
     @property
     def chosen_scaling(self) -> Scaling | FixedScaling:
@@ -158,12 +171,13 @@ class SantaFe(SeriesSettings):
         return tasks.santa_fe(horizon=self.horizon)
 
 
-class UserTable(SeriesSettings):
+class UserTable(TableSettings, SeriesSettings):
     file: str
     inputs: Keys | None = None
     targets: Keys | None = None
     series: Keys | None = None
     horizon: Whole | None = None
+    target_kind: Annotated[TargetKind, Word] | None = None
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -171,6 +185,8 @@ class UserTable(SeriesSettings):
             raise InputError("Give either series, or inputs and targets.")
         if self.targets and not self.inputs:
             raise InputError("There are targets but no inputs. Name the input columns.")
+        if self.target_kind not in (None, "values") and not self.targets:
+            raise InputError(f"There are no targets to be {self.target_kind}. Name their column.")
         if self.horizon == 0 and not self.inputs:
             raise InputError("With horizon = 0 the series is its own target. Give 1 or more.")
         return self
@@ -180,15 +196,16 @@ class UserTable(SeriesSettings):
         return (0 if self.inputs else 1) if self.horizon is None else self.horizon
 
     def undivided(self, seed: int, arrays: NamedArrays) -> Task:
+        read = partial(arrays.columns, table_format=self.table_format)
         if self.inputs:
-            inputs = arrays.columns("task_inputs", self.file, self.inputs)
+            inputs = read("task_inputs", self.file, self.inputs)
             if not self.targets and self.horizon:
                 return tasks.predict_ahead(inputs, self.horizon, name=self.file)
             if not self.targets:
                 return tasks.from_arrays(inputs, name=self.file)
-            targets = arrays.columns("task_targets", self.file, self.targets)
-            return tasks.predict_ahead(inputs, self._horizon, targets, name=self.file)
-        series = arrays.columns("task_series", self.file, self.series)
+            targets = arrays.targets("task_targets", self.file, self.targets, self.table_format)
+            return with_targets(inputs, targets, self.target_kind, self._horizon, self.file)
+        series = read("task_series", self.file, self.series)
         if series.shape[1] > 1 and not self.series:
             raise InputError(
                 f"{self.file} has {series.shape[1]} columns of numbers. Name the ones to use in "
@@ -219,7 +236,7 @@ class JapaneseVowels(SequenceSettings):
         return tasks.japanese_vowels(**self._options(seed))
 
 
-class UserSequences(SequenceSettings):
+class UserSequences(TableSettings, SequenceSettings):
     file: str
     sequences: str | None = None
     labels: str | None = None
@@ -236,9 +253,10 @@ class UserSequences(SequenceSettings):
         layout["names"] = self.model_dump(include=roles, exclude_none=True)
 
         def read(path: Path) -> dict[str, Any]:
-            return vars(tasks.read_sequences(path, **layout))
+            return vars(tasks.read_sequences(path, **layout, table_format=self.table_format))
 
-        stored = dict(arrays.load("task_sequences", self.file, layout, read))
+        detail = layout | self.table_format.stated
+        stored = dict(arrays.load("task_sequences", self.file, detail, read))
         del stored["origin"]
         return tasks.from_sequences(
             **LabelledSequences(**stored).as_arguments(),

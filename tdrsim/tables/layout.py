@@ -1,42 +1,26 @@
 """Finding a table's separator, decimal mark, header and first row from its first lines."""
 
-import csv
-import math
 import re
 import statistics
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from tdrsim.errors import InputError
-
-SPACES = " "
-COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//)")
+from tdrsim.tables.cells import COMMENT, Cells, fields, is_missing, is_number, is_value, split
+from tdrsim.tables.statements import SPACES, TableFormat
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
-# Thousands are taken for that only where they cannot be decimals.
-_THOUSANDS = {
-    ".": r"[-+−]?\d{1,3}(?:(?:,\d{3})+\.\d*|(?:['\xa0\u202f]\d{3})+(?:\.\d*)?)",
-    ",": r"[-+−]?\d{1,3}(?:(?:\.\d{3})+,\d*|(?:['\xa0\u202f]\d{3})+(?:,\d*)?)",
-}
-_NUMBER = {
-    mark: re.compile(rf"[-+−]?(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][-+−]?\d+)?|{_THOUSANDS[mark]}")
-    for mark in ".,"
-}
-_MISSING = re.compile(
-    r"|[-+]?(nan|inf|infinity|∞)|na|n/a|null|none|#[A-Z/0]+[!?]?|-+", re.IGNORECASE
-)
 _UNIT = re.compile(
     r"[(\[].*[)\]]|-|%|a\.?u\.?|dB[mV]?|[fpnuµμmkMG]?(s|V|A|W|Hz)"
     r"|(milli|micro|nano)?(second|volt|ampere|watt)s?|hertz",
     re.IGNORECASE,
 )
-_INFINITE = re.compile(r"[-+−]?(inf|infinity|∞)", re.IGNORECASE)
 _WORD = re.compile(r"(?!nan|inf)(?<![a-z])[a-z]{2}", re.IGNORECASE)
+_NAME = re.compile(r"(?<![\d.])[^\W\d]")
 _DIGIT = re.compile(r"\d")
 _SAMPLED_ROWS = 200
-
-Cells = list[str]
+_REMEDY = "Give a table with one row a line, and check its separator and decimal mark."
 
 
 @dataclass(frozen=True)
@@ -55,50 +39,46 @@ class Layout:
     """The lines before the data that are not blank, split into cells."""
     margin: tuple[int, ...]
     """Unnamed columns that hold notes beside the first rows, and nothing further down."""
+    may_be_header: bool
+    """Whether the first row could as well be names, such as the 0, 1, 2 that pandas writes."""
 
 
-def split(line: str, separator: str) -> Cells:
-    """A line's cells, without the empty ones at its end."""
-    if separator == SPACES:
-        line = line.replace("\t", " ").strip()
-    try:
-        raw = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:  # A cell of more than 128 kB.
-        return []
-    cells = [cell.strip() for cell in raw]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def is_number(cell: str, decimal: str) -> bool:
-    return _NUMBER[decimal].fullmatch(cell) is not None
-
-
-def to_number(cell: str, decimal: str) -> float:
-    """NaN, if it is not a number."""
-    cell = cell.strip()
-    if not _is_value(cell, decimal):
-        return math.nan
-    grouping = "." if decimal == "," else ","
-    plain = re.sub(f"[{grouping}'\xa0\u202f]", "", cell)
-    return float(plain.replace(",", ".").replace("−", "-").replace("∞", "inf"))
-
-
-def find_layout(path: Path, lines: list[str], width: int | None = None, skip: int = 0) -> Layout:
+def find_layout(
+    path: Path, lines: list[str], stated: TableFormat, width: int | None = None, skip: int = 0
+) -> Layout:
     """``width``, the number of columns if the caller knows it, settles what "1,5" is.
 
     The first ``skip`` lines are no part of the table.
     """
     lines = [""] * skip + lines[skip:]
-    sample = _sample(lines)
-    separator, decimal = _dialect(path, sample)
-    layout = _layout(lines, sample, separator, decimal)
+    header = _header_line(path, lines, stated.header)
+    sample = _sample(lines[header or 0 :])
+    separator, decimal = _dialect(path, sample, stated)
+    layout = _layout(lines, sample, separator, decimal, header)
     if not layout.numeric:
-        raise InputError(f"{path} holds no column of numbers. Give a table with one row a line.")
-    if layout.separator == "," and _may_be_decimal_commas(lines[layout.first_row :]):
-        return _settle_commas(path, lines, sample, layout, width)
+        raise InputError(f"{path} holds no column of numbers. {_REMEDY}")
+    unstated = stated.separator is None and stated.decimal is None
+    if unstated and separator == "," and _may_be_decimal_commas(lines[layout.first_row :]):
+        return _settle_commas(
+            path, lines, _layout(lines, sample, SPACES, ",", header), layout, width
+        )
     return layout
+
+
+def _header_line(path: Path, lines: list[str], stated: bool | int | str | None) -> int | None:
+    """Counted from 1. It is 0 if there is no header, and None if that is not stated."""
+    if stated is True:
+        filled = (re.search(r"[^\s,;|]", line) and not COMMENT.match(line) for line in lines)
+        number = next((number for number, found in enumerate(filled, 1) if found), 1)
+        if any(map(COMMENT.match, lines[: number - 1])) and not _NAME.search(lines[number - 1]):
+            raise InputError(
+                f"The header of {path} may be line {number}, or a comment above it. "
+                "Give header as the number of its line."
+            )
+        return number
+    if stated and (int(stated) > len(lines) or not lines[int(stated) - 1].strip()):
+        raise InputError(f"header is {stated}, but {path} has no text in that line. Count from 1.")
+    return None if stated is None else int(stated)
 
 
 def _sample(lines: list[str]) -> list[str]:
@@ -111,32 +91,40 @@ def _sample(lines: list[str]) -> list[str]:
     return later[: _SAMPLED_ROWS if later and len(later[0]) < 500 else 9]
 
 
-def _dialect(path: Path, sample: list[str]) -> tuple[str, str]:
+def _dialect(path: Path, sample: list[str], stated: TableFormat) -> tuple[str, str]:
     """The first separator that leaves nothing but numbers, or else the first that leaves any."""
     partly = []
-    for separator in _SEPARATORS:
-        if separator != SPACES and 2 * sum(separator in line for line in sample) < len(sample):
-            continue
+    separators = [
+        mark
+        for mark in _SEPARATORS
+        if mark == SPACES or 2 * sum(mark in line for line in sample) >= len(sample)
+    ]
+    if stated.decimal == "," and not any('"' in line for line in sample):
+        separators = [mark for mark in separators if mark != ","]
+    for separator in stated.separator or separators:
         cells = [cell for line in sample for cell in split(line, separator)]
-        cells = [cell for cell in cells if not _MISSING.fullmatch(cell)]
-        counts = {mark: sum(is_number(cell, mark) for cell in cells) for mark in ".,"}
+        cells = [cell for cell in cells if not is_missing(cell)]
+        marks = stated.decimal or ".,"
+        counts = {mark: sum(is_number(cell, mark) for cell in cells) for mark in marks}
         decimal = max(counts, key=lambda mark: counts[mark])
         if cells and counts[decimal] >= 0.9 * len(cells):
             return separator, decimal
         if counts[decimal]:
             partly.append((separator, decimal))
     if not partly:
-        raise InputError(f"{path} holds no rows of numbers. Give a table with one row a line.")
+        raise InputError(f"{path} holds no rows of numbers. {_REMEDY}")
     return partly[0]
 
 
-def _layout(lines: list[str], sample: list[str], separator: str, decimal: str) -> Layout:
+def _layout(
+    lines: list[str], sample: list[str], separator: str, decimal: str, header: int | None
+) -> Layout:
     rows = [split(line, separator) for line in sample]
     width = statistics.median_high(map(len, rows))
     numeric = tuple(
         column
         for column in range(width)
-        if 2 * sum(column < len(row) and _is_value(row[column], decimal) for row in rows)
+        if 2 * sum(column < len(row) and is_value(row[column], decimal) for row in rows)
         >= len(rows)
     )
     above: list[Cells] = []
@@ -145,29 +133,42 @@ def _layout(lines: list[str], sample: list[str], separator: str, decimal: str) -
     for first_row, line in enumerate(lines):
         comment = COMMENT.match(line)
         cells = split(line[comment.end() :] if comment else line, separator)
-        data = not comment and _is_data(cells, above[-1] if above else [], numeric, decimal)
-        if data and _WORD.match(cells[0]) and 0 in numeric:
-            data = not _header_follows(lines[first_row + 1 :], separator)
-        if data and not _is_numbering(cells, rows[-1]):
-            break
+        if header and first_row >= header:
+            if cells and not comment and not (len(headers) == 1 and _are_units(cells, decimal)):
+                break
+        elif not header and not comment and _is_data(cells, above[-1:], numeric, decimal):
+            setting = _WORD.match(cells[0]) and 0 in numeric and not is_missing(cells[0])
+            setting = setting and _header_follows(lines[first_row + 1 :], separator)
+            if not setting and (header == 0 or not _is_numbering(cells, rows[-1])):
+                break
+        if comment and first_row >= (header or 0):
+            row = fields(line, separator)
+            if _starts_with_error(row, width, numeric, decimal) and (
+                header or _rows_follow(lines, first_row, separator, numeric, decimal)
+            ):
+                break
         if cells:
             above.append(cells)
-            # A comment is the header, as NumPy writes it, only if it fits or there is no other.
-            if not comment or len(cells) == width > 1 or commented:
+        if header is not None:
+            if first_row + 1 == header or (0 < header <= first_row and cells and not comment):
                 headers.append(cells)
-                commented = commented and bool(comment)
+        # A comment is the header, as NumPy writes it, only if it fits or there is no other.
+        elif cells and (
+            not comment or commented or (len(cells) == width > 1 and _NAME.search(line))
+        ):
+            headers.append(cells)
+            commented = commented and bool(comment)
     if (
         headers
         and len(headers[-1]) == width - 1
         and _starts_with_row_names(cells, rows[-1], decimal)
     ):
         headers[-1] = ["#1", *headers[-1]]
-    names, units = _header(headers, numeric, separator, width)
+    names, units = _header(headers, numeric, separator, width, decimal)
     # Lines that are too long for pandas' columns are an error, so leave room for harmless ones.
     mark = r"[ \t]+" if separator == SPACES else re.escape(separator)
     count = re.compile(mark).findall
     marks = max(len(count(line.strip(" "))) for line in lines[first_row:])
-    fields = max(len(names), marks + 1)
     used = {column for row in rows for column, cell in enumerate(row) if cell}
     noted = bool(cells and cells[0]) and 0 not in used and not any(names)
     margin = tuple(column for column in range(width) if noted and column not in used)
@@ -176,17 +177,34 @@ def _layout(lines: list[str], sample: list[str], separator: str, decimal: str) -
         decimal,
         first_row,
         len(names),
-        fields,
+        max(len(names), marks + 1),
         numeric,
         names,
         units,
         tuple(above),
         margin,
+        header is None and not any(names) and _may_be_names(cells, rows),
     )
 
 
-def _is_value(cell: str, decimal: str) -> bool:
-    return is_number(cell, decimal) or _INFINITE.fullmatch(cell) is not None
+def _starts_with_error(row: Cells, width: int, numeric: tuple[int, ...], decimal: str) -> bool:
+    """Whether a line that begins as a comment does is a row, with an error in its first cell."""
+    cells = [row[column] for column in numeric if column < len(row)]
+    return (
+        len(row) >= width
+        and not any(row[width:])
+        and is_missing(row[0])
+        and all(is_missing(cell) or is_number(cell, decimal) for cell in cells)
+    )
+
+
+def _rows_follow(
+    lines: list[str], line: int, separator: str, numeric: tuple[int, ...], decimal: str
+) -> bool:
+    """A rule of ##### above a title or a header is no row."""
+    below = (split(text, separator) for text in lines[line + 1 : line + _SAMPLED_ROWS])
+    following = next((cells for cells in below if cells and not is_missing(cells[0])), None)
+    return following is None or _is_data(following, [], numeric, decimal)
 
 
 def _header_follows(lines: list[str], separator: str) -> bool:
@@ -195,10 +213,10 @@ def _header_follows(lines: list[str], separator: str) -> bool:
     return _WORD.match(following[0]) is not None
 
 
-def _is_data(cells: Cells, before: Cells, numeric: tuple[int, ...], decimal: str) -> bool:
+def _is_data(cells: Cells, above: list[Cells], numeric: tuple[int, ...], decimal: str) -> bool:
     """A row with gaps or a mistyped number is data too, so that it is reported and not lost."""
     values = [cells[column] if column < len(cells) else "" for column in numeric]
-    present = [value for value in values if not _MISSING.fullmatch(value)]
+    present = [value for value in values if not is_missing(value)]
     if not present:
         return any(value.strip("-") for value in values)
     numbers = [value for value in present if is_number(value, decimal)]
@@ -206,6 +224,7 @@ def _is_data(cells: Cells, before: Cells, numeric: tuple[int, ...], decimal: str
         return all(re.fullmatch(r"\W?\d+[.,]\d+\S?", value) for value in present)
     if all(re.match(r"\W*\d", value) for value in present):
         return True
+    before = above[-1] if above else []
     under_names = len(before) == len(cells) and not any(re.match(r"\W*\d", cell) for cell in before)
     # "Interval,0.5" under two words is a line of a preamble.
     setting = len(cells) == 2 and not is_number(cells[0], decimal)
@@ -219,14 +238,35 @@ def _starts_with_row_names(first: Cells, later: Cells, decimal: str) -> bool:
 
 
 def _is_numbering(cells: Cells, data: Cells) -> bool:
-    """Columns that are named 0, 1, 2 and so on, above fractions, as pandas writes them."""
-    names = cells[1:] if cells and not cells[0] else cells
-    counted = len(names) > 2 and names == [str(number) for number in range(len(names))]
-    return counted and not any(cell.lstrip("-").isdigit() for cell in data[-len(names) :])
+    """pandas' 0, 1, 2 and so on, above fractions or beside its unnamed column of row numbers."""
+    indexed = bool(data[0]) and not cells[0]
+    names = cells[indexed:]
+    fractions = len(names) > 2 and not any(map(_is_whole, data[-len(names) :]))
+    return _counts_from_zero(names) and (indexed or fractions)
+
+
+def _may_be_names(first: Cells, rows: list[Cells]) -> bool:
+    """Numbers that count from 0, or rising whole numbers above nothing but fractions."""
+    first = first[next((at for at, cell in enumerate(first) if cell), 0) :]
+    if _counts_from_zero(first):
+        return True
+    if len(first) < 2 or not all(cell.isdecimal() and len(cell) < 20 for cell in first):
+        return False
+    below = [cell for row in rows if row != first for cell in row]
+    rising = all(int(left) < int(right) for left, right in pairwise(first))
+    return rising and bool(below) and not any(map(_is_whole, below))
+
+
+def _counts_from_zero(cells: Cells) -> bool:
+    return bool(cells) and cells == [str(number) for number in range(len(cells))]
+
+
+def _is_whole(cell: str) -> bool:
+    return cell.lstrip("-").isdecimal()
 
 
 def _header(
-    above: list[Cells], numeric: tuple[int, ...], separator: str, width: int
+    above: list[Cells], numeric: tuple[int, ...], separator: str, width: int, decimal: str
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Names and units: the last lines before the data that have a cell for its columns."""
     if separator == SPACES:
@@ -236,7 +276,7 @@ def _header(
         cells for cells in above[-3:] if len(cells) > last and not set("".join(cells)) <= set("-=")
     ]
     units: Cells = []
-    if len(rows) > 1 and _are_units(rows[-1]):
+    if len(rows) > 1 and _are_units(rows[-1], decimal):
         units = [cell.strip("()[] ") for cell in rows.pop()]
     names = rows[-1] if rows else []
     if all(is_number(cell, ".") for cell in names[width:]):  # Settings, and not more columns.
@@ -245,8 +285,10 @@ def _header(
     return (*names, *[""] * (width - len(names))), (*units, *[""] * width)[:width]
 
 
-def _are_units(cells: Cells) -> bool:
+def _are_units(cells: Cells, decimal: str) -> bool:
     """One in brackets is enough, so that an unknown unit beside it is not passed over."""
+    if any(is_number(cell, decimal) for cell in cells):
+        return False
     bracketed = any(re.fullmatch(r"\(\w{1,3}\)", cell) for cell in cells)
     return bracketed or all(_UNIT.fullmatch(cell) for cell in cells if cell)
 
@@ -261,16 +303,16 @@ def _join_words(cells: Cells, width: int) -> Cells:
 
 
 def _may_be_decimal_commas(lines: list[str]) -> bool:
-    return all(is_number(line.strip(), ",") for line in lines if line.strip(" ,\t"))
+    rows = (line.strip() for line in lines if "," in line and line.strip(" ,\t"))
+    return all(is_number(row, ",") or COMMENT.match(row) for row in rows)
 
 
 def _settle_commas(
-    path: Path, lines: list[str], sample: list[str], two: Layout, width: int | None
+    path: Path, lines: list[str], one: Layout, two: Layout, width: int | None
 ) -> Layout:
     """Rows such as "1,5" are two whole numbers, or one with a decimal comma."""
-    one = _layout(lines, sample, SPACES, ",")
-    rows = [line.strip() for line in lines[one.first_row :] if line.strip(" ,\t")]
-    if any("," not in row or re.search(r",0\d|^-0,", row) for row in rows):
+    rows = [line.strip() for line in lines[one.first_row :] if is_number(line.strip(), ",")]
+    if not rows or any("," not in row or re.search(r",0\d|^-0,", row) for row in rows):
         return one
     if all(two.names) or width == 2:
         return two
@@ -278,5 +320,6 @@ def _settle_commas(
         return one
     raise InputError(
         f"{path}, line {one.first_row + 1}: {rows[0]!r} may be two columns, or one number with a "
-        "decimal comma. Add a first line that names the column or columns."
+        'decimal comma. State separator = "," or decimal = "," (--separator, --decimal), or add '
+        "a first line that names the column or columns."
     )

@@ -1,11 +1,11 @@
-"""A text table's columns, by name or number, as checked numbers."""
+"""A table's columns, by name or number, as checked numbers."""
 
 import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,56 +16,57 @@ from numpy.typing import NDArray
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError, suggest
 from tdrsim.limits import check_memory
-from tdrsim.tables.layout import COMMENT, SPACES, Cells, Layout, find_layout, split, to_number
-from tdrsim.tables.text import read_text
+from tdrsim.tables import workbook
+from tdrsim.tables.cells import Cells, is_missing, split, to_number
+from tdrsim.tables.ending import check_ending
+from tdrsim.tables.head import Head as Head
+from tdrsim.tables.head import read_head as read_head
+from tdrsim.tables.layout import Layout, find_layout
+from tdrsim.tables.rows import only_rows, text_of
+from tdrsim.tables.statements import SPACES, UNSTATED, TableFormat
 
-_HEAD_BYTES = 1 << 18
-_WIDE_HEAD_BYTES = 1 << 23
-_SUMMARY = r"\s*(grand )?(totals?|sum|summe|mean|average):?\s*"
 _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _TRAILING_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
 
 
-@dataclass(frozen=True)
-class Head:
-    """Enough whole lines of a file to see a table's layout."""
-
-    lines: list[str]
-    encoding: str
-    bare_returns: bool
-
-
-def read_head(path: Path) -> Head:
-    for size in (_HEAD_BYTES, _WIDE_HEAD_BYTES):
-        text, encoding = read_text(path, size)
-        lines = re.split(r"\r\n|\r|\n", text)
-        whole = path.stat().st_size <= size
-        if whole or len(lines) > 20:
-            break
-    return Head(lines if whole else lines[:-1], encoding, bool(re.search(r"\r[^\n]", text)))
-
-
 class Table:
-    """Blank rows, comments and totals are left out. A column is checked when it is asked for.
+    """Blank lines, comments and totals are left out. A column is checked when it is asked for.
 
     A caller that knows them gives the number of columns as ``width``, how many lines to ``skip``
     above the header, and the ``head`` that it has read.
     """
 
     def __init__(
-        self, path: str | Path, *, width: int | None = None, skip: int = 0, head: Head | None = None
+        self,
+        path: str | Path,
+        table_format: TableFormat = UNSTATED,
+        *,
+        width: int | None = None,
+        skip: int = 0,
+        head: Head | None = None,
     ) -> None:
         self.path = Path(path)
-        self._head = head or read_head(self.path)
-        self.layout: Layout = find_layout(self.path, self._head.lines, width, skip)
+        self._head = head or read_head(self.path, table_format)
+        if self._head.workbook:
+            table_format = replace(table_format, separator=workbook.SEPARATOR)
+        self.layout: Layout = find_layout(self.path, self._head.lines, table_format, width, skip)
         check_memory(
             3 * self.path.stat().st_size, f"Reading {path}", "Save it as NPY, or in parts."
         )
-        self._frame = _without_blank_rows(self._read(), self.layout)
-        if '""' in (rows := self._head.lines[self.layout.first_row :]):
+        self._decimal_stated = table_format.decimal is not None
+        lines = self._read()
+        self._frame = only_rows(lines, self.layout, self.path, self._head)
+        if len(lines) - 1 in self._frame.index[-1:] and not self._head.workbook:
+            check_ending(self.path)
+        if '""' in self._head.lines:
             # This is how pandas writes a missing value of a single column, and no blank row.
-            line = self.layout.first_row + rows.index('""') + 1
-            raise InputError(f"{path}, line {line} is a missing value. Fill it in, or remove it.")
+            line = self._head.lines.index('""') + 1
+            if line > self.layout.first_row or self.layout.width == 1:
+                raise InputError(
+                    f"{path}, line {line} is a missing value. Fill it in, or remove it."
+                )
+        time = table_format.time_column
+        self.time_index = None if time is None or time is False else self.find(time)
         for index in range(self.layout.width, self.layout.fields):
             stray = np.isfinite(self.numbers(index))
             if stray.any():
@@ -83,12 +84,23 @@ class Table:
 
     @property
     def numeric(self) -> list[str | int]:
-        """The name, or failing that the number, of each column of numbers."""
+        """The name, or failing that the number, of each column of numbers but the times."""
+        return self._keys(self._measured)
+
+    @property
+    def unmeasured(self) -> list[str | int]:
+        """The same, of each named column that is mostly not numbers."""
+        numeric = set(self.layout.numeric)
+        return self._keys([at for at, name in enumerate(self.names) if name and at not in numeric])
+
+    def _keys(self, indices: list[int]) -> list[str | int]:
         unique = {name for name, count in Counter(self.names).items() if name and count == 1}
         unique = {name for name in unique if not name.isdecimal()}
-        return [
-            self.names[at] if self.names[at] in unique else at + 1 for at in self.layout.numeric
-        ]
+        return [self.names[at] if self.names[at] in unique else at + 1 for at in indices]
+
+    @property
+    def _measured(self) -> list[int]:
+        return [index for index in self.layout.numeric if index != self.time_index]
 
     def find(self, key: str | int) -> int:
         """The index of a column, from its name or from its number, counted from 1."""
@@ -148,7 +160,7 @@ class Table:
 
     def text(self, index: int) -> "pd.Series[Any]":
         """The cells of a column that are text, by row, counted from 0."""
-        return _text(self._frame[index].reset_index(drop=True))
+        return text_of(self._frame[index].reset_index(drop=True))
 
     def first_rows(self, count: int) -> list[Cells]:
         """As they are written."""
@@ -163,21 +175,58 @@ class Table:
             cell = self._frame[index].iloc[row]
             holds = "is empty" if pd.isna(cell) else f"holds {str(cell)!r}"
             remedy = "Put a plain number there, or remove the row."
+            if str(cell).startswith("#"):
+                remedy += " If the line is a comment, put a space after its #."
             if re.fullmatch(_GROUPED, str(cell)):
                 remedy = "Its mark may mean thousands or decimals. Save it with no thousands mark."
             raise InputError(f"{self._place(row, index)} {holds}. {remedy}")
-        if self.layout.decimal == "," or self.layout.separator == ";":
+        if not self._decimal_stated and (
+            self.layout.decimal == "," or self.layout.separator == ";"
+        ):
             self._refuse_thousands(index, values)
         return values
 
-    def select(self, keys: Sequence[str | int] | None = None) -> Floats:
-        """The named columns side by side; by default, all that hold numbers."""
-        if keys is None and re.match(
-            r"\s*[\[(]\s*[-+.\d]", self._head.lines[self.layout.first_row]
-        ):
+    def select(self, keys: Sequence[str | int] | None = None, rows: int | None = None) -> Floats:
+        """The named columns side by side; by default, all that hold numbers but the times.
+
+        ``rows``, how many the caller expects, settles whether a first line of numbers is one.
+        """
+        first_line = self._head.lines[self.layout.first_row]
+        if keys is None and re.match(r"\s*[\[(]\s*[-+.\d]", first_line):
             raise InputError(f"{self.line(0)} is in brackets. Save the numbers alone.")
-        indices = self.layout.numeric if keys is None else [self.find(key) for key in keys]
-        return np.column_stack([self.column(index) for index in indices])
+        indices = self._measured if keys is None else [self.find(key) for key in keys]
+        if not indices:
+            raise InputError(f"{self.path} has no column of numbers beside its times.")
+        wanted = self._rows(rows)
+        return np.column_stack([self.column(index, wanted) for index in indices])
+
+    def column_names(self, key: str | int) -> list[str]:
+        return [self.names[self.find(key)]]
+
+    def words(self, key: str | int) -> NDArray[np.str_] | None:
+        """A column of labels, or None if it is one of numbers."""
+        index = self.find(key)
+        if index in self.layout.numeric or not np.isnan(self.numbers(index)).any():
+            return None
+        cells = self._frame[index].iloc[self._rows(None)]
+        words = np.char.strip(cells.fillna("").to_numpy(str))
+        for word in np.unique(words).tolist():
+            if is_missing(word) and word.lower() != "none":
+                place = self._place(int((words == word).argmax()), index)
+                raise InputError(f"{place} has no label. Give it one, or remove the row.")
+        return words
+
+    def _rows(self, expected: int | None) -> slice:
+        if not self.layout.may_be_header or expected == len(self):
+            return slice(None)
+        if expected == len(self) - 1:
+            return slice(1, None)
+        line = self.layout.first_row + 1
+        raise InputError(
+            f"{self.line(0)}: {self._head.lines[line - 1].strip()[:40]!r} may be a row of numbers, "
+            f"or the columns' names. State header = {line} (--header {line}) if it is names, and "
+            "header = false (--header none) if it is a row."
+        )
 
     def line(self, row: int) -> str:
         return f"{self.path}, line {self.layout.first_row + self._frame.index[row] + 1}"
@@ -196,10 +245,9 @@ class Table:
                 source: Path | TextIO = self.path
                 skip = layout.first_row
                 # pandas is fastest given the path, but then miscounts lines such as these.
-                if head.bare_returns or any(line.count('"') % 2 for line in head.lines[:skip]):
-                    source = stack.enter_context(
-                        self.path.open(encoding=head.encoding, errors="replace")
-                    )
+                open_quote = any(line.count('"') % 2 for line in head.lines[:skip])
+                if head.workbook or head.bare_returns or open_quote:
+                    source = stack.enter_context(head.open(self.path))
                     for _ in range(skip):
                         source.readline()
                     skip = 0
@@ -238,30 +286,10 @@ class Table:
             row = self._frame.index.get_indexer(grouped.index[:1])[0]
             raise InputError(
                 f"{self._place(row, index)} holds {cells[marked].iloc[0]!r}, whose mark may mean "
-                "thousands or decimals. Save the numbers without a thousands separator."
+                "thousands or decimals. Save the numbers without a thousands separator, or state "
+                f'decimal = "{self.layout.decimal}" (--decimal) if they are decimals.'
             )
 
 
 def _fold(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
-
-
-def _without_blank_rows(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    labels = _text(frame.iloc[:, 0])
-    summary = labels.str.fullmatch(_SUMMARY, case=False)
-    # A label that many rows have is data.
-    summary &= ~labels.duplicated(keep=False)
-    left_out = labels.index[labels.str.match(COMMENT.pattern) | summary]
-    last = frame[layout.numeric[-1]]
-    if last.hasnans:
-        gaps = frame[last.isna()].replace(r"^\s+$", np.nan, regex=True)
-        left_out = left_out.union(gaps.index[gaps.isna().all(axis=1)])
-    kept = len(frame) - len(left_out)
-    # Blank lines at the end, as many scopes write them, are not worth a copy of the table.
-    return frame.iloc[:kept] if (left_out >= kept).all() else frame.drop(left_out)
-
-
-def _text(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    # Python's strings, since Arrow's have another dialect of regular expressions.
-    cells = (cells.iloc[:0] if cells.dtype.kind in "iuf" else cells.dropna()).astype(object)
-    return cells[np.array([isinstance(cell, str) for cell in cells.to_numpy()], bool)]

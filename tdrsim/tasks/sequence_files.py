@@ -13,8 +13,9 @@ from tdrsim.arrays import BINARY_SUFFIXES, open_columns, read_variables
 from tdrsim.checks import Floats, Integers, as_floats
 from tdrsim.errors import InputError, suggest
 from tdrsim.progress import track
+from tdrsim.tables.statements import UNSTATED, WORKBOOK_SUFFIXES, TableFormat
 
-_SUFFIXES = (*BINARY_SUFFIXES, ".csv", ".tsv", ".txt", ".dat")
+_SUFFIXES = (*BINARY_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".txt", ".dat")
 _USUAL_NAMES = {
     "sequences": ("sequences", "data", "inputs", "x"),
     "labels": ("labels", "label", "classes", "targets", "y"),
@@ -51,24 +52,27 @@ def read_sequences(
     names: Mapping[str, str] | None = None,
     group_pattern: str | None = None,
     channels_first: bool | None = None,
+    table_format: TableFormat = UNSTATED,
 ) -> LabelledSequences:
     """`docs/tasks.md` has the layouts. ``names`` maps roles, such as "labels", to variables."""
     path = Path(path)
     if path.is_dir():
-        return _from_folder(path, group_pattern, channels_first)
+        return _from_folder(path, group_pattern, channels_first, table_format)
     if path.exists() and path.suffix.lower() not in (".mat", ".npz"):
         raise InputError(f"{path} cannot hold sequences. Name a MAT file, an NPZ file or a folder.")
+    if table_format.stated:
+        raise InputError(f"{path} is not a folder of tables. Leave out {min(table_format.stated)}.")
     return _from_variables(path, read_variables(path), names or {}, channels_first)
 
 
 def _from_variables(
-    path: Path, variables: dict[str, Any], names: Mapping[str, str], channels_first: bool | None
+    path: Path, variables: Mapping[str, Any], names: Mapping[str, str], channels_first: bool | None
 ) -> LabelledSequences:
     def find(role: str, required: bool = False) -> Any:
         for wanted in [names[role]] if role in names else _USUAL_NAMES[role]:
-            for name, value in variables.items():
+            for name in variables:
                 if name.casefold() == wanted.casefold():
-                    return value
+                    return variables[name]
         if required or role in names:
             raise InputError(
                 f"{path} has no variable {names.get(role, role)!r}. Name the one that holds the "
@@ -109,7 +113,7 @@ def _one_by_one(path: Path, stored: Any, count: int) -> list[Any]:
 
 
 def _from_folder(
-    folder: Path, pattern: str | None, channels_first: bool | None
+    folder: Path, pattern: str | None, channels_first: bool | None, table_format: TableFormat
 ) -> LabelledSequences:
     """``LABEL/FILE``, or that under ``train`` and ``test``."""
     files = sorted(
@@ -135,7 +139,7 @@ def _from_folder(
             f"{folder} holds no sequences. Give it a folder for each class, with one table "
             f"({', '.join(_SUFFIXES)}) for each sequence."
         )
-    sequences = _tables([folder / file for file in files])
+    sequences = _tables([folder / file for file in files], table_format)
     return _joined(
         _steps_first(folder, sequences, channels_first, [str(file) for file in files]),
         np.array([file.parts[depth - 2] for file in files]),
@@ -144,15 +148,18 @@ def _from_folder(
     )
 
 
-def _tables(paths: list[Path]) -> list[Floats]:
+def _tables(paths: list[Path], table_format: TableFormat) -> list[Floats]:
     """Columns go by the first file's names, if any. One of times or row numbers is dropped."""
-    keys = open_columns(paths[0]).numeric
+    keys = open_columns(paths[0], None, table_format).numeric
     named = paths[0].suffix.lower() not in BINARY_SUFFIXES and all(
         isinstance(key, str) for key in keys
     )
     tables = [
-        open_columns(path).select(keys if named else None) for path in track(paths, "Reading")
+        open_columns(path, None, table_format).select(keys if named else None)
+        for path in track(paths, "Reading")
     ]
+    if table_format.time_column is not None:
+        return tables
     if len({table.shape[1] for table in tables}) > 1 or sum(map(len, tables)) < 20 + len(tables):
         return tables
     rising = np.all([(np.diff(table, axis=0) > 0).all(axis=0) for table in tables], axis=0)

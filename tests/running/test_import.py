@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import savemat
 
 import tdrsim as td
 
@@ -97,3 +98,91 @@ def test_row_numbers_inputs_and_targets_never_become_states(recording, experimen
     assert td.score(path).nmse == pytest.approx(td.score(recording).nmse)
     with pytest.raises(td.InputError, match="'#3'"):
         td.import_states(tmp_path / "all.csv", tmp_path / "b.h5", inputs="1")
+
+
+@pytest.fixture
+def from_columns(tmp_path):
+    def run(columns, **options):
+        pd.DataFrame(columns).to_csv(tmp_path / "c.csv", index=False)
+        path = td.import_states(tmp_path / "c.csv", tmp_path / "c.h5", force=True, **options)
+        with td.Recording(path) as made:
+            return made.provenance["import"]["state_names"].tolist()
+
+    return run
+
+
+U, Y, X = np.random.default_rng(1).uniform(0.01, 1, (3, 400))
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [Y.round(4), Y.round(1), (3 - 250 * Y).round(), Y.astype(np.float32), [f"{y:.2g}" for y in Y]],
+)
+def test_a_rounded_or_scaled_copy_of_the_target_is_no_state(from_columns, copy):
+    for target in (Y, Y.round(2)):
+        columns = {"u": U, "y": target, "x": X, "copy": copy}
+        assert from_columns(columns, inputs="u", targets="y") == ["x"]
+    with pytest.raises(td.InputError, match="'copy' is a copy of the target"):
+        from_columns(columns, inputs="u", targets="y", states=["x", "copy"])
+
+
+def test_states_that_only_follow_the_input_or_the_target_are_kept(from_columns):
+    columns = {"u": U, "y": Y, "bent": np.tanh(U), "close": Y + 0.001 * X}
+    assert from_columns(columns, inputs="u", targets="y") == ["bent", "close"]
+
+
+def test_named_columns_are_kept_and_times_are_not(from_columns):
+    columns = {"Time": 1709294400 + np.arange(400) // 10, "u": U, "x": X, "g": X.cumsum()}
+    assert from_columns(columns, inputs="u") == ["x"]
+    assert from_columns(columns, inputs="u", states=["g", "x*", "u"]) == ["g", "x", "u"]
+    columns["Time"] %= 7
+    stated = td.TableFormat(time_column="time")
+    assert from_columns(columns, inputs="u", table_format=stated) == ["x"]
+
+
+def test_the_command_takes_a_layout_and_says_what_it_left_out(tdrsim, tmp_path):
+    pd.DataFrame(ROWS).to_csv(tmp_path / "t.csv", index=False, sep=":", decimal=",")
+    layout = ["--separator", ":", "--decimal", ",", "--header", 1]
+    result = tdrsim("import", tmp_path / "t.csv", "-o", "a.h5", "--inputs", "#2", *layout)
+    assert "Left out: '0' only counts up." in result.stderr
+
+
+def test_only_a_shared_limit_is_called_clipping(from_columns):
+    spread = {"u": U, "a": X, "b": Y, "idle": -1 + 1e-3 * X * Y}
+    assert len(from_columns(spread, inputs="u")) == 3
+    with pytest.warns(td.TdrsimWarning, match="clipped"):
+        from_columns(spread | {"a": X.clip(0, 0.7), "b": Y.clip(0, 0.7)}, inputs="u")
+
+
+def test_a_matlab_struct_is_opened(imported, tmp_path):
+    savemat(tmp_path / "s.mat", {"run": {"u": ROWS[:, 1], "X": ROWS[:, 2:5], "y": ROWS[:, 5]}})
+    assert_array_equal(imported("s.mat", inputs="u", targets="run.y")[0], ROWS[:, 2:5])
+
+
+@pytest.mark.parametrize("names", [[0, 1, 2], ["cat", "dog", "owl"]])
+def test_labelled_cases_need_no_input_and_may_be_sorted(tmp_path, names):
+    label = np.repeat([0, 1, 2], 40)
+    states = np.eye(3)[label] + np.random.default_rng(0).normal(0, 0.05, (120, 3))
+    np.savez(tmp_path / "l.npz", X=states, y=np.array(names)[label], code=label**2)
+    result = td.score(td.import_states(tmp_path / "l.npz", tmp_path / "a.h5", targets="y"))
+    assert (list(result.tally.labels), result.tally.errors) == (list(map(str, names)), 0)
+    assert_array_equal(result.tally.confusion, 10 * np.eye(3))
+    assert len(result.readout.weights) == 3
+
+
+def test_labels_are_never_regressed_unasked(imported, tmp_path):
+    np.savez(tmp_path / "l.npz", u=U, X=np.column_stack([X, Y]), y=(3 * Y * X).astype(int))
+    with pytest.raises(td.InputError, match="--target-kind"):
+        imported("l.npz", inputs="u", targets="y")
+    for kind, columns in [("values", 1), ("symbols", 1), ("classes", 3)]:
+        task = imported("l.npz", inputs="u", targets="y", target_kind=kind)[1]
+        assert (task.target_kind, task.targets.shape[1]) == (kind, columns)
+
+
+def test_a_replay_refuses_a_second_channel(tdrsim, experiment_file, tmp_path):
+    np.save(tmp_path / "t.npy", ROWS)
+    channels = ["--channel", 1, "--channel", 2]
+    result = tdrsim(
+        "replay", experiment_file, tmp_path / "t.npy", "-o", "a.h5", *channels, fails=True
+    )
+    assert "--channel names 1 and 2" in result.stderr

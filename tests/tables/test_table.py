@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from tdrsim import InputError
+from tdrsim import InputError, TableFormat
 from tdrsim.arrays import open_columns
 from tdrsim.tables.table import Table
 from tdrsim.tables.text import read_text
@@ -12,9 +12,9 @@ from tdrsim.tables.text import read_text
 
 @pytest.fixture
 def table(tmp_path):
-    def read(text, **options):
+    def read(text, *table_format, **options):
         (tmp_path / "t.csv").write_text(text, encoding="utf-8")
-        return Table(tmp_path / "t.csv", **options)
+        return Table(tmp_path / "t.csv", *table_format, **options)
 
     return read
 
@@ -39,7 +39,11 @@ def test_a_table_reads_the_same_however_it_was_saved(
     rows = [[quote + repr(v).replace(".", decimal) + quote for v in row] for row in values.tolist()]
     lines = [separator.join(row) + separator * trailing for row in [names, *rows]]
     if blank is not None:
-        for at in (13, 6, 1):
+        # Between rows, these two are a row of empty cells.
+        empty_cells = (blank == "separators" and separator.strip(" ")) or (
+            width == 1 and not blank.startswith("#")
+        )
+        for at in (13, 1) if empty_cells else (13, 6, 1):
             lines.insert(at, separator * (width - 1) if blank == "separators" else blank)
     path = tmp_path_factory.getbasetemp() / "variant.csv"
     path.write_text(title + "\n".join(lines) + "\n", encoding=encoding, newline=newline)
@@ -172,3 +176,95 @@ def test_a_header_may_leave_out_the_column_of_row_names(table):
 def test_values_are_never_dropped_silently(table, text, message):
     with pytest.raises(InputError, match=message):
         table(text).select()
+
+
+ERRORS = ["#NV", "#N/D", "#¡DIV/0!", "#ЗНАЧ!", "#####", "#NENÍ_K_DISPOZICI", "#Num!", "Err:502"]
+
+
+@pytest.mark.parametrize("error", ERRORS)
+@pytest.mark.parametrize("row", [0, 4, 9])
+def test_a_spreadsheets_error_is_no_comment(table, error, row):
+    for header, others in [("u;y\n", ";0,3"), ("", ";0,3"), ("u\n", ""), ("u y\n", " 0,3")]:
+        lines = [f"{error if at == row else '0,25'}{others}\n" for at in range(10)]
+        with pytest.raises(InputError, match=f"line {row + 1 + bool(header)}: .* holds '{error}'"):
+            table(header + "".join(lines)).select()
+
+
+@pytest.mark.parametrize("comment", ["# NV", "#END", "#0.5,1.5", "#######", "#a note", "% 1,2"])
+def test_comments_are_left_out_wherever_they_are(table, comment):
+    read = table(f"{comment}\nu,y\n{comment}\n0.5,1.5\n{comment}\n2.5,3.5\n{comment}")
+    assert_array_equal(read.select(["u", "y"]), [[0.5, 1.5], [2.5, 3.5]])
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "gap"),
+    [
+        ("u;y", "0,5;1,5", ";"),
+        ("u\ty", "0.5\t1.5", "\t"),
+        ("u,y", "0.5,1.5", '"",""'),
+        ("u,y", "0.5,1.5", "#Error,"),
+        ("u", "0.5", ""),
+        ("u", "0,5", " "),
+    ],
+)
+def test_empty_cells_inside_a_series_are_never_spliced_out(table, header, row, gap):
+    with pytest.raises(InputError, match="line 5: column 'u'"):
+        table("\n".join([header, *[row] * 3, gap, gap, *[row] * 5, ""])).select(["u"])
+
+
+def test_a_lone_column_may_be_double_spaced(table):
+    assert_array_equal(table("0.5\r\r\n1.5\r\r\n2.5\r\r\n").select()[:, 0], [0.5, 1.5, 2.5])
+
+
+@pytest.mark.parametrize(
+    ("first", "row"),
+    [("0", "-1"), ("0", "0.5"), ("0,1", "0.5,1.5"), ("0,1,2", "1,-1,1"), ("1,2,3", "0.5,0.5,0.5")],
+)
+def test_a_first_line_that_may_be_names_must_be_settled(table, first, row):
+    text = f"{first}\n" + f"{row}\n" * 5
+    with pytest.raises(InputError, match="line 1: .* State header = 1"):
+        table(text).select()
+    assert len(table(text, TableFormat(header=True)).select()) == 5
+    assert len(table(text, TableFormat(header=False)).select()) == 6
+    assert [len(table(text).select(rows=rows)) for rows in (5, 6)] == [5, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "stated", "expected"),
+    [
+        ("1,5\n2,5\n", {"decimal": ","}, [[1.5], [2.5]]),
+        ("1,5\n2,5\n", {"decimal": "."}, [[1, 5], [2, 5]]),
+        ("1,05\n2,5\n", {"separator": "comma"}, [[1, 5], [2, 5]]),
+        ("1.5:2\n3:4\n", {"separator": ":"}, [[1.5, 2], [3, 4]]),
+        ("u;y\n1;998\n2;1.001\n", {"decimal": "."}, [[1, 998], [2, 1.001]]),
+        ("7,8\n1550.5,1551.5\n(V),(V)\n1,2\n", {"header": 2, "decimal": "."}, [[1, 2]]),
+        ("t,u\n0.1,5\n0.2,6\n", {"time_column": "T"}, [[5], [6]]),
+    ],
+)
+def test_what_is_stated_is_obeyed(table, text, stated, expected):
+    assert_array_equal(table(text, TableFormat(**stated)).select(), expected)
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [{"separator": "ab"}, {"decimal": ";"}, {"header": -1}, {"header": 9}, {"sheet": "a"}],
+)
+def test_a_statement_that_cannot_hold_is_refused(table, stated):
+    with pytest.raises(InputError, match=next(iter(stated))):
+        table("u\n1.5\n", TableFormat(**stated))
+
+
+@pytest.mark.parametrize("form", ["{:.8g}", "{!r}", "{:.4f}", "{:.6e}"])
+def test_a_file_cut_inside_its_last_number_is_refused_or_right(table, form):
+    values = np.random.default_rng(0).uniform(0.1, 1, 100).tolist()
+    text = "u,y\n" + "\n".join(f"1.5,{form.format(value)}" for value in values)
+    assert len(table(text).select()) == 100
+    refused = 0
+    for cut in range(1, len(form.format(values[-1])) + 2):
+        try:
+            last = table(text[:-cut]).select()[-1, 1]
+        except InputError:
+            refused += 1
+        else:
+            assert last == pytest.approx(values[-1], rel=1e-6)
+    assert refused >= 6

@@ -1,0 +1,74 @@
+"""Columns that no reservoir made: time stamps, row numbers, and copies of the task."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdrsim.checks import Floats
+
+Flags = NDArray[np.bool_]
+
+# With fewer rows, a state could pass for either by chance.
+_MIN_ROWS = 20
+_SAMPLED_ROWS = 5000
+_MIN_CORRELATION = 0.9
+# A state may well tell a few levels apart, in their order, without copying them.
+_MIN_ROUNDED_LEVELS = 8
+
+
+def counting_up(values: Floats) -> Flags:
+    """The columns that never fall. A coarse clock stands still for many rows."""
+    rising: Flags = (values[-1] > values[0]) & (len(values) >= _MIN_ROWS)
+    rising &= (np.diff(values[:_MIN_ROWS], axis=0) >= 0).all(axis=0)
+    rising[rising] = (np.diff(values[:, rising], axis=0) >= 0).all(axis=0)
+    return rising
+
+
+def copying(values: Floats, originals: Floats) -> Flags:
+    """The columns that are one of the ``originals``, but for a scale, an offset and rounding."""
+    copies = np.zeros(values.shape[1], bool)
+    rows = min(len(values), len(originals))
+    if rows < _MIN_ROWS:
+        return copies
+    sample = slice(0, rows, rows // _SAMPLED_ROWS + 1)
+    own, given = _unit_columns(values[sample]), _unit_columns(originals[sample])
+    correlations = own.T @ given
+    for column, original in np.argwhere(np.abs(correlations) > _MIN_CORRELATION):
+        correlation = correlations[column, original]
+        copies[column] |= abs(correlation) > 1 - 1e-9 or _differ_by_rounding(
+            own[:, column] * np.sign(correlation), given[:, original], abs(correlation)
+        )
+    return copies
+
+
+def naming_classes(values: Floats, labels: NDArray[Any]) -> Flags:
+    """The columns that have one value for each class, and so are labels too."""
+    rows = min(len(values), len(labels), _SAMPLED_ROWS)
+    _, first, label = np.unique(labels[:rows], return_index=True, return_inverse=True)
+    fixed = (values[:rows] == values[first[label]]).all(axis=0)
+    flags: Flags = fixed & (np.ptp(values[:rows], axis=0) > 0) & (rows >= _MIN_ROWS)
+    return flags
+
+
+def _differ_by_rounding(column: Floats, original: Floats, slope: float) -> bool:
+    """Rounding keeps the order of the rows, and moves a value by less than half a step."""
+    if (np.diff(column[np.lexsort((column, original))]) < 0).any():
+        return False
+    step = _mean_step(column, 2) + _mean_step(original, _MIN_ROUNDED_LEVELS)
+    return bool(np.abs(column - slope * original).mean() < step / 2)
+
+
+def _mean_step(values: Floats, min_levels: int) -> float:
+    """From a value to the nearest one that differs."""
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) < min_levels:
+        return 0.0
+    gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+    return float(np.average(np.minimum(gaps[:-1], gaps[1:]), weights=counts))
+
+
+def _unit_columns(values: Floats) -> Floats:
+    centred: Floats = values - values.mean(axis=0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    return centred
