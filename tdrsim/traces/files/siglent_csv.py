@@ -10,8 +10,8 @@ def describe(sheet: Sheet) -> Export | None:
     settings, above = sheet.settings, sheet.layout.above
     if [row[3:4] for row in above[-2:]] == [["Source"], ["Second"]]:
         # Older models have their settings in the first two columns, beside the samples.
-        channels = map(sheet.channel, range(4, sheet.layout.width), above[-2][4:], above[-1][4:])
-        return Export("Siglent CSV", [sheet.time(3), *channels])
+        beside = map(sheet.channel, range(4, sheet.layout.width), above[-2][4:], above[-1][4:])
+        return Export("Siglent CSV", [sheet.time(3), *beside])
     if "second" not in settings or not {"recordlength", "source"} & set(settings):
         return None
     # Without a Source line, the scale is given as "CH1:0.05".

@@ -20,7 +20,7 @@ _MOST_CHANNELS = 16
 
 def read(path: Path, time_column: bool | int | str | None = None) -> Trace:
     kind = path.suffix[1:].upper()
-    variables = read_variables(path)
+    variables = dict(read_variables(path))
     structures = {name: value for name, value in variables.items() if isinstance(value, dict)}
     keysight = {name: s for name, s in structures.items() if {"Data", "XInc", "YInc"} <= set(s)}
     if keysight:
