@@ -169,7 +169,8 @@ def describe_plan(
         scale = _rounded_down(abs(drive.scale) * limits.most_volts / peak)
         raise InputError(
             f"The drive peaks at {peak:.4g} V, and {generator.identity} gives "
-            f"{limits.most_volts:g} V at most. Lower drive.scale to {scale:g} V or less."
+            f"{limits.most_volts:g} V at most with the bench file's load, filter and max_volts. "
+            f"Lower drive.scale to {scale:g} V or less."
         )
     scope_points = round((plan.before + plan.after) * plan.scope_rate)
     points = limits.most_points if limits.loops else round(plan.after * plan.sample_rate)

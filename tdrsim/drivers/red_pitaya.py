@@ -1,5 +1,6 @@
 """What the Red Pitaya's generator and scope share: one clock and one region of memory."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from tdrsim.drivers.links.transport import Dialect
 # One revision of the server sends nothing after a block.
 DIALECT = Dialect(block_trailer=None)
 ERROR_QUERY = "SYST:ERR:NEXT?"
+# The scope's. The generator takes any whole number up to 65535.
 DECIMATIONS = (1, 2, 4, 8, 16, *range(17, 65537))
 SAMPLE_BYTES = 2
 PAGE_BYTES = 4096
@@ -19,6 +21,19 @@ PAGE_BYTES = 4096
 class Region:
     start: int
     size: int
+
+
+def ask_board(driver: Driver[Any, Any], clock: float) -> str:
+    """The board's name, such as STEMlab 125-14 v1.1, which states its clock in MHz and its bits."""
+    name = driver.link.query("SYST:BRD:Name?").strip('"')
+    stated = re.search(r"(\d+)-(\d+)", name)
+    if stated and (int(stated[1]), int(stated[2])) != (clock // 1e6, driver.profile.bits):
+        raise driver.refusal(
+            f"is a {name}, and its profile is for {clock / 1e6:g} MSa/s and {driver.profile.bits} "
+            "bits. Set most_rate and bits in a copy of red-pitaya.toml, and name the copy as "
+            "profile in the bench file."
+        )
+    return name
 
 
 def split_memory(driver: Driver[Any, Any], subsystem: str, since: str) -> tuple[Region, Region]:

@@ -1,7 +1,7 @@
 """The procedure that every generator follows. A family supplies the commands."""
 
 from abc import ABC, abstractmethod
-from typing import Annotated, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import Field
 
@@ -19,6 +19,7 @@ from tdrsim.drivers.generators.levels import Converter, Levels, guarded_peak
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scpi import INFINITE_OHMS, Setting, setting
+from tdrsim.drivers.series import SLACK
 from tdrsim.errors import InputError
 from tdrsim.settings import Count, Listed, Rate, Volts
 
@@ -60,6 +61,8 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
     has_load_setting: ClassVar[bool] = False
     # What the maker's guide writes before each header.
     root: ClassVar[str] = ""
+    # Whether it may stretch a waveform that leaves codes unused to the whole amplitude.
+    may_stretch: ClassVar[bool] = False
     loops: ClassVar[bool] = False
     wears: ClassVar[bool] = False
     trigger_point: ClassVar[int] = 0
@@ -75,27 +78,24 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         self._confirmed: list[Setting] | None = None
         self._ready = False
         with self.operation():
-            self.profile = profile.model_copy(update=self.ask_limits())
+            self.profile = profile = profile.model_copy(update=self.ask_limits())
         stated_for = wiring.load if profile.stated_for == "any" else profile.stated_for
         ratio = _SHARE[wiring.load] / _SHARE[stated_for]
-        unconfirmed = wiring.load in profile.unconfirmed_loads
         gain, restated = (1.0, ratio) if self.has_load_setting else (ratio, 1.0)
+        self._usable_volts = wiring.max_volts / (2 if self.doubling() else 1)
+        most_volts = ratio * profile.most_amplitude / 2
         self._converter = Converter(
             codes=self.code_range(),
             gain=gain,
             least_amplitude=restated * profile.least_amplitude,
             amplitude_step=profile.amplitude_step,
-            max_volts=wiring.max_volts / (2 if unconfirmed else 1),
+            offset_step=self.offset_step(),
+            max_volts=min(self._usable_volts, most_volts),
         )
-        most_volts = ratio * profile.most_amplitude / 2
-        if unconfirmed:
-            most_volts = min(most_volts, self._converter.max_volts)
         self.limits = GeneratorLimits(
-            most_points=self.profile.most_points
-            // self.profile.granularity
-            * self.profile.granularity,
-            most_rate=self.profile.most_rate,
-            most_volts=most_volts,
+            most_points=profile.most_points // profile.granularity * profile.granularity,
+            most_rate=profile.most_rate,
+            most_volts=self._converter.max_volts if self.doubling() else most_volts,
             bits=profile.bits,
             upload_points_a_second=profile.upload_points_a_second,
             loops=self.loops,
@@ -103,7 +103,7 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             trigger_point=self.trigger_point,
         )
 
-    def ask_limits(self) -> dict[str, float]:
+    def ask_limits(self) -> dict[str, Any]:
         """The keys of the profile that the instrument itself can tell."""
         return {}
 
@@ -111,6 +111,22 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         """The codes for minus and plus half the amplitude."""
         top = (1 << (self.profile.bits - 1)) - 1
         return -top, top
+
+    def offset_step(self) -> float | None:
+        """The finest step of the offset. With None, `program` is only given an offset of zero."""
+        return None
+
+    def doubling(self) -> str | None:
+        """What could take the output to twice the waveform's peak, and the way out."""
+        if self.wiring.load not in self.profile.unconfirmed_loads:
+            return None
+        return (
+            "if this generator's amplitude is not as assumed. Lower the drive, or measure it and "
+            "empty unconfirmed_loads in its profile."
+        )
+
+    def refuse_leftovers(self) -> None:
+        """Raise if it is set to add to this output, or to let this one act on another."""
 
     @abstractmethod
     def switch_off(self) -> bool:
@@ -130,6 +146,11 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         check_positive(sample_rate=sample_rate)
         return min(max(sample_rate, self.profile.least_rate), self.profile.most_rate)
 
+    def check(self) -> None:
+        super().check()
+        with self.operation():
+            self.refuse_leftovers()
+
     def output_off(self) -> None:
         self._ready = False
         self.make_safe(self.switch_off)
@@ -141,6 +162,7 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         self.output_off()
         with self.operation():
             self.pop_errors()
+            self.refuse_leftovers()
             settings = self.program(levels, rate)
             read_back = self.read_back(settings)
             self.check_errors("loading the waveform")
@@ -156,6 +178,7 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             self.pop_errors()
             # Since the load, somebody may have turned a knob or cycled the power.
             self.read_back(self._confirmed)
+            self.refuse_leftovers()
             self.link.confirm()
             self.switch_on()
         self._ready = True
@@ -181,18 +204,24 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             *self.level_settings(levels),
             setting(f"{self.source}:BURS:MODE", "TRIG"),
             setting(f"{self.source}:BURS:NCYC", 1),
-            setting(f"{self.source}:BURS:PHAS", 0),
+            self.phase_setting(),
         ]
+
+    def phase_setting(self) -> Setting:
+        return setting(f"{self.source}:BURS:PHAS", 0)
 
     def level_settings(self, levels: Levels) -> list[Setting]:
-        """Offset goes first, since an old one can leave no room for the amplitude."""
+        """The offset is cleared first, since an old one can leave no room for the amplitude."""
         return [
-            setting(f"{self.source}:VOLT:OFFS", 0),
+            Setting(f"{self.source}:VOLT:OFFS 0"),
             setting(f"{self.source}:VOLT", levels.amplitude),
+            setting(f"{self.source}:VOLT:OFFS", levels.offset),
         ]
 
-    def check_length(self, query: str, points: int) -> None:
-        if (held := self.whole(query)) != points:
+    def check_length(self, query: str, points: int, max_counted: int | None = None) -> None:
+        """A count of ``max_counted`` or less says nothing about a longer waveform."""
+        held = self.whole(query)
+        if held != points and not (max_counted and held <= max_counted < points):
             raise PassingError(
                 f"The generator at {self.link.name} holds {held} of the {points} points that "
                 "were sent. Try again, or lower most_points in its profile."
@@ -202,11 +231,10 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         if volts.ndim != 1 or not len(volts):
             raise InputError(f"The waveform has shape {volts.shape}. Give a row of volts.")
         peak = guarded_peak(volts, self.wiring.max_volts)
-        if peak > self._converter.max_volts:
+        if peak > self._usable_volts:
             raise SafetyError(
-                f"The waveform peaks at {peak:g} V, and would reach twice that, above max_volts = "
-                f"{self.wiring.max_volts:g} V, if this generator's amplitude is not as assumed. "
-                "Lower the drive, or measure it and empty unconfirmed_loads in its profile."
+                f"The waveform peaks at {peak:g} V, and could reach twice that, above max_volts = "
+                f"{self.wiring.max_volts:g} V, {self.doubling()}"
             )
         if volts[0] or volts[-1]:
             raise InputError("The waveform must begin and end with 0 V, which is the idle level.")
@@ -214,6 +242,13 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             raise self.refusal(
                 f"gives at most {self.limits.most_volts:g} V into this load, and the waveform "
                 f"peaks at {peak:g} V. Lower the drive, or add an amplifier."
+            )
+        span = float(volts.max() - volts.min())
+        least_span = self._converter.gain * self._converter.least_amplitude
+        if self.may_stretch and 0 < span < least_span * (1 - SLACK):
+            raise self.refusal(
+                f"gives at least {least_span:g} V peak to peak into this load, and the waveform "
+                f"spans {span:g} V. Raise the drive, and add an attenuator."
             )
         if len(volts) > self.limits.most_points:
             raise self.refusal(

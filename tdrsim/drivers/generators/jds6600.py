@@ -15,7 +15,11 @@ from tdrsim.settings import Count
 
 _SERIAL_NUMBER, _OUTPUTS, _WAVEFORM, _FREQUENCY, _AMPLITUDE, _OFFSET = 1, 20, 21, 23, 25, 27
 _ACTION, _MODE = 32, 33
+# Which of these holds the five sync flags depends on the firmware, by jds6600_python.
+_SYNC, _SYNC_FLAGS = (54, 55), 5
+_SWEEPING_SECOND = 88
 _FIRST_SLOT = 100
+_OFFSET_STEP = 0.01
 
 
 class Jds6600Profile(GeneratorProfile):
@@ -40,6 +44,7 @@ def offset(volts: float) -> Setting:
 class Jds6600(GeneratorDriver[Jds6600Profile]):
     profile_type = Jds6600Profile
     dialect = Dialect(identity_query=":r00=0.", identity_form=r":r00=\d+\.")
+    may_stretch = True
     loops = True
     wears = True
     _serial_number: int | None = None
@@ -58,6 +63,9 @@ class Jds6600(GeneratorDriver[Jds6600Profile]):
     def code_range(self) -> tuple[int, int]:
         return 0, 4095
 
+    def offset_step(self) -> float:
+        return _OFFSET_STEP
+
     def nearest_rate(self, sample_rate: float) -> float:
         table = self.profile.most_points
         return max(1, round(100 * super().nearest_rate(sample_rate) / table)) * table / 100
@@ -70,6 +78,19 @@ class Jds6600(GeneratorDriver[Jds6600Profile]):
             if (reply := self.link.query(command)).rstrip(".").lower() != ":ok":
                 raise self.link.unexpected(command, reply)
 
+    def refuse_leftovers(self) -> None:
+        for number in _SYNC:
+            if len(flags := self._values(f":r{number}")) == _SYNC_FLAGS and any(flags):
+                raise self.refusal(
+                    "has channel 2 follow channel 1. If nobody needs that, clear every item of "
+                    "Sync in its SYS menu."
+                )
+        if self._values(f":r{_OUTPUTS}")[-1] and self._values(f":r{_MODE}") == [_SWEEPING_SECOND]:
+            raise self.refusal(
+                "is set to sweep channel 2, which playing a waveform would stop. If nobody needs "
+                "that, switch channel 2 off or press WAVE."
+            )
+
     def switch_off(self) -> bool:
         return self._switch(0)
 
@@ -81,8 +102,9 @@ class Jds6600(GeneratorDriver[Jds6600Profile]):
             replace(register(_MODE, 0), expected=re.compile(rf"^:r{_MODE}=[08]\.$")),
             register(_WAVEFORM, _FIRST_SLOT + self.profile.slot),
             frequency(sample_rate / len(levels.codes)),
-            offset(0.0),
+            # The amplitude goes first, since it sets the offset's range.
             register(_AMPLITUDE, round(1000 * levels.amplitude)),
+            offset(levels.offset),
         ]
         return self.send_settings(settings)
 

@@ -1,25 +1,68 @@
 """The Red Pitaya's generator, playing from deep memory at a fixed full scale."""
 
+import math
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
 from tdrsim.drivers import red_pitaya
+from tdrsim.drivers.contracts import Load
 from tdrsim.drivers.generators.base import GeneratorDriver, GeneratorProfile
 from tdrsim.drivers.generators.levels import Levels
-from tdrsim.drivers.red_pitaya import DECIMATIONS, SAMPLE_BYTES
+from tdrsim.drivers.leftovers import require
+from tdrsim.drivers.red_pitaya import SAMPLE_BYTES
 from tdrsim.drivers.scpi import Setting, setting
+from tdrsim.settings import Settings
 
 _MESSAGE_POINTS = 16384
+_MAX_DECIMATION = 65535
 
 
-class RedPitayaGenerator(GeneratorDriver[GeneratorProfile]):
+class Boards(Settings):
+    """The load that the amplitude of these boards is stated for. ``names`` are patterns."""
+
+    names: tuple[str, ...]
+    stated_for: Load | Literal["any"]
+
+
+class RedPitayaGeneratorProfile(GeneratorProfile):
+    """For a board that ``boards`` lists, no load is unconfirmed."""
+
+    boards: tuple[Boards, ...] = ()
+
+
+class RedPitayaGenerator(GeneratorDriver[RedPitayaGeneratorProfile]):
+    profile_type = RedPitayaGeneratorProfile
     dialect = red_pitaya.DIALECT
     error_query = red_pitaya.ERROR_QUERY
+    _board = ""
 
-    def ask_limits(self) -> dict[str, float]:
+    @property
+    def identity(self) -> str:
+        return f"{self.link.identity},{self._board}"
+
+    def ask_limits(self) -> dict[str, Any]:
         self._memory, _ = red_pitaya.split_memory(self, "GEN", since="2.07-48")
-        return {"most_points": self._memory.size // SAMPLE_BYTES}
+        self._board = red_pitaya.ask_board(self, self.profile.most_rate)
+        limits = {"most_points": self._memory.size // SAMPLE_BYTES}
+        for boards in self.profile.boards:
+            if any(fnmatchcase(self._board, name) for name in boards.names):
+                return {**limits, "stated_for": boards.stated_for, "unconfirmed_loads": ()}
+        return limits
 
     def nearest_rate(self, sample_rate: float) -> float:
         clock, wanted = self.profile.most_rate, super().nearest_rate(sample_rate)
-        return min((clock / each for each in DECIMATIONS), key=lambda rate: abs(rate - wanted))
+        exact = min(clock / wanted, _MAX_DECIMATION)
+        rates = clock / math.floor(exact), clock / math.ceil(exact)
+        return min(rates, key=lambda rate: abs(rate - wanted))
+
+    def refuse_leftovers(self) -> None:
+        other = 3 - self.wiring.channel
+        if self.is_on(f"SOUR{other}:AXI:ENable?"):
+            require(
+                self,
+                setting(f"OUTPUT{other}:STATE", False),
+                f"plays output {other} from the deep memory that the drive would overwrite",
+            )
 
     def switch_off(self) -> bool:
         self.link.write(f"OUTPUT{self.wiring.channel}:STATE OFF")

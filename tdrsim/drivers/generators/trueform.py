@@ -4,12 +4,18 @@ import re
 
 from tdrsim.drivers.generators.base import GeneratorDriver, GeneratorProfile
 from tdrsim.drivers.generators.levels import Levels
+from tdrsim.drivers.leftovers import require
 from tdrsim.drivers.scpi import Setting, is_keyword, setting
 from tdrsim.settings import Rate
 
 _NAME = "TDRSIM"
 _FILTERS = {"off": "OFF", "step": "STEP", "normal": "NORM"}
 _ALLOCATION = 128
+# With a longer waveform selected, the burst phase may be refused.
+_MAX_PHASED_POINTS = 1_000_000
+# These can take their signal from the other channel.
+_FED_MODES = ("SUM", "AM", "FM", "PM", "PWM")
+_COUPLINGS = {"VOLT": "volts", "FREQ": "frequencies", "RATE": "sample rates"}
 
 
 class TrueformProfile(GeneratorProfile):
@@ -19,9 +25,19 @@ class TrueformProfile(GeneratorProfile):
 class Trueform(GeneratorDriver[TrueformProfile]):
     profile_type = TrueformProfile
     has_load_setting = True
+    may_stretch = True
 
     def code_range(self) -> tuple[int, int]:
         return -32767, 32767
+
+    def offset_step(self) -> float:
+        return self.profile.amplitude_step
+
+    def doubling(self) -> str | None:
+        if self.wiring.filter != "normal":
+            return super().doubling()
+        # The filter's response is not published, so its worst overshoot is not known.
+        return 'since filter = "normal" overshoots at each step. Lower the drive, or use "step".'
 
     def ask_limits(self) -> dict[str, float]:
         points = self.whole(f"{self.source}:DATA:VOL:FREE?")
@@ -37,6 +53,27 @@ class Trueform(GeneratorDriver[TrueformProfile]):
             rate = max(rate, self.profile.most_rate)
         return {"most_points": points // _ALLOCATION * _ALLOCATION, "most_rate": rate}
 
+    def refuse_leftovers(self) -> None:
+        for mode in (*_FED_MODES, "FSK", "BPSK", "SWE"):
+            danger = "adds a signal to the drive" if mode == "SUM" else "modulates the drive"
+            require(self, setting(f"{self.source}:{mode}:STAT", False), danger)
+        if self.profile.channels == 1:
+            return
+        for source in ("SOUR1", "SOUR2"):
+            require(self, setting(f"{source}:TRAC", "OFF"), "has one channel track the other")
+            require(self, setting(f"{source}:COMB:FEED", "NONE"), "adds one channel to the other")
+        for header, coupled in _COUPLINGS.items():
+            uncoupled = setting(f"{self.source}:{header}:COUP:STAT", False)
+            require(self, uncoupled, f"couples the {coupled} of its channels")
+        other = 3 - self.wiring.channel
+        if not self.is_on(f"OUTP{other}?"):
+            return
+        for mode in _FED_MODES:
+            state = setting(f"SOUR{other}:{mode}:STAT", False)
+            feed = f"SOUR{other}:{mode}:SOUR?"
+            if self.is_on(str(state.query)) and self.link.query(feed).startswith("CH"):
+                require(self, state, f"feeds the drive into channel {other}, which is on")
+
     def switch_off(self) -> bool:
         self.link.write(f"{self.output} OFF")
         return not self.is_on(f"{self.output}?")
@@ -47,7 +84,7 @@ class Trueform(GeneratorDriver[TrueformProfile]):
         self.send(
             f"{source}:BURS:STAT OFF", f"{source}:DATA:VOL:CLE", f"{source}:FUNC:ARB:FILT STEP"
         )
-        self.apply(setting("FORM:BORD", "SWAP"))
+        self.apply(setting("FORM:BORD", "SWAP"), self.phase_setting())
         codes = levels.codes.astype("<i2")
         self.link.write_block(f"{source}:DATA:ARB:DAC {_NAME},", codes)
         self.await_completion(self.link.seconds_for(codes.nbytes))
@@ -59,16 +96,25 @@ class Trueform(GeneratorDriver[TrueformProfile]):
             setting(f"{source}:FUNC", "ARB"),
             setting(f"{source}:FUNC:ARB:SRAT", sample_rate),
             setting(f"{source}:FUNC:ARB:FILT", _FILTERS[self.wiring.filter]),
+            setting(f"{source}:FUNC:ARB:ADV", "SRAT"),
+            setting(f"{source}:VOLT:RANG:AUTO", True),
+            setting(f"{self.output}:MODE", "NORM"),
             *self.single_burst_settings(levels),
             setting(f"TRIG{channel}:SOUR", "BUS"),
+            setting(f"TRIG{channel}:DEL", 0),
+            setting(f"{self.output}:SYNC:MODE", "NORM"),
+            setting(f"{self.output}:SYNC:POL", "NORM"),
             *([setting("OUTP:SYNC:SOUR", f"CH{channel}")] if self.profile.channels > 1 else []),
             setting("OUTP:SYNC", True),
             setting(f"{source}:BURS:STAT", True),
         ]
+        if len(codes) > _MAX_PHASED_POINTS:
+            settings.remove(self.phase_setting())
         return self.send_settings(settings)
 
     def switch_on(self) -> None:
         self.apply(setting(self.output, True))
 
     def trigger(self) -> None:
-        self.send("*TRG")
+        # *TRG would also fire the other channel.
+        self.send(f"TRIG{self.wiring.channel}")

@@ -1,5 +1,6 @@
 """The procedure that every bias supply follows. A family supplies the commands."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Annotated, ClassVar
 
@@ -11,6 +12,7 @@ from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scpi import Setting
+from tdrsim.drivers.series import SLACK
 from tdrsim.settings import Volts
 
 _STEP = 0.001
@@ -48,6 +50,19 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
     @abstractmethod
     def measure_query(self) -> str: ...
 
+    def refuse_leftovers(self) -> None:
+        """Raise if setting the wired output would move another, or something else may move it."""
+
+    def outputs_sharing_switch(self) -> dict[str, float]:
+        """The other outputs that its switch acts on, and their volts, unless those are zero."""
+        return {}
+
+    def check(self) -> None:
+        super().check()
+        with self.operation():
+            self.refuse_leftovers()
+            self._refuse_shared_switch()
+
     def state(self) -> tuple[bool, float]:
         with self.operation():
             return self._output_is_on(), self.ask_setting()[0]
@@ -71,6 +86,7 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
         self._guard(volts, "The output stays off, since the supply is set to")
         with self.operation():
             self.pop_errors()
+            self._refuse_shared_switch()
             # The current limit may still be the last user's.
             self._set(volts)
             self.apply(self.output_setting(True))
@@ -82,8 +98,22 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
     def _output_is_on(self) -> bool:
         return self.is_on(str(self.output_setting(True).query))
 
+    def _refuse_shared_switch(self) -> None:
+        if not self._output_is_on() and (others := self.outputs_sharing_switch()):
+            listed = " and ".join(f"{name} at {volts:g} V" for name, volts in others.items())
+            raise self.refusal(
+                f"has one switch for all its outputs, so the bias would also switch on {listed}. "
+                "Set the other outputs to 0 V or, if they are meant to be on, switch the supply "
+                "on by hand first."
+            )
+
     def _switch_off(self) -> None:
         def attempt() -> bool:
+            if self._output_is_on() and self.outputs_sharing_switch():
+                # The switch would cut whatever the other outputs feed.
+                self.pop_errors()
+                self._apply(0.0)
+                return True
             self.link.write(self.output_setting(False).command)
             return not self._output_is_on()
 
@@ -97,17 +127,22 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
             )
 
     def _set(self, volts: float) -> None:
-        # Rounded here, and inwards at a limit, so that the supply's own rounding cannot cross one.
-        rounded = round(volts, 3)
-        if not self.wiring.min_volts <= rounded <= self.wiring.max_volts:
-            rounded = round(rounded + (_STEP if rounded < volts else -_STEP), 3)
-        self._guard(rounded, "To the nearest millivolt, the bias would be")
+        # Kept to whole steps inside the limits, so that the supply's own rounding cannot cross one.
+        step = max(self.profile.resolution, _STEP)
+        low = step * math.ceil(self.wiring.min_volts / step - SLACK)
+        high = step * math.floor(self.wiring.max_volts / step + SLACK)
+        rounded = round(min(max(volts, low), high), 3)
+        self._guard(rounded, f"In the supply's steps of {step:g} V, the bias would be")
+        self._apply(rounded)
+
+    def _apply(self, volts: float) -> None:
+        self.refuse_leftovers()
         limit = self.wiring.current_limit
         # No exponents: a message that is cut short must not stand for a larger value.
-        self.send(self.apply_command(f"{rounded + 0.0:.3f}", f"{limit:.4f}"))
+        self.send(self.apply_command(f"{volts + 0.0:.3f}", f"{limit:.4f}"))
         held, amperes = self.ask_setting()
-        if abs(held - rounded) > self.profile.resolution or abs(abs(amperes) - limit) > _STEP:
+        if abs(held - volts) > self.profile.resolution or abs(abs(amperes) - limit) > _STEP:
             raise self.refusal(
-                f"is set to {held:g} V and {amperes:g} A after being asked for {rounded:g} V and "
+                f"is set to {held:g} V and {amperes:g} A after being asked for {volts:g} V and "
                 f"{limit:g} A. Check that nobody else is using it."
             )

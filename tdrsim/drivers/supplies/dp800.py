@@ -1,7 +1,13 @@
 """Rigol DP800."""
 
-from tdrsim.drivers.scpi import Setting, spell
+import re
+
+from tdrsim.drivers.leftovers import require
+from tdrsim.drivers.scpi import Setting, setting, spell
 from tdrsim.drivers.supplies.base import SupplyDriver
+
+# A channel that cannot track answers NONE.
+_NOT_TRACKING = re.compile("^(OFF|NONE)$")
 
 
 class Dp800(SupplyDriver):
@@ -23,3 +29,16 @@ class Dp800(SupplyDriver):
 
     def measure_query(self) -> str:
         return f":MEAS:VOLT? {self._output}"
+
+    def refuse_leftovers(self) -> None:
+        if self.link.query(f":OUTP:TRAC? {self._output}") != "NONE":
+            for channel in range(1, len(self.profile.outputs) + 1):
+                untracked = Setting(
+                    f":OUTP:TRAC CH{channel},OFF", f":OUTP:TRAC? CH{channel}", _NOT_TRACKING
+                )
+                require(self, untracked, "has one output track another")
+            require(self, setting(":SYST:ONOFFS", False), "switches two outputs together")
+        # The timer and the delayer answer for the channel that is selected.
+        self.apply(setting(":INST:NSEL", self.wiring.channel))
+        require(self, setting(":TIMER", False), f"has a timer set the volts of {self._output}")
+        require(self, setting(":DELAY", False), f"has a delayer switch {self._output} on and off")
