@@ -34,7 +34,6 @@ from .readout.metrics import nmse as nmse
 from .readout.metrics import nrmse as nrmse
 from .readout.ridge import Ridge as Ridge
 from .readout.scoring import Score as Score
-from .readout.scoring import score as score
 from .readout.scoring import score_states as score_states
 from .readout.transfer import predict as predict
 from .recording.contents import Task as Task
@@ -48,6 +47,7 @@ from .running.drive import waveform as waveform
 from .running.drive import write_waveform as write_waveform
 from .running.importing import import_states as import_states
 from .running.replaying import replay as replay
+from .running.scoring import score as score
 from .running.simulation import simulate as simulate
 from .sampling.chain import SamplingChain as SamplingChain
 from .sampling.channel import Channel as Channel
@@ -57,6 +57,7 @@ from .studies.compare import compare as compare
 from .studies.forecast import Forecast as Forecast
 from .studies.forecast import forecast as forecast
 from .studies.papers.reproduce import reproduce as reproduce
+from .tables.statements import TableFormat as TableFormat
 from .templates import init as init
 from .traces.files.read import read_trace as read_trace
 from .traces.locating import Guidance as Guidance

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tdrsim.output import choose_folder
-from tdrsim.readout.scoring import score
 from tdrsim.report import comparison_figure, overview_figure, save_figure, trace_figure
 from tdrsim.report.page import write_report
 from tdrsim.running.acquiring import acquire
 from tdrsim.running.benches import MOCK
+from tdrsim.running.scoring import score
 from tdrsim.running.simulation import simulate
 from tdrsim.studies.compare import Comparison, compare
 from tdrsim.templates import init

@@ -9,6 +9,11 @@ from tdrsim.cli.options import AsJson, FigureFile, Force, Output, Recordings, ch
 from tdrsim.cli.printing import print_json_of_each, print_summary, print_written
 from tdrsim.errors import InputError
 
+AllowMismatch = Annotated[
+    bool,
+    Option("--allow-mismatch", help="Apply the saved readout even to states that it cannot fit."),
+]
+
 
 def info(
     files: Annotated[
@@ -47,6 +52,7 @@ def score(
         Literal["group", "sequence"], Option(help="What a fold keeps together.")
     ] = "group",
     readout: Annotated[Path | None, Option(help="Apply this saved readout; train none.")] = None,
+    allow_mismatch: AllowMismatch = False,
     save_readout: Annotated[Path | None, Option(help="Save the trained readout, as HDF5.")] = None,
     figure: FigureFile = None,
     force: Force = False,
@@ -54,7 +60,7 @@ def score(
 ) -> None:
     """Train a readout, and score it beside a linear filter."""
     from tdrsim.readout.ridge import Ridge
-    from tdrsim.readout.scoring import score
+    from tdrsim.running.scoring import score
 
     outputs = {"--save-readout": save_readout, "--figure": figure}
     if any(outputs.values()) and len(recordings) > 1:
@@ -64,7 +70,15 @@ def score(
     check_outputs(outputs, [*recordings, *filter(None, [readout])], force=force)
     saved = Ridge.load(readout) if readout else None
     scores = [
-        score(path, readout=saved, penalty=penalty, taps=taps, folds=folds, by=by)
+        score(
+            path,
+            readout=saved,
+            allow_mismatch=allow_mismatch,
+            penalty=penalty,
+            taps=taps,
+            folds=folds,
+            by=by,
+        )
         for path in recordings
     ]
     if save_readout:
@@ -83,15 +97,16 @@ def predict(
     recording: Annotated[Path, Argument(metavar="REC", help="A recording. It needs no targets.")],
     readout: Annotated[Path, Option(help="A readout from `score --save-readout`.")],
     output: Output,
+    allow_mismatch: AllowMismatch = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a saved readout's output for every row, as CSV."""
-    from tdrsim.readout.ridge import Ridge
     from tdrsim.readout.transfer import predict, write_predictions
 
     check_outputs({"--output": output}, [recording, readout], force=force)
-    write_predictions(predict(recording, Ridge.load(readout)), output, force=force)
+    predicted = predict(recording, readout, allow_mismatch=allow_mismatch)
+    write_predictions(predicted, output, force=force)
     print_written(output, as_json)
 
 

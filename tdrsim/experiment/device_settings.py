@@ -59,3 +59,9 @@ class SamplingSettings(Settings):
             None if self.bits == "exact" else self.bits,
             self.range,
         )
+
+
+SIMULATED_SAMPLING = tuple(
+    f"sampling.{key}" for key in SamplingSettings.model_fields if key != "sample_rate"
+)
+"""The keys that only a simulated scope reads. A bench asks its own scope for the sample rate."""

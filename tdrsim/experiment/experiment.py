@@ -1,26 +1,34 @@
 """An experiment: its checked settings, and the task, mask and reservoir that they describe."""
 
+import copy
 import functools
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 import h5py
 import tomli_w
 
-from tdrsim.errors import InputError, existing_file, suggest
-from tdrsim.experiment.device_settings import DEVICES, DeviceSettings, SamplingSettings
+from tdrsim.errors import InputError, existing_file, warn
+from tdrsim.experiment.device_settings import DeviceSettings, SamplingSettings
 from tdrsim.experiment.files import NamedArrays
-from tdrsim.experiment.mask_settings import MASKS, MaskSettings
-from tdrsim.experiment.node_settings import NODES, DriveSettings, Function, NodeSettings
-from tdrsim.experiment.reservoir_settings import (
-    CHAINS,
-    RESERVOIRS,
-    ChainSettings,
-    ReservoirSettings,
+from tdrsim.experiment.layers import (
+    TABLES,
+    checked,
+    dotted,
+    is_whole_device,
+    where_it_belongs,
+    with_function,
+    with_overrides,
 )
-from tdrsim.experiment.task_settings import TASKS, TaskSettings
+from tdrsim.experiment.mask_settings import MaskSettings
+from tdrsim.experiment.node_settings import DriveSettings, Function, NodeSettings
+from tdrsim.experiment.origin import DEVICE_TABLES, Origin, read_device_file
+from tdrsim.experiment.reservoir_settings import ReservoirSettings
+from tdrsim.experiment.task_settings import TaskSettings
 from tdrsim.masking.mask import Mask
 from tdrsim.models.device import Device
 from tdrsim.recording.contents import Task
@@ -29,26 +37,13 @@ from tdrsim.reservoir import Reservoir
 from tdrsim.settings import (
     Settings,
     Whole,
-    normal_key,
     normal_keys,
-    normal_word,
     parse_toml,
-    pick_kind,
     read_toml,
     validate,
 )
 from tdrsim.templates import templates
 
-# For each table that comes in kinds: the key that selects one, its default, and the kinds.
-_KINDS: dict[str, tuple[str, str | None, Mapping[str, type[Settings]]]] = {
-    "task": ("kind", None, TASKS),
-    "reservoir": ("kind", "delay", RESERVOIRS),
-    "mask": ("kind", "uniform", MASKS),
-    "node": ("nonlinearity", None, NODES),
-    "device": ("nonlinearity", None, DEVICES),
-}
-_PLAIN: dict[str, type[Settings]] = {"drive": DriveSettings, "sampling": SamplingSettings}
-_TABLES = (*_KINDS, *_PLAIN)
 FILE_KEYS = ("file", "input_file", "curve")
 
 
@@ -63,6 +58,14 @@ class Experiment:
     node's nonlinearity by a Python function.
     """
 
+    source: str
+    seed: int
+    function: Function | None
+    arrays: NamedArrays
+    _origin: Origin
+    _written: dict[str, Any]
+    _tables: dict[str, Settings]
+
     def __init__(
         self,
         settings: Mapping[str, Any],
@@ -70,25 +73,38 @@ class Experiment:
         source: str = "The experiment",
         arrays: NamedArrays | None = None,
         function: Function | None = None,
+        origin: Origin | None = None,
     ) -> None:
-        self.source, self.function = source, function
-        self.arrays = arrays or NamedArrays(Path.cwd())
-        self.overridden: tuple[str, ...] = ()
-        self.device_file: Path | None = None
-        self._written: dict[str, Any] = {"reservoir": {}, **normal_keys(settings, source)}
-        if function is not None:
-            name = getattr(function, "__name__", type(function).__name__)
-            chain = normal_word(self._written["reservoir"].get("kind")) == "chain"
-            table = "reservoir" if chain else "device" if "device" in self._written else "node"
-            named = {f"{table}.nonlinearity": "function", f"{table}.function": name}
-            self._written = _overridden(self._written, named, source)
-        for key, value in self._written.items():
-            if key not in ("seed", *_TABLES):
-                raise InputError(f"{source}: {key} is not known. {_where_it_belongs(key)}")
+        written = {"reservoir": {}, **copy.deepcopy(normal_keys(settings, source))}
+        for key, value in written.items():
+            if key not in ("seed", *TABLES):
+                raise InputError(f"{source}: {key} is not known. {where_it_belongs(key)}")
             if key != "seed" and not isinstance(value, Mapping):
                 raise InputError(f"{source}: {key} = {value!r} must be a table. Write [{key}].")
-        self.seed = validate(_TopLevel, {"seed": self._written.get("seed", 0)}, "", source).seed
-        self._tables = {name: self._check(name) for name in _TABLES if name in self._written}
+        origin = origin or Origin.of(written)
+        if function is not None:
+            written = with_function(written, function, origin.keys, source)
+        whole = [name for name in TABLES if name in written]
+        if "device" in whole and not is_whole_device(written["device"]):
+            whole.remove("device")
+        vars(self).update(
+            source=source,
+            seed=validate(_TopLevel, {"seed": written.get("seed", 0)}, "", source).seed,
+            function=function,
+            arrays=arrays or NamedArrays(Path.cwd()),
+            _origin=origin,
+            _written=written,
+            _tables={name: checked(name, written[name], source) for name in whole},
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self.__delattr__(name)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(
+            f"An experiment never changes, so its {name} cannot be set or deleted. Make a changed "
+            'copy, as in experiment.with_settings({"seed": 2}).'
+        )
 
     def __repr__(self) -> str:
         return f"Experiment({self.source!r})"
@@ -96,46 +112,53 @@ class Experiment:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled as what it was made from, so that a worker builds the rest for itself."""
         made = functools.partial(
-            Experiment, source=self.source, arrays=self.arrays, function=self.function
+            Experiment,
+            source=self.source,
+            arrays=self.arrays,
+            function=self.function,
+            origin=self._origin,
         )
         return made, (self._written,)
+
+    @property
+    def overridden(self) -> tuple[str, ...]:
+        return self._origin.keys
+
+    @property
+    def device_file(self) -> Path | None:
+        return self._origin.device_file
 
     def with_settings(self, overrides: Mapping[str, Any]) -> "Experiment":
         """A copy with other values, such as ``{"node.phase": 0.3}``. "none" removes a key."""
         if not overrides:
             return self
-        overrides = {normal_key(key): value for key, value in overrides.items()}
+        overrides = normal_keys(overrides, self.source)
         source = self.source.removesuffix(" with its overrides") + " with its overrides"
-        changed = Experiment(
-            _overridden(self._written, overrides, source),
-            source=source,
-            arrays=self.arrays.derived(),
-            function=self.function,
-        )
-        changed.overridden = (*self.overridden, *overrides)
-        changed.device_file = self.device_file
-        return changed
+        written = with_overrides(self._written, overrides, source)
+        return self._changed(written, self._origin.after(overrides), source)
 
     def with_device(self, path: str | Path) -> "Experiment":
-        """A copy with the `[device]` and `[sampling]` tables of a device file."""
+        """A copy with a device file's tables, under the experiment's own keys and overrides."""
         path = Path(path)
-        tables = read_toml(path)
-        tables.pop("calibration", None)
-        if "device" not in tables or not tables.keys() <= {"device", "sampling"}:
-            raise InputError(
-                f"{path} has {', '.join(tables) or 'no tables'}. A device file has [device], and "
-                "may have [sampling]. `tdrsim init device` writes one."
-            )
-        Experiment(tables, source=str(path))  # So that a mistake in it is named by its own file.
-        if "curve" in tables["device"]:
-            tables["device"]["curve"] = str((path.parent / tables["device"]["curve"]).resolve())
-        arrays = self.arrays.derived()
-        arrays.paths.append(path)
-        changed = Experiment(
-            {**self._written, **tables}, source=self.source, arrays=arrays, function=self.function
-        )
-        changed.overridden, changed.device_file = self.overridden, path
+        origin = replace(self._origin, device_file=path)
+        rest = {name: table for name, table in self._written.items() if name not in DEVICE_TABLES}
+        tables = origin.over(read_device_file(path), self.source)
+        changed = self._changed(rest | tables, origin, self.source)
+        changed.arrays.paths.append(path)
+        if self.device_file is None and "device" in origin.replaceable:
+            before, after = (dotted(one._device_tables()) for one in (self, changed))
+            if lost := [key for key in before if before[key] != after.get(key)]:
+                warn(f"{path} replaces the device of {self.source}, and so its {', '.join(lost)}.")
         return changed
+
+    def own_tables(self) -> dict[str, Any]:
+        """The tables of `to_toml` to save. A device file that no override changed stays apart."""
+        given = self.sampling_settings.model_fields_set
+        return self._origin.to_save(tomllib.loads(self.to_toml()), given)
+
+    def as_loaded(self) -> "Experiment":
+        """A copy whose overrides count as lines of its file, which need not all be read."""
+        return self._changed(self._written, replace(self._origin, keys=()), self.source)
 
     def refuse_unread(self, unread: tuple[str, ...], reader: str, remedy: str = "") -> None:
         """Refuse an override that would change nothing, because ``reader`` ignores it."""
@@ -144,6 +167,16 @@ class Experiment:
                 raise InputError(
                     f"{key} is not read by {reader}, so setting it does nothing. {remedy}"
                 )
+
+    def warn_of_unread_sampling(self, unread: tuple[str, ...], reader: str) -> None:
+        """Keys that were written for a device file's scope, in a run that has no such scope."""
+        own = dotted({"sampling": self._origin.amendments.get("sampling", {})})
+        ignored = [key for key in own if key in unread or "sampling" in unread]
+        if ignored and "device" not in self._origin.replaceable:
+            warn(
+                f"{self.source}: {reader} does not read {', '.join(ignored)}. Only the simulated "
+                "scope of `simulate --device` does."
+            )
 
     @property
     def task_settings(self) -> TaskSettings:
@@ -200,13 +233,18 @@ class Experiment:
         return getattr(self.mask_settings if reservoir.masked else reservoir, "nodes", None) or 1
 
     def has(self, table: str) -> bool:
-        return table in self._tables
+        return table in self._written
 
     @functools.cached_property
     def task(self) -> Task:
         settings = self.task_settings
         with self.naming_source():
-            return settings.build(self.seed_or(settings.seed), self.arrays)
+            task = settings.build(self.seed_or(settings.seed), self.arrays)
+        # Rows changed in place would be recorded under settings that do not give them.
+        for rows in (task.inputs, task.targets, task.split):
+            if rows is not None:
+                rows.flags.writeable = False
+        return task
 
     @functools.cached_property
     def mask(self) -> Mask:
@@ -238,16 +276,26 @@ class Experiment:
         return self.seed if own is None else own
 
     def _required(self, name: str) -> Settings:
-        if name not in self._tables:
+        if name not in self._written:
             raise InputError(f"{self.source}: [{name}] is missing. `tdrsim init` shows its keys.")
-        return self._tables[name]
+        if name in self._tables:
+            return self._tables[name]
+        try:
+            return checked(name, self._written[name], self.source)
+        except InputError as error:
+            raise InputError(f"{error} Or give a device file for it to amend.") from error
 
-    def _check(self, name: str) -> Settings:
-        table = self._written[name]
-        if name not in _KINDS:
-            return validate(_PLAIN[name], table, name, self.source)
-        chosen, settings = _kind_of(name, table, self.source)
-        return validate(settings, {**table, **chosen}, name, self.source)
+    def _device_tables(self) -> dict[str, Any]:
+        return {"device": self.table("device"), "sampling": self.sampling_settings.model_dump()}
+
+    def _changed(self, written: Mapping[str, Any], origin: Origin, source: str) -> "Experiment":
+        return Experiment(
+            written,
+            source=source,
+            arrays=self.arrays.derived(),
+            function=self.function,
+            origin=origin,
+        )
 
     @contextmanager
     def naming_source(self) -> Iterator[None]:
@@ -272,7 +320,7 @@ def load_experiment(
     """An experiment from its file, from a recording of it, or from nested mappings.
 
     ``overrides`` are like ``{"node.phase": 0.3}``. The files that an experiment file names are
-    looked for beside it. A ``device`` file adds its tables.
+    looked for beside it. A ``device`` file adds its tables, under the experiment's own keys.
     """
     if isinstance(source, Experiment):
         if function is not None:
@@ -282,10 +330,17 @@ def load_experiment(
         experiment = Experiment(source, function=function)
     else:
         path = existing_file(source)
-        settings, copies = _stored_in(path) if h5py.is_hdf5(path) else (read_toml(path), {})
+        recorded = h5py.is_hdf5(path)
+        settings, copies = _stored_in(path) if recorded else (read_toml(path), {})
         arrays = NamedArrays(path.parent, copies)
         arrays.paths.append(path)
-        experiment = Experiment(settings, source=str(path), arrays=arrays, function=function)
+        experiment = Experiment(
+            settings,
+            source=str(path),
+            arrays=arrays,
+            function=function,
+            origin=Origin.of_recording(settings) if recorded else None,
+        )
     if device is not None:
         experiment = experiment.with_device(device)
     return experiment.with_settings(overrides or {})
@@ -301,54 +356,3 @@ def _stored_in(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         if recording.experiment is None:
             raise InputError(f"{path} holds no experiment. Name an experiment file.")
         return parse_toml(recording.experiment, str(path)), recording.model
-
-
-def _kind_of(
-    name: str, table: Mapping[str, Any], source: str
-) -> tuple[dict[str, str], type[Settings]]:
-    """The keys that select the table's class, as the manual spells them, and the class."""
-    selector, default, kinds = _KINDS[name]
-    table = {selector: default, **table} if default else table
-    kind, settings = pick_kind(kinds, selector, table, name, source)
-    if not issubclass(settings, ChainSettings):
-        return {selector: kind}, settings
-    table = {"nonlinearity": "sigmoid", **table}
-    function, chain = pick_kind(CHAINS, "nonlinearity", table, name, source)
-    return {selector: kind, "nonlinearity": function}, chain
-
-
-def _overridden(
-    written: Mapping[str, Any], overrides: Mapping[str, Any], source: str
-) -> dict[str, Any]:
-    result = {
-        key: dict(value) if isinstance(value, dict) else value for key, value in written.items()
-    }
-    for dotted, value in overrides.items():
-        name, _, key = dotted.partition(".")
-        if not key:
-            result[name] = value
-            continue
-        table = result.setdefault(name, {})
-        if not isinstance(table, dict):
-            raise InputError(f"{source}: {dotted} is not known, since {name} is not a table.")
-        if name in _KINDS and key in (_KINDS[name][0], "nonlinearity"):
-            # The file's keys for the old kind would be mistakes under the new one.
-            known = _kind_of(name, {**table, key: value}, source)[1].model_fields
-            for old in [
-                old for old in table if old not in known and f"{name}.{old}" not in overrides
-            ]:
-                del table[old]
-        removed = value is None or (isinstance(value, str) and value == "none" and key != "scaling")
-        if removed and key in table:
-            del table[key]
-        else:
-            table[key] = None if removed else value
-    return result
-
-
-def _where_it_belongs(key: str) -> str:
-    for name in ("task", "node", "mask", "reservoir"):
-        kinds = _KINDS[name][2]
-        if any(key in settings.model_fields for settings in kinds.values()):
-            return f"Did you mean {name}.{key}?"
-    return suggest(key, ("seed", *_TABLES))

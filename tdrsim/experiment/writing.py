@@ -3,7 +3,6 @@
 import math
 import os
 import textwrap
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -81,11 +80,8 @@ def save_experiment(
     experiment: Experiment, path: str | Path, *, heading: str = "", force: bool = False
 ) -> Path:
     """The files that it names are found from ``path``. An unchanged device file stays apart."""
-    path, tables = Path(path), tomllib.loads(experiment.to_toml())
+    path, tables = Path(path), experiment.own_tables()
     check_settings_name(path)
-    changed = any(key.startswith(("device.", "sampling.")) for key in experiment.overridden)
-    for name in ("device", "sampling") if experiment.device_file and not changed else ():
-        tables.pop(name, None)
     for table in filter(lambda one: isinstance(one, dict), tables.values()):
         for key in table.keys() & FILE_KEYS:
             table[key] = _seen_from(path.resolve().parent, experiment.arrays.locate(table[key]))

@@ -11,6 +11,8 @@ _WIDEST_FILTER = 2000
 
 
 def baselines(task: Task, features: int, taps: int = DEFAULT_TAPS) -> dict[str, Rows]:
+    if not task.has_inputs:
+        return {}
     if task.sequences is not None:
         return {
             "linear, on the mean input": task.inputs,

@@ -15,6 +15,7 @@ from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError, warn
 from tdrsim.progress import track
 from tdrsim.readout.basis import Basis
+from tdrsim.readout.response import check_varying
 from tdrsim.readout.whiteness import check_white
 from tdrsim.recording.contents import Task
 from tdrsim.recording.reader import RecordingLike, opened
@@ -116,12 +117,11 @@ def capacity(
     with opened(recording) as source:
         for note in source.warnings:
             warn(f"{source.path}: {note}")
-        try:
+        with source.naming_errors():
+            check_varying(source.rows, source.task)
             result = capacity_of_states(
-                source.states, source.task, max_lag=max_lag, max_degree=max_degree, channel=channel
+                source.rows, source.task, max_lag=max_lag, max_degree=max_degree, channel=channel
             )
-        except InputError as error:
-            raise InputError(f"{source.path}: {error}") from error
         return replace(result, name=str(source.path))
 
 
@@ -137,6 +137,8 @@ def capacity_of_states(
     check_count(max_degree=max_degree)
     if max_degree > HIGHEST_DEGREE:
         raise InputError(f"max_degree is {max_degree}. Give {HIGHEST_DEGREE} or less.")
+    if not task.has_inputs:
+        raise InputError("A capacity is measured against the inputs. Import them with --inputs.")
     targets = _Targets(states, task, max_lag, max_degree, channel)
     linear = [(lag,) for lag in range(targets.max_lag + 1)]
     correlations, errors = targets.test_powers(1)

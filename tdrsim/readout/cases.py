@@ -1,6 +1,7 @@
 """What a readout is trained and tested on: a task's rows, or one mean row for each sequence."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -13,6 +14,8 @@ from tdrsim.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
 from tdrsim.rows import Rows, SelectedRows
 
 FoldUnit = Literal["group", "sequence"]
+Division = tuple[Integers, Integers]
+"""The training cases and the test cases."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,39 +24,54 @@ class Cases:
 
     states: Rows
     targets: Floats
-    divisions: list[tuple[Integers, Integers]]
+    divisions: list[Division]
 
     def rows(self, chosen: Integers) -> Rows:
         return SelectedRows(self.states, chosen)
 
 
 def cases_of(states: Rows, task: Task, folds: int | None = None, by: FoldUnit = "group") -> Cases:
-    if by not in get_args(FoldUnit):
-        raise InputError(f"by is {by!r}. {suggest(by, get_args(FoldUnit))}")
-    if task.targets is None:
-        raise InputError("There are no targets to score against. Give the task some.")
+    divisions = _divisions(task, folds, by)
+    assert task.targets is not None
     if states.shape[0] != len(task.split):
         raise InputError(f"There are {states.shape[0]} rows of states for {len(task.split)} steps.")
-    sequences = task.sequences
-    if sequences is None:
-        if folds is not None:
-            raise InputError(
-                "Folds share out sequences, and this task is one series in time order."
-            )
-        return Cases(states, task.targets, [(task.train, task.test)])
-    last_rows = sequences.start + sequences.length - 1
-    split = task.split[last_rows]
-    groups = sequences.group if by == "group" else np.arange(len(split))
-    if folds is None:
-        divisions = [(np.flatnonzero(split == TRAIN), np.flatnonzero(split == TEST))]
-    else:
-        divisions = _folds(sequences.label, groups, np.flatnonzero(split != UNUSED), folds)
-    # The penalty is chosen on the last fifth, which must be a fair share too.
-    divisions = [
-        (train[_places(sequences.label, groups, train).argsort(kind="stable")], test)
+    if (sequences := task.sequences) is None:
+        return Cases(states, task.targets, divisions)
+    return Cases(sequence_means(states, sequences), task.targets[_last_rows(sequences)], divisions)
+
+
+def unseen_by_scaling(divisions: list[Division], task: Task, by: FoldUnit) -> list[Division]:
+    """The folds, holding out only groups that a fitted input scaling has not seen."""
+    if not task.has_fitted_scaling:
+        return divisions
+    assert task.sequences is not None
+    groups = _groups(task.sequences, by)
+    seen = np.isin(groups, groups[task.split[_last_rows(task.sequences)] == TRAIN])
+    kept = [
+        (_ordered(task.sequences, by, np.union1d(train, test[seen[test]])), test[~seen[test]])
         for train, test in divisions
+        if not seen[test].all()
     ]
-    return Cases(sequence_means(states, sequences), task.targets[last_rows], divisions)
+    if not kept:
+        raise InputError(
+            "The input scaling was fitted to sequences of every group, so none can be held out. "
+            'Record with task.scaling = "none", or with task.input_offset and task.input_scale.'
+        )
+    return kept
+
+
+def fold_tasks(
+    task: Task, folds: int, by: FoldUnit, rescale: Callable[[Task], Task] | None
+) -> Iterator[Task]:
+    """The task under each fold's split. ``rescale`` fits its inputs' scaling to that split."""
+    divisions, sequences = _divisions(task, folds, by), task.sequences
+    assert sequences is not None
+    for _, test in divisions if rescale else unseen_by_scaling(divisions, task, by):
+        split = np.where(task.split == UNUSED, UNUSED, TRAIN).astype(np.int8)
+        for start, length in zip(sequences.start[test], sequences.length[test], strict=True):
+            split[start : start + length] = TEST
+        fold = replace(task, split=split)
+        yield rescale(fold) if rescale else fold
 
 
 def sequence_means(states: Rows, sequences: Sequences) -> Floats:
@@ -61,13 +79,44 @@ def sequence_means(states: Rows, sequences: Sequences) -> Floats:
     return np.array([states[start:stop].mean(axis=0) for start, stop in track(spans, "Averaging")])
 
 
+def _divisions(task: Task, folds: int | None, by: FoldUnit) -> list[Division]:
+    if by not in get_args(FoldUnit):
+        raise InputError(f"by is {by!r}. {suggest(by, get_args(FoldUnit))}")
+    if task.targets is None:
+        raise InputError("There are no targets to score against. Give the task some.")
+    if (sequences := task.sequences) is None:
+        if folds is not None:
+            raise InputError(
+                "Folds share out sequences, and this task is one series in time order."
+            )
+        return [(task.train, task.test)]
+    split = task.split[_last_rows(sequences)]
+    if folds is None:
+        divisions = [(np.flatnonzero(split == TRAIN), np.flatnonzero(split == TEST))]
+    else:
+        used = np.flatnonzero(split != UNUSED)
+        divisions = _folds(sequences.label, _groups(sequences, by), used, folds)
+    return [(_ordered(sequences, by, train), test) for train, test in divisions]
+
+
+def _last_rows(sequences: Sequences) -> Integers:
+    return sequences.start + sequences.length - 1
+
+
+def _groups(sequences: Sequences, by: FoldUnit) -> Integers:
+    return sequences.group if by == "group" else np.arange(len(sequences.group))
+
+
+def _ordered(sequences: Sequences, by: FoldUnit, train: Integers) -> Integers:
+    """The penalty is chosen on the last fifth, which must be a fair share too."""
+    return train[_places(sequences.label, _groups(sequences, by), train).argsort(kind="stable")]
+
+
 def _places(labels: Integers, groups: Integers, chosen: Integers) -> Floats:
     return spread_evenly(labels[chosen], groups[chosen], np.random.default_rng(0))
 
 
-def _folds(
-    labels: Integers, groups: Integers, used: Integers, folds: int
-) -> list[tuple[Integers, Integers]]:
+def _folds(labels: Integers, groups: Integers, used: Integers, folds: int) -> list[Division]:
     check_count(2, folds=folds)
     units = len(np.unique(groups[used]))
     if folds > units:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,8 +53,8 @@ class Ridge(Estimator):
         """The penalty that each target got."""
         self.validation_mse: Floats = np.empty(0)
         """Each target's error on the last fifth of the rows, if its penalty was searched for."""
-        self.conditions: dict[str, Floats] = {}
-        """The mask and the input scaling of the recording that `score` trained it on."""
+        self.conditions: dict[str, Any] = {}
+        """What made the states, if `score` trained it on a recording."""
 
     def __repr__(self) -> str:
         fitted = f"{len(self.weights)} features" if len(self.weights) else "not fitted"
@@ -119,12 +119,9 @@ class Ridge(Estimator):
     def load(cls, path: str | Path) -> Self:
         with READOUT.open(path) as file:
             readout = cls(file.attrs.get("penalty"))
-            try:
-                readout.weights = file["weights"][()]
-                readout.intercept = file["intercept"][()].reshape(readout.weights.shape[1:])
-                readout.penalties = file["penalties"][()]
-            except (KeyError, ValueError) as error:
-                raise InputError(f"{path} is damaged: {error}") from error
+            readout.weights = file["weights"][()]
+            readout.intercept = file["intercept"][()].reshape(readout.weights.shape[1:])
+            readout.penalties = file["penalties"][()]
             readout.conditions = read_tree(file).get("conditions", {})
         return readout
 

@@ -1,23 +1,22 @@
 """Scoring states on a task: train on its training rows, and measure on its test rows."""
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tdrsim.checks import Floats, check_count
+from tdrsim.checks import Floats
 from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError, warn
 from tdrsim.readout.baselines import DEFAULT_TAPS, baselines
-from tdrsim.readout.cases import FoldUnit, cases_of
+from tdrsim.readout.cases import Cases, FoldUnit, cases_of, fold_tasks, unseen_by_scaling
 from tdrsim.readout.metrics import nmse
+from tdrsim.readout.response import NO_RESPONSE, check_varying, is_unresponsive
 from tdrsim.readout.ridge import LEAST_ROWS, Ridge
 from tdrsim.readout.tally import Tally
-from tdrsim.readout.transfer import conditions, mismatches
 from tdrsim.recording.contents import Task
-from tdrsim.recording.reader import RecordingLike, opened
 from tdrsim.rows import Rows, SelectedRows
 
 _WIDEST_CONFUSION = 30
@@ -77,55 +76,23 @@ class Score(Tabular):
         }
 
 
-def score(
-    recording: RecordingLike,
-    *,
-    readout: Ridge | str | Path | None = None,
-    penalty: float | None = None,
-    taps: int = DEFAULT_TAPS,
-    folds: int | None = None,
-    by: FoldUnit = "group",
-) -> Score:
-    """Score a recording, beside a linear filter of its last ``taps`` inputs on the same split.
-
-    A trained ``readout``, or its file, is applied as it is. Otherwise one is trained. Sequences
-    can be cross-validated in ``folds`` that keep groups together, or ``by`` single sequences.
-    """
-    check_count(taps=taps)
-    readout = Ridge.load(readout) if isinstance(readout, str | Path) else readout
-    if readout is not None and (penalty is not None or folds is not None):
-        raise InputError("A saved readout is not trained again. Leave out the penalty and folds.")
-    with opened(recording) as source:
-        task, name = source.task, str(source.path)
-        try:
-            result = score_states(
-                source.states, task, name=name, readout=readout, penalty=penalty, folds=folds, by=by
-            )
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from error
-        notes = [*source.warnings, *(mismatches(source, readout) if readout else [])]
-        if readout is None:
-            result.readout.conditions = conditions(source)
-    for note in notes:
-        warn(f"{name}: {note}")
-    trainable = readout is None or len(task.train) >= LEAST_ROWS
-    rivals = (
-        score_baselines(task, len(result.readout.weights), taps, folds, by) if trainable else ()
-    )
-    return replace(result, baselines=rivals, warnings=tuple(notes))
-
-
 def score_baselines(
     task: Task,
     features: int,
     taps: int = DEFAULT_TAPS,
     folds: int | None = None,
     by: FoldUnit = "group",
+    *,
+    rescale: Callable[[Task], Task] | None = None,
 ) -> tuple[Score, ...]:
-    return tuple(
-        score_states(states, task, name=name, folds=folds, by=by)
-        for name, states in baselines(task, features, taps).items()
-    )
+    """Each fold makes its baselines anew, since they standardise on their training rows."""
+
+    def scored(name: str) -> Score:
+        tasks = [task] if folds is None else fold_tasks(task, folds, by, rescale)
+        parts = (cases_of(baselines(one, features, taps)[name], one, by=by) for one in tasks)
+        return score_cases(parts, task, name, folds=folds)
+
+    return tuple(map(scored, baselines(task, features, taps)))
 
 
 def score_states(
@@ -138,19 +105,59 @@ def score_states(
     folds: int | None = None,
     by: FoldUnit = "group",
 ) -> Score:
-    """Score states that hold one row for each step of the task."""
+    """Score states that hold one row for each step of the task. Constant states are refused.
+
+    ``folds`` hold out only sequences that the task's input scaling was not fitted to.
+    """
     cases = cases_of(states, task, folds, by)
-    targets = cases.targets[np.concatenate([test for _, test in cases.divisions])]
+    check_varying(states, task)
+    notes = []
+    if folds is not None:
+        every = sum(len(test) for _, test in cases.divisions)
+        cases = replace(cases, divisions=unseen_by_scaling(cases.divisions, task, by))
+        if (unseen := sum(len(test) for _, test in cases.divisions)) < every:
+            notes.append(
+                f"The folds hold out only the {unseen} of {every} sequences that the input scaling "
+                'was not fitted to. To test them all, record with task.scaling = "none", or with a '
+                "task.input_offset and task.input_scale that do not come from these sequences."
+            )
+            warn(notes[0])
+    result = score_cases([cases], task, name, readout=readout, penalty=penalty, folds=folds)
+    return examined(replace(result, warnings=tuple(notes)), states, task)
+
+
+def examined(result: Score, states: Rows, task: Task) -> Score:
+    """The score, with a warning if its states are only noise."""
+    if not is_unresponsive(states, task, result.predicted, result.targets):
+        return result
+    warn(NO_RESPONSE)
+    return replace(result, warnings=(*result.warnings, NO_RESPONSE))
+
+
+def score_cases(
+    parts: Iterable[Cases],
+    task: Task,
+    name: str,
+    *,
+    readout: Ridge | None = None,
+    penalty: float | None = None,
+    folds: int | None = None,
+) -> Score:
+    """One score for the test cases of every division of every part."""
     unit = "rows" if task.sequences is None else "sequences"
-    if len(targets) < 2:
-        raise InputError(f"There are {len(targets)} test {unit}. Give at least 2.")
-    parts = []
-    for train, test in cases.divisions:
-        if readout is None and len(train) < LEAST_ROWS:
-            raise InputError(f"There are {len(train)} training {unit}. Give {LEAST_ROWS} or more.")
-        trained = readout or Ridge(penalty).fit(cases.rows(train), cases.targets[train])
-        parts.append(trained.predict(cases.rows(test)).reshape(len(test), -1))
-    predicted = np.concatenate(parts)
+    outputs, wanted = [], []
+    for cases in parts:
+        for train, test in cases.divisions:
+            if folds is None and len(test) < 2:
+                raise InputError(f"There are {len(test)} test {unit}. Give at least 2.")
+            if readout is None and len(train) < LEAST_ROWS:
+                raise InputError(
+                    f"There are {len(train)} training {unit}. Give {LEAST_ROWS} or more."
+                )
+            trained = readout or Ridge(penalty).fit(cases.rows(train), cases.targets[train])
+            outputs.append(trained.predict(cases.rows(test)).reshape(len(test), -1))
+            wanted.append(cases.targets[test])
+    predicted, targets = np.concatenate(outputs), np.concatenate(wanted)
     if predicted.shape != targets.shape:
         raise InputError(
             f"The readout gives {predicted.shape[1]} target(s), not {targets.shape[1]}."
@@ -164,7 +171,7 @@ def score_states(
         error = nmse(predicted, targets)
     if task.target_kind == "symbols":
         tally = Tally.of_symbols(predicted, targets, np.unique(cases.targets))
-    tested = f"{len(targets)} {unit} in {folds} folds" if folds else f"{len(targets)} test {unit}"
+    tested = f"{len(targets)} " + (f"{unit} in {len(wanted)} folds" if folds else f"test {unit}")
     return Score(name, task.name, error, tested, trained, predicted, targets, tally)
 
 

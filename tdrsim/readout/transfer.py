@@ -8,49 +8,30 @@ from tdrsim.checks import Floats
 from tdrsim.errors import warn
 from tdrsim.output import new_file
 from tdrsim.readout.cases import sequence_means
+from tdrsim.readout.mismatches import check_fit
+from tdrsim.readout.response import check_varying
 from tdrsim.readout.ridge import Ridge
-from tdrsim.recording.reader import Recording, RecordingLike, opened
+from tdrsim.recording.reader import RecordingLike, opened
 from tdrsim.tables.writing import write_csv
 
 
-def conditions(recording: Recording) -> dict[str, Floats]:
-    """What another recording must share for a readout trained on this one to fit it."""
-    notes = recording.task.notes
-    found = {name: notes.get(name) for name in ("input_offset", "input_scale")}
-    found["mask"] = recording.mask_weights
-    return {name: values for name, values in found.items() if values is not None}
+def predict(
+    recording: RecordingLike, readout: Ridge | str | Path, *, allow_mismatch: bool = False
+) -> Floats:
+    """The readout's output for every row, or for every sequence in their source's order.
 
-
-def mismatches(recording: Recording, readout: Ridge) -> list[str]:
-    trained, recorded = readout.conditions, conditions(recording)
-    differing = {
-        name
-        for name in trained.keys() & recorded.keys()
-        if not np.array_equal(trained[name], recorded[name])
-    }
-    notes = []
-    if "mask" in differing:
-        notes.append(
-            "The readout was trained with another mask. For new data under the same mask, "
-            "change task.seed and leave seed as it was."
-        )
-    if differing - {"mask"}:
-        notes.append(
-            "The readout was trained on inputs that were scaled otherwise. To scale these the same "
-            f"way, set task.input_offset = {trained['input_offset'].tolist()} and "
-            f"task.input_scale = {trained['input_scale'].tolist()}."
-        )
-    return notes
-
-
-def predict(recording: RecordingLike, readout: Ridge) -> Floats:
-    """The readout's output for every row, or for every sequence in their source's order."""
-    with opened(recording) as source:
-        states, sequences = source.states, source.task.sequences
+    States that the readout, or its file, cannot fit are refused unless ``allow_mismatch``.
+    """
+    readout = readout if isinstance(readout, Ridge) else Ridge.load(readout)
+    with opened(recording) as source, source.naming_errors():
+        states, task = source.rows, source.task
+        notes = check_fit(source, readout.conditions, allow_mismatch=allow_mismatch)
+        check_varying(states, task)
+        sequences = task.sequences
         predicted = readout.predict(sequence_means(states, sequences) if sequences else states)
-        if sequences and "sequence_order" in source.task.notes:
-            predicted = predicted[np.argsort(source.task.notes["sequence_order"])]
-        for note in [*source.warnings, *mismatches(source, readout)]:
+        if sequences and "sequence_order" in task.notes:
+            predicted = predicted[np.argsort(task.notes["sequence_order"])]
+        for note in [*source.warnings, *notes]:
             warn(f"{source.path}: {note}")
     return predicted.reshape(len(predicted), -1)
 

@@ -18,6 +18,10 @@ RECORDING = Format("recording", 1)
 
 UNUSED, TRAIN, TEST = 0, 1, 2
 
+GIVEN_SERIES = ("table", "santa-fe")
+GIVEN_MASKS = ("file", "given")
+"""The kinds of task and of mask that no seed draws."""
+
 TargetKind = Literal["values", "symbols", "classes"]
 
 
@@ -51,6 +55,15 @@ class Task:
     def __repr__(self) -> str:
         unused, train, test = np.bincount(self.split, minlength=3)
         return f"Task({self.name!r}, unused={unused}, train={train}, test={test})"
+
+    @property
+    def has_inputs(self) -> bool:
+        """States can be imported without them. The inputs are then a column of zeros."""
+        return not self.notes.get("without_inputs")
+
+    @property
+    def has_fitted_scaling(self) -> bool:
+        return self.notes.get("scaling") in ("centred", "standardised")
 
     @property
     def train(self) -> Integers:

@@ -1,11 +1,11 @@
 """Reading a recording, from whichever source."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import h5py
 import numpy as np
@@ -15,11 +15,37 @@ from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError
 from tdrsim.recording.captures import read_capture, read_playings
 from tdrsim.recording.contents import RECORDING, Sequences, Task
-from tdrsim.recording.hdf5 import format_of, read_array, read_attributes, read_tree
+from tdrsim.recording.hdf5 import format_of, naming_damage, read_array, read_attributes, read_tree
+from tdrsim.rows import Rows
 from tdrsim.sampling.channel import Trace
 
 if TYPE_CHECKING:
     from tdrsim.masking.mask import Mask
+
+Arguments = ParamSpec("Arguments")
+Part = TypeVar("Part")
+
+
+def _reading(
+    method: Callable[Concatenate["Recording", Arguments], Part],
+) -> Callable[Concatenate["Recording", Arguments], Part]:
+    @functools.wraps(method)
+    def read(self: "Recording", /, *values: Arguments.args, **named: Arguments.kwargs) -> Part:
+        if not self._file:
+            raise InputError(f"{self.path} has been closed. Read it inside its `with` block.")
+        with naming_damage(self.path):
+            return method(self, *values, **named)
+
+    return read
+
+
+class _StoredRows:
+    def __init__(self, states: h5py.Dataset, path: Path) -> None:
+        self._states, self._path, self.shape = states, path, states.shape
+
+    def __getitem__(self, rows: slice) -> Any:
+        with naming_damage(self._path):
+            return self._states[rows]
 
 
 class Recording(Tabular):
@@ -30,7 +56,7 @@ class Recording(Tabular):
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self._file = RECORDING.open(path)
+        self._file = RECORDING.hold(path)
         try:
             self._check_shapes()
         except InputError:
@@ -57,19 +83,45 @@ class Recording(Tabular):
     def close(self) -> None:
         self._file.close()
 
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Begin the message of the block's refusal with the file's name."""
+        try:
+            yield
+        except InputError as error:
+            if str(error).startswith(str(self.path)):
+                raise
+            raise type(error)(f"{self.path}: {error}") from error
+
     @property
+    @_reading
     def source(self) -> str:
         return str(read_attributes(self._file).get("source", "unknown"))
 
     @property
+    @_reading
     def states(self) -> h5py.Dataset:
         return self._file["states"]
 
     @property
+    def rows(self) -> Rows:
+        """The states, for slices of rows. Damage to the file is named as that."""
+        return _StoredRows(self.states, self.path)
+
+    @property
+    @_reading
+    def slot_timing(self) -> dict[str, Any]:
+        """The ``node_time`` and the ``window`` of a delay node's states."""
+        stored = read_attributes(self._file["mask"]) if "mask" in self._file else {}
+        return {name: stored[name] for name in ("node_time", "window") if name in stored}
+
+    @property
+    @_reading
     def unit(self) -> str:
         return str(read_attributes(self.states).get("unit", "1"))
 
     @functools.cached_property
+    @_reading
     def task(self) -> Task:
         file = self._file
         notes = dict(self.provenance.get("task", {}))
@@ -92,10 +144,12 @@ class Recording(Tabular):
         )
 
     @property
+    @_reading
     def mask_weights(self) -> Floats | None:
         return self._file["mask"][()] if "mask" in self._file else None
 
     @property
+    @_reading
     def mask(self) -> "Mask | None":
         from tdrsim.masking.mask import Mask
 
@@ -104,41 +158,48 @@ class Recording(Tabular):
         return Mask(weights, self._file["mask_bias"][()], self._file["mask_columns"][()].tolist())
 
     @property
+    @_reading
     def experiment(self) -> str | None:
         """The experiment as TOML, with every default filled in."""
         return read_array(self._file["experiment"]) if "experiment" in self._file else None
 
     @property
+    @_reading
     def model(self) -> dict[str, Any]:
         """Copies of the arrays that the experiment names."""
         return read_tree(self._file["model"]) if "model" in self._file else {}
 
     @functools.cached_property
+    @_reading
     def provenance(self) -> dict[str, Any]:
         return read_tree(self._file["provenance"]) if "provenance" in self._file else {}
 
     @property
+    @_reading
     def warnings(self) -> list[str]:
         return list(self.provenance.get("warnings", []))
 
     @functools.cached_property
+    @_reading
     def playings(self) -> list[dict[str, Any]]:
         """The rows, alignment and health of each playing of the input in the raw captures."""
         return read_playings(self._file)
 
+    @_reading
     def capture(self, number: int, samples: slice = slice(None)) -> Trace:
         return read_capture(self._file, number, samples)
 
+    @_reading
     def captures(self) -> list[Trace]:
         if not self.playings:
             raise InputError(f"{self.path} holds no raw captures. Name the scope's own files.")
         return [self.capture(number) for number in range(self.playings[-1]["capture"] + 1)]
 
+    @_reading
     def describe(self) -> dict[str, Any]:
         """A summary in plain values, as `tdrsim info` prints it."""
         task = self.task
         unused, train, test = np.bincount(task.split, minlength=3)[:3].tolist()
-        timing = read_attributes(self._file["mask"]) if "mask" in self._file else {}
         summary = {
             "file": str(self.path),
             "format": RECORDING.name,
@@ -155,8 +216,7 @@ class Recording(Tabular):
             "targets": 0 if task.targets is None else task.targets.shape[1],
             "features": self.states.shape[1],
             "unit": self.unit,
-            "node_time": timing.get("node_time"),
-            "window": timing.get("window"),
+            **self.slot_timing,
             "sampling": self.provenance.get("sampling"),
             **self.provenance.get("agreement", {}),
             "captures": self.playings or None,
@@ -164,6 +224,7 @@ class Recording(Tabular):
         }
         return {name: value for name, value in summary.items() if value is not None}
 
+    @_reading
     def _check_shapes(self) -> None:
         file = self._file
         for name, dimensions in [("states", 2), ("inputs", 2), ("split", 1), ("targets", 2)]:

@@ -15,6 +15,7 @@ from tdrsim.models.delay.reservoir import DelayReservoir
 from tdrsim.models.discrete import check_room_for_states
 from tdrsim.models.forgetting import NOT_FORGETTING
 from tdrsim.output import check_output
+from tdrsim.recording.contents import GIVEN_MASKS, GIVEN_SERIES
 from tdrsim.recording.writer import check_room, write_recording
 from tdrsim.reservoir import Reservoir
 from tdrsim.rows import blocks, rows_at_once
@@ -83,8 +84,14 @@ def check_overrides(experiment: Experiment) -> None:
         remedy = "Set drive.bias for the phase, drive.scale for the input gain, or a key of device."
         experiment.refuse_unread(("node",), "a device", remedy)
     else:
-        unread = (*settings.unread, "sampling")
-        experiment.refuse_unread(unread, f"this simulated {settings.kind} reservoir")
+        unread, reader = (*settings.unread, "sampling"), f"this simulated {settings.kind} reservoir"
+        experiment.refuse_unread(unread, reader)
+        experiment.warn_of_unread_sampling(unread, reader)
+    if experiment.has("task") and experiment.task_settings.kind in GIVEN_SERIES:
+        experiment.refuse_unread(("task.seed",), "a task whose rows are given")
+    mask = experiment.mask_settings if settings.masked and experiment.has("mask") else None
+    if mask and mask.kind in GIVEN_MASKS and not mask.bias:
+        experiment.refuse_unread(("mask.seed",), "a mask whose weights are given")
 
 
 def _twin_of(experiment: Experiment) -> "Twin | None":

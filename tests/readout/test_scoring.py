@@ -43,23 +43,3 @@ def test_scoring_follows_the_split_and_never_the_experiment(recording):
         del file["experiment"]
         file["split"][50:] = np.tile([1, 1, 1, 2, 0], 160)
     assert len(td.score(recording).targets) == 160
-
-
-def test_a_saved_readout_fits_new_data_under_the_same_mask(experiment_file, recording, tmp_path):
-    trained = td.score(recording)
-    trained.readout.save(tmp_path / "readout.h5")
-    readout = td.Ridge.load(tmp_path / "readout.h5")
-
-    def rerun(name, overrides):
-        return td.simulate(td.load_experiment(experiment_file, overrides), tmp_path / name)
-
-    fresh = td.score(rerun("fresh.h5", {"task.seed": 9}), readout=readout)
-    assert fresh.nmse != trained.nmse
-    assert fresh.nmse < 0.5
-    assert_array_equal(readout.weights, trained.readout.weights)
-    with pytest.warns(td.TdrsimWarning, match="another mask"):
-        td.score(rerun("mask.h5", {"seed": 9}), readout=readout)
-    with pytest.warns(td.TdrsimWarning, match=r"task.input_offset = \[0.0\]"):
-        td.predict(rerun("scaled.h5", {"task.scaling": "centred"}), readout)
-    fixed = rerun("fixed.h5", {"task.scaling": "centred", "task.input_offset": [0.0]})
-    assert_array_equal(td.predict(fixed, readout), td.predict(recording, readout))

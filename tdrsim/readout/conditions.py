@@ -1,0 +1,131 @@
+"""What a readout remembers of the recording that it was trained on, under the experiment's keys."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from tdrsim.recording.contents import GIVEN_MASKS, Task
+from tdrsim.recording.hdf5 import naming_damage
+from tdrsim.recording.journal import digest
+from tdrsim.recording.reader import Recording
+
+Conditions = dict[str, Any]
+
+_OWN_DATA = ("table", "sequences")
+# How much data there is, and where it is kept or how it is scaled, does not define a task.
+_NOT_THE_TASK = {"seed", "washout", "train", "test", "scaling", "input_offset", "input_scale"}
+# These say where arrays come from, or leave the states as they are.
+_IMMATERIAL = {
+    *("file", "variable", "input_file", "input_variable", "curve", "curve_columns"),
+    *("tolerance", "latency", "sample_rate"),
+}
+
+
+def conditions_of(recording: Recording) -> Conditions:
+    """What the recording does not know is absent."""
+    with naming_damage(recording.path):
+        experiment = tomllib.loads(recording.experiment or "")
+        found = _of_states(recording) | _of_task(recording.task, experiment.get("task"))
+        found |= _of_import(recording.provenance.get("import", {}))
+        if experiment:
+            found |= _of_reservoir(recording, experiment)
+    return {
+        name: np.array(value) if isinstance(value, list | tuple) else value
+        for name, value in found.items()
+        if value is not None
+    }
+
+
+def scaling_of(task: Task) -> Conditions:
+    names = ("scaling", "input_offset", "input_scale")
+    return {name: task.notes[name] for name in names if name in task.notes}
+
+
+def _of_states(recording: Recording) -> Conditions:
+    found: Conditions = {
+        "unit": None if recording.unit in ("", "unknown") else recording.unit,
+        **recording.slot_timing,
+    }
+    if (mask := recording.mask) is not None:
+        found |= {"mask": mask.weights, "mask_bias": mask.bias, "mask_columns": mask.columns}
+    return found
+
+
+def _of_import(imported: Mapping[str, Any]) -> Conditions:
+    names = {
+        "state_names": "state_names",
+        "input_names": "task.inputs",
+        "target_names": "task.targets",
+    }
+    found: Conditions = {
+        names[key]: _folded(imported[key]) for key in names.keys() & imported.keys()
+    }
+    # Without targets of its own, an import's horizon of zero says nothing.
+    if "horizon" in imported and (imported["horizon"] or "target_names" in imported):
+        found["horizon"] = imported["horizon"]
+    return found
+
+
+def _folded(names: Iterable[str]) -> list[str]:
+    """Columns go by name in any letter case."""
+    return [name.casefold() for name in names]
+
+
+def _of_task(task: Task, settings: Mapping[str, Any] | None) -> Conditions:
+    # Without an experiment, a task has the name of its file, or that of a built-in one.
+    own = settings["kind"] in _OWN_DATA if settings else bool(PurePath(task.name).suffix)
+    found: Conditions = {"channels": task.inputs.shape[1] if task.has_inputs else None}
+    # Imported inputs may have been scaled before, in a way that is not known.
+    if settings or not own or task.has_fitted_scaling:
+        found |= scaling_of(task)
+    if task.targets is None:
+        return found
+    found |= {"target_kind": task.target_kind, "classes": task.classes or None}
+    found["horizon"] = (settings or {}).get("horizon", task.notes.get("horizon"))
+    found["one_row_for"] = "step" if task.sequences is None else "sequence"
+    if not own:
+        found["task"] = task.name
+    if settings and not own:
+        defining = settings.keys() - _NOT_THE_TASK - {"kind", "horizon"}
+        found |= {f"task.{key}": settings[key] for key in defining}
+    elif settings:
+        columns = {"inputs": settings.get("series"), "targets": settings.get("series")}
+        for role, series in columns.items():
+            keys = settings.get(role, series) or ()
+            named = keys and all(isinstance(key, str) for key in keys)
+            found[f"task.{role}"] = _folded(keys) if named else None
+    return found
+
+
+def _of_reservoir(recording: Recording, experiment: Mapping[str, Any]) -> Conditions:
+    """Only the tables that made the states: a bench reads no [node], a simulation no [drive]."""
+    tables = {"reservoir": {"kind": "delay"}, "drive": experiment.get("drive", {})}
+    if recording.source == "simulation":
+        tables = {"reservoir": dict(experiment["reservoir"])}
+        if tables["reservoir"]["kind"] == "delay":
+            tables["node"] = experiment["node"]
+    elif recording.source in ("simulated device", "mock bench"):
+        tables["device"] = experiment.get("device", {})
+    network = tables["reservoir"]
+    if network["kind"] == "echo-state" or (network["kind"] == "matrices" and network["bias"]):
+        network.setdefault("seed", experiment["seed"])
+    else:
+        network.pop("seed", None)
+    found = {
+        f"{name}.{key}": value
+        for name, table in tables.items()
+        for key, value in table.items()
+        if key not in _IMMATERIAL
+    }
+    arrays = [("reservoir", "weights"), ("reservoir", "input_weights")]
+    arrays += [(name, "curve") for name, table in tables.items() if "curve" in table]
+    model = recording.model
+    found |= {
+        f"{name}.{role}": digest(model[role]["values"]) for name, role in arrays if role in model
+    }
+    if "mask" in experiment and experiment["mask"]["kind"] not in GIVEN_MASKS:
+        found["mask_seed"] = experiment["mask"].get("seed", experiment["seed"])
+    return found

@@ -1,0 +1,84 @@
+"""Telling when states hold no response to the input."""
+
+import numpy as np
+from scipy import fft
+
+from tdrsim.checks import Floats, Integers
+from tdrsim.errors import InputError
+from tdrsim.recording.contents import UNUSED, Task
+from tdrsim.rows import Rows, SelectedRows, rows_at_once
+
+_REMEDY = "Check that no gain or scale is zero, and that the right channel or columns were taken."
+NO_RESPONSE = (
+    "The states show no response to the input: none follows it more than chance would, and the "
+    f"readout does no better than a constant. They may be noise, drift or oscillation. {_REMEDY}"
+)
+
+_MOST_ROWS = 4096
+# Of the sum of a target's squared deviations. What chance explains of a few cases stays above it.
+_UNEXPLAINED = 0.8
+# The chance that noise alone passes for a response.
+_FALSE_RESPONSE = 1e-3
+# With so few rows that chance alone could reach this correlation, nothing can be told.
+_PLAIN_CORRELATION = 0.5
+
+
+class ConstantStatesError(InputError):
+    """Every row of the states is the same."""
+
+
+def check_varying(states: Rows, task: Task) -> None:
+    for role, rows in (("training", task.train), ("test", task.test)):
+        if len(rows) > 1 and not _varies(states, rows):
+            raise ConstantStatesError(
+                f"The states do not vary: they are the same in all {len(rows)} {role} rows, so a "
+                f"readout has nothing to read. {_REMEDY}"
+            )
+
+
+def is_unresponsive(states: Rows, task: Task, predicted: Floats, targets: Floats) -> bool:
+    """Either test alone would be unsound: a task can be too hard, and a response uncorrelated."""
+    errors = np.mean((predicted - targets) ** 2, axis=0)
+    if (errors < _UNEXPLAINED * targets.var(axis=0)).any() or not task.has_inputs:
+        return False
+    used = np.flatnonzero(task.split != UNUSED)
+    count = min(_MOST_ROWS, 2 * rows_at_once(states.shape[1]))
+    rows = slice(max(used[0], used[-1] + 1 - count), used[-1] + 1)
+    values = np.asarray(states[rows], float)
+    # A jump or a glitch can dwarf a response, but not its share in each step's direction.
+    directions = np.sign(np.diff(values, axis=0, prepend=values[:1]))
+    return _uncorrelated(np.hstack([values, directions]), task.inputs[rows])
+
+
+def _varies(states: Rows, rows: Integers) -> bool:
+    chosen = SelectedRows(states, rows)
+    first, start, size = chosen[:1], 1, 2
+    while start < len(rows):
+        if (chosen[start : start + size] != first).any():
+            return True
+        start, size = start + size, min(8 * size, rows_at_once(states.shape[1]))
+    return False
+
+
+def _uncorrelated(states: Floats, inputs: Floats) -> bool:
+    """With each input and its square, at every lag up to a quarter of the rows."""
+    count, lags = len(states), len(states) // 4 + 1
+    centred = _unit_columns(inputs)
+    drives = np.hstack([centred, _unit_columns(centred**2)])
+    # The largest of this many normal deviates stays below sqrt(2 ln(tries / chance)).
+    tries = lags * states.shape[1] * drives.shape[1]
+    limit = np.sqrt(2 * np.log(tries / _FALSE_RESPONSE) / count)
+    if limit > _PLAIN_CORRELATION:
+        return False
+    length = fft.next_fast_len(count + lags, real=True)
+    spectra = fft.rfft(_unit_columns(states).T, length)
+    return all(
+        np.abs(fft.irfft(spectra * drive.conj(), length)[:, :lags]).max() < limit
+        for drive in fft.rfft(drives.T, length)
+    )
+
+
+def _unit_columns(values: Floats) -> Floats:
+    centred: Floats = values - values.mean(axis=0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    return centred
