@@ -9,10 +9,10 @@ from typing import Any, Literal, Self, get_args
 
 import tomli_w
 
-from tdrsim.checks import check_count, check_finite
+from tdrsim.checks import check_count, check_finite, check_positive
 from tdrsim.errors import InputError
 from tdrsim.mock.families import GENERATORS, SCOPES, SUPPLIES
-from tdrsim.mock.faults import Fault, check_choice
+from tdrsim.mock.faults import Fault, Role, check_choice
 from tdrsim.mock.instrument import Instrument, Link
 from tdrsim.mock.links.servers import Server, serve
 from tdrsim.mock.wiring import DEVICE_CHANNEL, DRIVE_CHANNEL, Wiring
@@ -22,14 +22,16 @@ from tdrsim.sampling.chain import SamplingChain
 from tdrsim.seeds import random_stream
 
 _LOADS = {"50 ohm": 50.0, "high": math.inf}
+_NO_SUPPLY = "This mock bench has no supply. Give it one, such as supply='e3631a'."
 _USUAL_CLOCK_ERROR = 30.0
-_LONGEST_CATCHING_UP = 2.0
+_LONGEST_LEAVING = 2.0
 
 
 class MockBench:
     """A context manager, whose servers listen from entry to exit. See `docs/mock.md`.
 
-    ``load`` is the true load on the generator. ``clock_error`` is the scope's, in ppm, and
+    ``load`` is the true load on the generator, and ``probe_factor`` the true attenuation of the
+    probe on the scope's channel 1. ``clock_error`` is the scope's, in ppm, and
     ``bias_drift`` the radians of phase gained with each playing. ``generator_points`` and
     ``scope_points`` give smaller memories than the models have.
     """
@@ -41,9 +43,10 @@ class MockBench:
         generator: str = "trueform",
         scope: str = "infiniivision",
         supply: str | None = "e3631a",
-        link: Literal["usual", "socket", "vxi11", "serial"] = "usual",
+        link: Literal["usual", "socket", "vxi11", "vicp", "serial"] = "usual",
         loopback: bool = False,
         load: Literal["50 ohm", "high"] = "50 ohm",
+        probe_factor: float = 1.0,
         clock_error: float | None = None,
         generator_points: int | None = None,
         scope_points: int | None = None,
@@ -58,6 +61,7 @@ class MockBench:
         check_choice("link", link, ("usual", *get_args(Link)))
         check_choice("load", load, _LOADS)
         check_finite(bias_drift=bias_drift)
+        check_positive(probe_factor=probe_factor)
         memories = {"generator_points": generator_points, "scope_points": scope_points}
         check_count(**{name: points for name, points in memories.items() if points is not None})
         drawn = random_stream(seed, "mock clock").uniform(-_USUAL_CLOCK_ERROR, _USUAL_CLOCK_ERROR)
@@ -68,6 +72,7 @@ class MockBench:
             device,
             loopback=loopback,
             load=_LOADS[load],
+            probe_factor=probe_factor,
             clock_error=self.clock_error,
             bias_drift=bias_drift,
             faults=faults,
@@ -79,8 +84,11 @@ class MockBench:
             "generator": source.instrument,
             "scope": recorder.panel,
         }
-        if supply is not None:
-            self._instruments["bias"] = SUPPLIES[supply](wiring).panel
+        self._supply = None if supply is None else SUPPLIES[supply](wiring)
+        if self._supply is not None:
+            self._instruments["bias"] = self._supply.panel
+        elif any(fault.kind == "moved bias" for fault in faults):
+            raise InputError(_NO_SUPPLY)
         cabled = source.has_trigger_output and recorder.has_external_input
         self._external_trigger = cabled or source.instrument is recorder.panel
         self._link, self._load = link, load
@@ -91,7 +99,7 @@ class MockBench:
         if self._servers or self._wiring.closing.is_set():
             raise InputError("This mock bench has been started before. Make a new one.")
         with ExitStack() as exits:
-            exits.callback(self._wiring.worker.shutdown, cancel_futures=True)
+            exits.callback(self._wiring.worker.close)
             exits.callback(self._servers.clear)
             for instrument in dict.fromkeys(self._instruments.values()):
                 self._servers[instrument] = serve(instrument, self._link)
@@ -102,13 +110,14 @@ class MockBench:
 
     def __exit__(self, *exception: object) -> None:
         with self._exits:
-            self._caught_up()
+            # A client that never stops talking must not keep the bench open.
+            self._caught_up(_LONGEST_LEAVING)
 
     def bench_settings(self) -> dict[str, dict[str, Any]]:
         """The tables of a bench file that describes this bench."""
         if not self._servers:
             raise InputError("The mock bench is not listening. Use it in a `with` statement.")
-        trigger: dict[str, Any] = {"trigger_source": "external", "trigger_level": 1.0}
+        trigger: dict[str, Any] = {"trigger_source": "external", "trigger_level": 0.5}
         if not self._external_trigger:
             trigger = {
                 "trigger_source": DRIVE_CHANNEL,
@@ -120,6 +129,8 @@ class MockBench:
             "scope": {"channel": DEVICE_CHANNEL, **trigger},
             "bias": {"channel": 1, "max_volts": 6.0, "min_volts": 0.0},
         }
+        if self._wiring.probe_factor != 1:
+            tables["scope"]["probe_factor"] = self._wiring.probe_factor
         return {
             table: {"resource": self._servers[instrument].resource, **tables[table]}
             for table, instrument in self._instruments.items()
@@ -130,10 +141,54 @@ class MockBench:
         with new_file(path, force=force) as draft:
             draft.write_text(text, encoding="utf-8")
 
+    def operate(self, role: Role, *commands: str) -> str:
+        """Send commands as another user would, free of faults. Returns the last reply.
+
+        For example, ``bench.operate("generator", "OUTP2 ON")``.
+        """
+        check_choice("role", role, get_args(Role))
+        instrument = self._instruments.get("bias" if role == "supply" else role)
+        if instrument is None:
+            raise InputError(_NO_SUPPLY)
+        reply = b""
+        with self._caught_up().lock:
+            for command in commands:
+                reply = instrument.answer(command.encode())
+            instrument.finished = None
+        return reply.decode("latin-1").rstrip("\r\n")
+
+    def move_bias(self, volts: float) -> None:
+        """Turn the knob of the supply's first output to ``volts``, as far as it goes."""
+        check_finite(volts=volts)
+        if self._supply is None:
+            raise InputError(_NO_SUPPLY)
+        with self._caught_up().lock:
+            self._supply.turn_knob(volts)
+
+    @property
+    def live_volts(self) -> dict[str, float]:
+        """The magnitude at each output that is on, as in ``{"generator 2": 0.5, "supply 1": 3}``.
+
+        It is the peak of a waveform that repeats, and the idle level of one that waits.
+        """
+        with self._caught_up().lock:
+            return {
+                f"{role} {output}": volts
+                for role, outputs in self._wiring.live_volts.items()
+                for output, volts in outputs.items()
+            }
+
+    @property
+    def peak_volts_by_output(self) -> dict[str, float]:
+        """The greatest magnitude so far at each output that has ever been on."""
+        with self._caught_up().lock:
+            peaks = self._wiring.peak_volts
+            return {f"{role} {output}": volts for (role, output), volts in peaks.items()}
+
     @property
     def peak_volts(self) -> float:
-        """The greatest magnitude ever at the generator's connector."""
-        return self._caught_up().peak_volts
+        """The greatest magnitude ever at the generator's first output."""
+        return self.peak_volts_by_output.get("generator 1", 0.0)
 
     @property
     def output_on(self) -> bool:
@@ -168,12 +223,14 @@ class MockBench:
         """A fault for each time that one has struck."""
         return list(self._caught_up().schedule.injected)
 
-    def _caught_up(self) -> Wiring:
+    def _caught_up(self, patience: float = math.inf) -> Wiring:
         """A write returns before its command is carried out, so an observer waits for that."""
-        deadline = time.monotonic() + _LONGEST_CATCHING_UP
+        deadline = time.monotonic() + patience
         while time.monotonic() < deadline:
             # A pseudo-terminal hands its bytes over a moment after the write.
             time.sleep(0.001)
             if all(server.caught_up for server in self._servers.values()):
                 break
+        with self._wiring.lock:
+            self._wiring.do_what_is_due()
         return self._wiring

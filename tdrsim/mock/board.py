@@ -1,5 +1,7 @@
 """The Red Pitaya's one server, and the memory that its generator and its scope share."""
 
+from dataclasses import dataclass
+
 from tdrsim.mock.faults import Role
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel
@@ -15,17 +17,24 @@ BOARD_ERROR = 9000
 
 _MODEL = Model(
     "red-pitaya",
-    "REDPITAYA,INSTR2024,0,01-16",
+    "REDPITAYA,INSTR2024,TDRSIM-MOCK-06,01-16",
     links=("socket",),
     terminator=b"\r\n",
     longest_message=1 << 20,
 )
 
 
+@dataclass(frozen=True)
 class Decimation:
+    """By default the scope's, which below 16 takes only powers of two."""
+
+    greatest: int = 65536
+    any_from: int = 16
+
     def read(self, text: str, owner: object) -> int:
         factor = int(text) if text.isascii() and text.isdigit() and len(text) < 7 else 0
-        require(factor in (1, 2, 4, 8) or 16 <= factor <= 65536, "No such decimation", BOARD_ERROR)
+        exists = factor in (1, 2, 4, 8) or self.any_from <= factor <= self.greatest
+        require(exists, "No such decimation", BOARD_ERROR)
         return factor
 
     def write(self, value: int, verbose: bool) -> str:
@@ -41,6 +50,8 @@ class Board(Panel):
         self._bare_blocks = wiring.variant("nothing after a block")
         self.offer_error_queue()
         self.action("*RST", lambda: None)
+        self.query("SYSTem:BRD:Name?", lambda: "STEMlab 125-14 v1.1")
+        self.query("SYSTem:BRD:ID?", lambda: "2")
 
     def offer_memory(self, branch: str, points: int) -> None:
         self.query(f"{branch}:AXI:START?", lambda: str(MEMORY_START))

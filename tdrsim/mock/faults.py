@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from tdrsim.checks import check_count, check_not_negative
+from tdrsim.checks import check_count, check_finite, check_not_negative
 from tdrsim.errors import InputError, suggest
 
-Kind = Literal["late reply", "short block", "dropped connection", "missed trigger"]
+Kind = Literal["late reply", "short block", "dropped connection", "missed trigger", "moved bias"]
 Role = Literal["generator", "scope", "supply"]
 
 
@@ -20,7 +20,7 @@ def check_choice(name: str, value: str, known: Collection[str]) -> None:
 class Fault:
     """Strikes ``times`` fitting occasions in a row, once ``role`` has had ``after`` messages.
 
-    A late reply is ``seconds`` late.
+    A late reply is ``seconds`` late, and a moved bias changes by ``volts``.
     """
 
     kind: Kind
@@ -28,6 +28,7 @@ class Fault:
     after: int = 0
     times: int = 1
     seconds: float = 1.0
+    volts: float = 0.5
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, get_args(Kind))
@@ -35,6 +36,7 @@ class Fault:
         check_count(0, after=self.after)
         check_count(times=self.times)
         check_not_negative(seconds=self.seconds)
+        check_finite(volts=self.volts)
 
 
 class Schedule:

@@ -9,7 +9,7 @@ from typing import Literal
 from tdrsim.mock.faults import Role
 from tdrsim.mock.wiring import Wiring
 
-Link = Literal["socket", "vxi11", "serial"]
+Link = Literal["socket", "vxi11", "vicp", "serial"]
 
 _SHOWN_CHARACTERS = 80
 
@@ -54,6 +54,7 @@ class Instrument(ABC):
         """`answer`, with the faults that are due."""
         schedule = self.wiring.schedule
         with self.wiring.lock:
+            self.wiring.do_what_is_due()
             for role in self.roles:
                 schedule.exchanges[role] += 1
             if schedule.strike("dropped connection", self.roles):
@@ -66,6 +67,7 @@ class Instrument(ABC):
         def ready() -> bool:
             if finished:
                 with self.wiring.lock:
+                    self.wiring.do_what_is_due()
                     if not finished():
                         return False
             return time.monotonic() >= due

@@ -20,10 +20,10 @@ _LONGEST_REPLY = 1 << 27
 _QUEUED_ERRORS = 20
 
 
-def numbered(owners: Mapping[int, Any], command: Command) -> Any:
+def numbered(owners: Mapping[int, Any], command: Command, place: int = 0) -> Any:
     """The channel that the header names."""
-    require(command.suffixes[0] in owners, "Header suffix out of range", -114)
-    return owners[command.suffixes[0]]
+    require(command.suffixes[place] in owners, "Header suffix out of range", -114)
+    return owners[command.suffixes[place]]
 
 
 class Panel(Instrument):
@@ -44,6 +44,7 @@ class Panel(Instrument):
         self.query("*STB?", lambda: str(self.status_byte()))
         self.action("*WAI", lambda: None)
         self.action("*CLS", self._clear)
+        self.query("MOCK:BUSY?", lambda: str(int(wiring.worker.busy)))
 
     def on(self, notation: str, handler: Handler) -> None:
         """A later entry takes precedence, so that a family can differ from its relative."""
@@ -62,10 +63,13 @@ class Panel(Instrument):
         self.on(notation, handle)
 
     def setting(self, notation: str, owner: Any, attribute: str, parameter: Parameter) -> None:
-        """A command and its query. If the header has a number, ``owner`` maps it to a channel."""
+        """A command and its query. Each number in the header looks one level into ``owner``."""
 
         def target(command: Command) -> Any:
-            return numbered(owner, command) if command.suffixes else owner
+            found = owner
+            for place in range(len(command.suffixes)):
+                found = numbered(found, command, place)
+            return found
 
         def change(command: Command) -> None:
             require(len(command.arguments) < 2, "Parameter not allowed", -108)

@@ -86,6 +86,14 @@ class Drive:
         values = (*self.waveform.extremes, self.before, self.after)
         return max(abs(self.gain * value + self.offset) for value in values)
 
+    @property
+    def standing_peak(self) -> float:
+        """The greatest magnitude while nobody triggers it."""
+        return self.peak if self.repeats else abs(self.idle)
+
+    def scaled(self, factor: float) -> "Drive":
+        return replace(self, gain=factor * self.gain, offset=factor * self.offset)
+
     def resting(self) -> "Drive":
         return Drive(offset=self.idle)
 
@@ -111,6 +119,20 @@ class Drive:
         if len(edges) < 2:
             return float(edges.sum()) / self.rate, self.period
         return float(edges[0]) / self.rate, float(np.gcd.reduce(np.diff(edges))) / self.rate
+
+
+@functools.lru_cache(maxsize=2)
+def summed(drive: Drive, added: Drive) -> Drive:
+    """On the points of ``drive``. If ``added`` runs free, the crests meet, as at worst they do."""
+    times = (np.arange(len(drive.waveform)) + 0.5) / drive.rate
+    volts, rest = drive.at(times), added.idle
+    if added.repeats:
+        crest, others = int(np.abs(volts).argmax()), added.gain * added.waveform.values
+        met = int(others.argmax() if volts[crest] >= 0 else others.argmin())
+        times += ((met + 0.5) / added.rate - times[crest]) % added.period
+        rest = float(others[met]) + added.offset
+    waveform = Waveform(volts + added.at(times))
+    return Drive(waveform, drive.rate, 1.0, 0.0, drive.cycles, drive.idle + rest, drive.idle + rest)
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,47 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
-from tdrsim.mock.faults import Fault, Schedule
+from tdrsim.mock.faults import Fault, Role, Schedule
 from tdrsim.mock.signals import Drive, Response
 from tdrsim.models.device import Device
 from tdrsim.seeds import random_stream
+
+Result = TypeVar("Result")
 
 EXTERNAL, DEVICE_CHANNEL, DRIVE_CHANNEL = 0, 1, 2
 
 
 @dataclass(frozen=True)
 class Playing:
-    """A generator's two outputs. ``sync`` is flat unless the trigger output is enabled."""
+    """A generator's two outputs. ``sync`` is in open-circuit volts, and flat unless enabled."""
 
     drive: Drive
     sync: Drive
+
+
+class Worker:
+    """Works out captures, one at a time. A real bench would need no time for that."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "tdrsim-mock-scope")
+        self._latest: Future[Any] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._latest is not None and not self._latest.done()
+
+    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+        self._latest = future = self._thread.submit(work)
+        return future
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
 
 
 class Wiring:
@@ -31,25 +54,29 @@ class Wiring:
         *,
         loopback: bool,
         load: float,
+        probe_factor: float,
         clock_error: float,
         bias_drift: float,
         faults: Sequence[Fault],
         seed: int,
     ) -> None:
         self.device, self.loopback, self.load = device, loopback, load
-        self.clock_error, self.seed = clock_error, seed
+        self.probe_factor, self.clock_error, self.seed = probe_factor, clock_error, seed
         self.schedule = Schedule(faults)
         self.lock = threading.RLock()
         self.closing = threading.Event()
-        self.worker = ThreadPoolExecutor(1, "tdrsim-mock-scope")
+        self.worker = Worker()
+        self.before_playing: Callable[[], None] = lambda: None
         self.on_playing: Callable[[Playing], None] = lambda playing: None
         self.standing = Playing(Drive(), Drive())
         self.output_on = False
-        self.peak_volts = 0.0
+        self.live_volts: dict[Role, Mapping[int, float]] = {}
+        self.peak_volts: dict[tuple[Role, int], float] = {}
         self.bias_volts = [0.0]
         self.playings = self.uploads = 0
         self.rejected: list[str] = []
         self._bias_drift = bias_drift
+        self._postponed: list[tuple[float, Callable[[], None]]] = []
         self._loop_noise = random_stream(seed, "mock loop noise")
 
     def variant(self, conflict: str, count: int = 2) -> int:
@@ -62,16 +89,37 @@ class Wiring:
         changed = playing != self.standing
         self.standing, self.output_on = playing, on
         drive = playing.drive
-        self.peak_volts = max(self.peak_volts, drive.peak if drive.repeats else abs(drive.idle))
         if starts and on:
             self.play(playing)
         elif changed and drive.repeats:
             self.on_playing(playing)
 
     def play(self, playing: Playing) -> None:
-        self.playings += self.output_on
-        self.peak_volts = max(self.peak_volts, playing.drive.peak)
+        if self.output_on:
+            self.before_playing()
+            self.playings += 1
         self.on_playing(playing)
+
+    def note_live(self, role: Role, volts: Mapping[int, float]) -> None:
+        """``volts`` has the magnitude at each of an instrument's outputs that is on."""
+        self.live_volts[role] = volts
+        for output, magnitude in volts.items():
+            self.note_peak(role, output, magnitude)
+
+    def note_peak(self, role: Role, output: int, volts: float) -> None:
+        self.peak_volts[role, output] = max(self.peak_volts.get((role, output), 0.0), volts)
+
+    def postpone(self, seconds: float, action: Callable[[], None]) -> None:
+        self._postponed.append((time.monotonic() + seconds, action))
+        self.do_what_is_due()
+
+    def do_what_is_due(self) -> None:
+        """Enough if it is called before each look at the bench."""
+        now, waiting = time.monotonic(), self._postponed
+        self._postponed = [(due, action) for due, action in waiting if due > now]
+        for due, action in waiting:
+            if due <= now:
+                action()
 
     def set_bias(self, volts: float) -> None:
         if volts != self.bias_volts[-1]:

@@ -16,8 +16,10 @@ from numpy.testing import assert_allclose
 import tdrsim as td
 from tdrsim.errors import InputError
 from tdrsim.mock.bench import MockBench
-from tdrsim.mock.families import GENERATORS, SCOPES
+from tdrsim.mock.families import GENERATORS, SCOPES, SUPPLIES
 from tdrsim.mock.faults import Fault
+from tdrsim.mock.wiring import Worker
+from tests.bench.small import EXPERIMENT, error_of, mock_bench, settings_of, states_of
 from tests.mock.clients import (
     DEVICE,
     Client,
@@ -44,7 +46,7 @@ def test_the_bench_file_describes_the_default_bench(tmp_path):
             bench.write_bench(path)
     tables = tomllib.loads(path.read_text())
     assert tables["scope"].pop("resource").startswith("TCPIP::127.0.0.1::")
-    assert tables["scope"] == {"channel": 1, "trigger_source": "external", "trigger_level": 1.0}
+    assert tables["scope"] == {"channel": 1, "trigger_source": "external", "trigger_level": 0.5}
     assert (tables["generator"]["max_volts"], tables["generator"]["load"]) == (2, "50 ohm")
     assert (tables["bias"]["min_volts"], tables["bias"]["max_volts"]) == (0, 6)
 
@@ -69,6 +71,44 @@ def test_every_family_starts_and_stops_without_leaving_threads(scope):
     with connected(generator=generator, scope=scope, supply="dp800") as rig:
         assert rig.scope.ask("*IDN?").count(",") == 3
     assert not [each for each in threading.enumerate() if each.name.startswith("tdrsim-mock")]
+
+
+@pytest.mark.parametrize(
+    ("role", "family"),
+    [
+        *(("generator", family) for family in GENERATORS if family != "jds6600"),
+        *(("scope", family) for family in SCOPES),
+        *(("supply", family) for family in SUPPLIES),
+    ],
+)
+def test_every_serial_number_says_that_it_is_the_mocks(role, family):
+    identity = MockBench(DEVICE, **{role: family}).operate(role, "*IDN?")
+    assert identity.split(",")[2].startswith("TDRSIM-MOCK")
+
+
+def test_the_jds6600s_serial_number_spells_it_in_digits():
+    bench = MockBench(DEVICE, generator="jds6600")
+    assert bench.operate("generator", ":r01=0.") == ":r01=8377466625."
+
+
+def test_the_time_that_a_capture_takes_to_work_out_is_not_a_missed_trigger(tmp_path, monkeypatch):
+    submit, asked = Worker.submit, threading.Semaphore(0)
+    busy = Worker.busy.fget
+
+    def submit_slowly(worker, work):
+        """It lasts until the driver's patience is over, however busy the computer is."""
+        return submit(worker, lambda: asked.acquire(timeout=30) and work())
+
+    def is_busy(worker):
+        answer = busy(worker)
+        asked.release(100)
+        return answer
+
+    monkeypatch.setattr(Worker, "submit", submit_slowly)
+    monkeypatch.setattr(Worker, "busy", property(is_busy))
+    with mock_bench() as bench:
+        path = td.acquire(EXPERIMENT, settings_of(bench, scope={"timeout": 1}), tmp_path / "a.h5")
+    assert error_of(states_of(path)) < 0.1
 
 
 def test_an_open_loop_answers_a_step_exponentially_after_its_latency():

@@ -146,7 +146,8 @@ def test_awg_plays_once_and_triggers_by_its_marker(family, bits):
         generator.upload('WLIS:WAV:MARK:DATA "shot",0,2400,', b"\xc0" * 100 + bytes(2300))
         generator.do(
             *("CLOC:SRAT 3e8", 'SOUR1:CASS:WAV "shot"', "SOUR1:VOLT 0.5", "SOUR1:RMOD TRIG"),
-            *("SOUR1:VOLT:LEV:IMM:OFFS 0", "SOUR1:TINP ATR", "OUTP:OFF OFF", "OUTP1:STAT 1"),
+            *["SOUR1:VOLT:LEV:IMM:OFFS 0"] * (family == "awg5200"),
+            *("SOUR1:TINP ATR", "OUTP:OFF OFF", "OUTP1:STAT 1"),
         )
         set_infiniivision(rig.scope, volts=0.64)
         arm_infiniivision(rig.scope)

@@ -1,16 +1,17 @@
 """Tektronix AWG5208 and AWG70002A."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from types import MappingProxyType
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tdrsim.mock.generators.awg_channel import Channel, Marker, SignalPath, Stored
+from tdrsim.mock.generators.coupling import Coupling
 from tdrsim.mock.generators.generator import Generator
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel, numbered
-from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning
+from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real, switch
 from tdrsim.mock.scpi import Command, require
 from tdrsim.mock.signals import SINE, Drive, Waveform
 
@@ -18,60 +19,31 @@ _MOST_POINTS = 32_000_000
 _LEAST_POINTS = 2400
 _MOST_WAVEFORMS = 1000
 _TRIGGERS = Choice("ATRigger", "BTRigger")
-
-
-class _Stored:
-    """An entry of the waveform list. What it plays is worked out once for each change."""
-
-    def __init__(self, points: int) -> None:
-        self.values, self.markers = np.zeros(points, np.float32), np.zeros(points, np.uint8)
-        self._played: tuple[int, Waveform, Waveform] | None = None
-
-    def write(self, array: NDArray[Any], command: Command, data: NDArray[Any]) -> bool:
-        """Whether the data reach the end."""
-        first = command.integer(1) if len(command.arguments) > 1 else 0
-        count = command.integer(2) if len(command.arguments) > 2 else len(data)
-        require(count == len(data), "Invalid block data; not the size stated", -161)
-        require(0 <= first <= len(array) - count, "Data out of range", -222)
-        array[first : first + count], self._played = data, None
-        return first + count == len(array)
-
-    def played(self, bits: int, marker_bit: int) -> tuple[Waveform, Waveform]:
-        if self._played is None or self._played[0] != bits:
-            marker = Waveform(np.where(self.markers & (1 << marker_bit), np.int8(1), np.int8(-1)))
-            self._played = bits, Waveform.rounded(self.values, bits), marker
-        return self._played[1:]
-
-
-@dataclass
-class _Output:
-    amplitude: float
-    bits: int
-    offset: float = 0.0
-    on: bool = False
-    name: str = ""
-    triggered: bool = False
-    trigger: str = "ATR"
-    waits_at_first_point: bool = False
+_LEVEL = "[SOURce#]:VOLTage[:LEVel][:IMMediate]"
+_COUPLED_LEVELS = ("amplitude", "offset", "bias", "bits", "waits_at_first_point")
 
 
 class _AWG(Generator):
+    """A reset selects the first of ``paths``. ``couplings`` gives how many channels are tied."""
+
     most_points = _MOST_POINTS
     model: Model
-    channels: int
     rates: tuple[float, float]
-    amplitudes: tuple[float, float]
-    greatest_offset: float
+    paths: Mapping[str, SignalPath]
+    marker_volts: tuple[float, float]
+    couplings: Choice
     resolutions: tuple[int, int]
 
     def install(self) -> None:
         self.instrument = self.panel = panel = Panel(self.model, "generator", self.wiring)
         panel.after_command = self.refresh
-        self._outputs: dict[int, _Output] = {}
-        self._list: dict[str, _Stored] = {}
+        self._outputs: dict[int, Channel] = {}
+        self._marker_outputs: dict[int, dict[int, Marker]] = {}
+        self._list: dict[str, Stored] = {}
         self._marker_bit = 6 + self.wiring.variant("which bit is marker 1")
         self._reset()
         self._leave_bad_settings()
+        self._coupling = Coupling(self._outputs)
         panel.action("*RST", self._reset)
         panel.query("*OPC?", self._complete)
         panel.offer_error_queue()
@@ -82,10 +54,13 @@ class _AWG(Generator):
         panel.on("TRIGger[:IMMediate]", self._trigger)
         panel.setting("CLOCk:SRATe", self, "rate", Number(*self.rates))
         panel.setting("OUTPut:OFF", self, "masked", SWITCH)
+        panel.setting("INSTrument:COUPle:SOURce", self, "coupled", self.couplings)
+        panel.setting("[SOURce]:RCCouple", self, "runs_coupled", SWITCH)
         # From QCoDeS's AWG70000A.
         panel.fixed("INSTrument:MODE", "AWG")
         self._install_list()
         self._install_outputs()
+        self._install_paths()
 
     def _install_list(self) -> None:
         panel = self.panel
@@ -103,10 +78,9 @@ class _AWG(Generator):
 
     def _install_outputs(self) -> None:
         panel, outputs = self.panel, self._outputs
-        level, offset = "[SOURce#]:VOLTage[:LEVel][:IMMediate]", self.greatest_offset
         panel.setting("OUTPut#[:STATe]", outputs, "on", SWITCH)
-        panel.setting(f"{level}[:AMPLitude]", outputs, "amplitude", Number(*self.amplitudes))
-        panel.setting(f"{level}:OFFSet", outputs, "offset", Number(-offset, offset))
+        volts = Number(lambda each: each.path.amplitudes[0], lambda each: each.path.amplitudes[1])
+        panel.setting(f"{_LEVEL}[:AMPLitude]", outputs, "amplitude", volts)
         resolutions = Number(*self.resolutions, whole=True)
         panel.setting("[SOURce#]:DAC:RESolution", outputs, "bits", resolutions)
         modes = meaning(CONTinuous=False, TRIGgered=True)
@@ -114,28 +88,62 @@ class _AWG(Generator):
         panel.setting("[SOURce#]:TINPut", outputs, "trigger", _TRIGGERS)
         waits = meaning(FIRSt=True, ZERO=False)
         panel.setting("OUTPut#:WVALue[:ANALog][:STATe]", outputs, "waits_at_first_point", waits)
+        stops = meaning(ZERO=True, OFF=False)
+        panel.setting("OUTPut#:SVALue[:ANALog][:STATe]", outputs, "connected_when_stopped", stops)
         panel.on("[SOURce#]:CASSet:WAVeform", self._assign)
         for query in ("[SOURce#]:CASSet?", "[SOURce#]:CASSet:WAVeform?"):
             panel.on(query, lambda command: f'"{numbered(outputs, command).name}"')
 
-    def output_on(self) -> bool:
-        return self._outputs[1].on and not self.masked
+    def _install_paths(self) -> None:
+        panel, outputs = self.panel, self._outputs
+        panel.setting("OUTPut#:PATH", outputs, "path", Choice(meanings=self.paths))
+        panel.on(f"{_LEVEL}:OFFSet", self._set_offset)
+        panel.on(f"{_LEVEL}:OFFSet?", lambda command: real(numbered(outputs, command).offset))
+        if not all(path.passes_dc for path in self.paths.values()):
+            panel.setting(f"{_LEVEL}:BIAS", outputs, "bias", Number(-5, 5))
+            panel.setting(f"{_LEVEL}:BIAS:ENABle", outputs, "biased", SWITCH)
+        marker, volts = "[SOURce#]:MARKer#:VOLTage[:LEVel][:IMMediate]", Number(*self.marker_volts)
+        panel.setting(f"{marker}:HIGH", self._marker_outputs, "high", volts)
+        panel.setting(f"{marker}:LOW", self._marker_outputs, "low", volts)
+        rests = Choice("FIRSt", "LOW", "HIGH")
+        panel.setting("OUTPut#:WVALue:MARKer#", self._marker_outputs, "waits_at", rests)
 
-    def drive(self) -> Drive:
+    def refresh(self) -> None:
+        numbers = list(self._outputs)
+        for first in range(0, self.channels, self.coupled):
+            self._coupling.spread(numbers[first : first + self.coupled], _COUPLED_LEVELS)
+        if self.runs_coupled:
+            self._coupling.spread(numbers, ("triggered", "trigger"))
+        for output in self._outputs.values():
+            least, greatest = output.path.amplitudes
+            output.amplitude = min(max(output.amplitude, least), greatest)
+        self._coupling.remember()
+        super().refresh()
+
+    def output_on(self, channel: int) -> bool:
+        return self._outputs[channel].on and not self.masked
+
+    def drive(self, channel: int) -> Drive:
         # Its levels are stated for 50 ohm, which is half the open-circuit volts.
-        output, played = self._outputs[1], self._played()
+        output, played = self._outputs[channel], self._played(channel)
         if played is None:
-            return Drive(offset=2 * output.offset)
+            return Drive(offset=2 * output.level * output.connected_when_stopped)
         idle = float(played[0].values[0]) if output.waits_at_first_point else 0.0
+        blocked = 0.0 if output.path.passes_dc else output.amplitude * idle
         cycles = 1 if output.triggered else math.inf
-        return Drive(played[0], self.rate, output.amplitude, 2 * output.offset, cycles, idle, idle)
+        offset = 2 * output.level - blocked
+        return Drive(played[0], self.rate, output.amplitude, offset, cycles, idle, idle)
 
-    def marker(self) -> Waveform | None:
-        played = self._played()
-        return played[1] if played and self._outputs[1].bits < self.resolutions[1] else None
+    def sync(self, drive: Drive) -> Drive:
+        played, marker = self._played(1), self._marker_outputs[1][1]
+        if played is None or self.masked or self._outputs[1].bits == self.resolutions[1]:
+            return Drive()
+        rest = float({"LOW": -1, "HIGH": 1}.get(marker.waits_at, played[1].values[0]))
+        gain, middle = marker.high - marker.low, marker.high + marker.low
+        return Drive(played[1], self.rate, gain, middle, drive.cycles, rest, rest)
 
-    def _played(self) -> tuple[Waveform, Waveform] | None:
-        output = self._outputs[1]
+    def _played(self, channel: int) -> tuple[Waveform, Waveform] | None:
+        output = self._outputs[channel]
         if not self._running or output.name not in self._list:
             return None
         return self._list[output.name].played(output.bits, self._marker_bit)
@@ -143,14 +151,23 @@ class _AWG(Generator):
     def _reset(self) -> None:
         self._stop()
         self.rate, self.masked = self.rates[1], False
+        self.coupled, self.runs_coupled = 1, False
+        path, markers = next(iter(self.paths.values())), self.resolutions[1] - self.resolutions[0]
         for number in range(1, self.channels + 1):
-            self._outputs[number] = _Output(self.amplitudes[1], self.resolutions[1])
+            self._outputs[number] = Channel(path, path.amplitudes[1], self.resolutions[1])
+            self._marker_outputs[number] = {index + 1: Marker() for index in range(markers)}
+
+    def _set_offset(self, command: Command) -> None:
+        output = numbered(self._outputs, command)
+        require(output.path.offsets, "Settings conflict; this output path has no offset")
+        output.offset = Number(*output.path.offsets).read(command.word())
 
     def _leave_bad_settings(self) -> None:
-        self._list["previous"] = _Stored(_LEAST_POINTS)
+        self._list["previous"] = Stored(_LEAST_POINTS)
         self._list["previous"].values[:] = np.resize(SINE.values, _LEAST_POINTS)
         output, self.masked = self._outputs[1], True
-        output.name, output.trigger, output.offset = "previous", "BTR", self.greatest_offset
+        output.name, output.trigger = "previous", "BTR"
+        output.offset = max(output.path.offsets or [0.0])
 
     def _run(self) -> None:
         assigned = any(output.name for output in self._outputs.values())
@@ -166,19 +183,24 @@ class _AWG(Generator):
 
     def _run_state(self) -> str:
         starting, self._starting = self._starting, False
-        return "0" if starting or not self._running else "1" if self._outputs[1].triggered else "2"
+        if starting or not self._running:
+            return "0"
+        assigned = [output for output in self._outputs.values() if output.name]
+        playing = [output for output in assigned if output.on] or assigned
+        return "1" if all(output.triggered for output in playing) else "2"
 
     def _trigger(self, command: Command) -> None:
         trigger = _TRIGGERS.read(command.word()) if command.arguments else "ATR"
         require(self._running and not self._starting, "Trigger ignored", -211)
-        if trigger == self._outputs[1].trigger:
-            self.fire()
+        for channel, output in self._outputs.items():
+            if trigger == output.trigger:
+                self.fire(channel)
 
     def _all_errors(self) -> str:
         errors = [self.panel.pop_error() for _ in range(len(self.panel.errors))]
         return ",".join(errors) or '0,"No error"'
 
-    def _named(self, command: Command) -> _Stored:
+    def _named(self, command: Command) -> Stored:
         require(command.name() in self._list, "Illegal parameter value; no such waveform", -224)
         return self._list[command.name()]
 
@@ -189,7 +211,7 @@ class _AWG(Generator):
         used = sum(len(stored.values) for stored in self._list.values())
         room = points <= self.memory and used + points <= _MOST_POINTS + _LEAST_POINTS
         require(room and len(self._list) < _MOST_WAVEFORMS, "Out of memory", -225)
-        self._list[name] = _Stored(points)
+        self._list[name] = Stored(points)
 
     def _delete(self, command: Command) -> None:
         if command.word().upper() == "ALL":
@@ -221,18 +243,31 @@ def _model(name: str, identity: str) -> Model:
 
 
 class AWG5200(_AWG):
-    model = _model("awg5200", "TEKTRONIX,AWG5208,MOCK000004,FV:6.0.0233.0")
+    model = _model("awg5200", "TEKTRONIX,AWG5208,TDRSIM-MOCK-04,FV:6.0.0233.0")
     channels = 8
     rates = (300, 2.5e9)
-    amplitudes = (0.025, 1.5)
-    greatest_offset = 2.0
+    paths = MappingProxyType(
+        {
+            "DCHB": SignalPath((0.025, 1.5), (-2, 2)),
+            "DCHV": SignalPath((0.01, 5), (-2, 2)),
+            "ACDirect": SignalPath((0.025, 0.75), passes_dc=False),
+            "ACAMplified": SignalPath((0.025, 0.75), passes_dc=False),
+        }
+    )
+    marker_volts = (-0.5, 1.75)
+    couplings = meaning(NONE=1, PAIR=2, ALL=8)
     resolutions = (12, 16)
 
 
 class AWG70000(_AWG):
-    model = _model("awg70000", "TEKTRONIX,AWG70002A,MOCK000005,FV:2.0.0211")
+    """With an MDC4500 amplifier."""
+
+    model = _model("awg70000", "TEKTRONIX,AWG70002A,TDRSIM-MOCK-05,FV:2.0.0211")
     channels = 2
     rates = (1.5e3, 25e9)
-    amplitudes = (0.25, 0.5)
-    greatest_offset = 0.0
+    paths = MappingProxyType(
+        {"DIRect": SignalPath((0.25, 0.5)), "DCAmplified": SignalPath((0.031, 1.2), (-0.4, 0.8))}
+    )
+    marker_volts = (-1.4, 1.4)
+    couplings = switch(2, 1)
     resolutions = (8, 10)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tdrsim.mock.generators.function_generator import LOAD, FunctionGenerator
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import numbered
-from tdrsim.mock.parameters import WORD_SWITCH, Choice, meaning
+from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, meaning
 from tdrsim.mock.scpi import Command, require
 from tdrsim.mock.signals import Waveform
 
@@ -20,7 +20,7 @@ _VOLATILE = Choice("VOLATILE")
 class DG1000Z(FunctionGenerator):
     model = Model(
         "dg1000z",
-        "Rigol Technologies,DG1062Z,MOCK000003,03.01.12  ",
+        "Rigol Technologies,DG1062Z,TDRSIM-MOCK-03,03.01.12  ",
         links=("vxi11", "socket", "serial"),
     )
     most_points = 8_000_000
@@ -43,11 +43,32 @@ class DG1000Z(FunctionGenerator):
         burst, sources = "[SOURce#]:BURSt", meaning(INTernal="IMM", EXTernal="EXT", MANual="BUS")
         panel.setting(f"{burst}:TRIGger:SOURce", outputs, "trigger", sources)
         panel.setting(f"{burst}:IDLE", outputs, "idle", Choice("FPT", "TOP", "CENTER", "BOTTOM"))
-        edges = meaning(POSitive=True, OFF=False)
+        edges = meaning(POSitive=1, NEGative=-1, OFF=0)
         panel.setting(f"{burst}:TRIGger:TRIGOut", outputs, "trigger_output", edges)
         panel.on(f"{burst}:TRIGger[:IMMediate]", self._trigger)
         # From QCoDeS's RigolDG1062.
         panel.on("[SOURce#]:APPLy?", self._applied)
+        self._install_left_overs()
+
+    def _install_left_overs(self) -> None:
+        panel, outputs = self.panel, self.outputs
+        panel.setting("[SOURce#]:BURSt:TDELay", outputs, "delay", Number(0, 100))
+        polarities = meaning(POSitive=False, NEGative=True)
+        panel.setting("OUTPut#:SYNC:POLarity", outputs, "sync_inverted", polarities)
+        panel.setting("[SOURce#]:HARMonic[:STATe]", outputs, "harmonics", WORD_SWITCH)
+        panel.setting("[SOURce#]:SUM[:STATe]", outputs, "summing", WORD_SWITCH)
+        panel.on("[SOURce#]:SUM[:STATe]", self._sum)
+        self.offer_modulations("MOD[:STATe]", "SWEep:STATe")
+        self.offer_tracking("[SOURce#]:TRACK", long_reply=True)
+        self.offer_coupling("[SOURce#]:VOLTage:COUPle[:STATe]", "swing")
+        self.offer_coupling("COUPling:AMPL[:STATe]", "swing")
+        self.offer_coupling("COUPling:FREQuency[:STATe]", "frequency")
+        self.offer_coupling("COUPling:PHASe[:STATe]", "phase")
+
+    def _sum(self, command: Command) -> None:
+        output, on = numbered(self.outputs, command), WORD_SWITCH.read(command.word())
+        require(not (on and output.mode), "Settings conflict; a burst, sweep or modulation is on")
+        output.summing = on
 
     def _packet(self, command: Command) -> None:
         packets, output = numbered(self._packets, command), numbered(self.outputs, command)
@@ -73,10 +94,8 @@ class DG1000Z(FunctionGenerator):
         return str(len(numbered(self.outputs, command).waveform))
 
     def _trigger(self, command: Command) -> None:
-        numbered(self.outputs, command)
-        require(self.awaits_trigger(command.suffixes[0]), "Trigger ignored", -211)
-        if command.suffixes[0] == 1:
-            self.fire()
+        require(numbered(self.outputs, command).on, "Trigger ignored; the output is off", 0)
+        self.trigger(command.suffixes[0])
 
     def _applied(self, command: Command) -> str:
         output = numbered(self.outputs, command)

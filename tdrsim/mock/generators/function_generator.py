@@ -1,82 +1,23 @@
-"""The commands and the output stage that the Trueform and the DG1000Z have in common."""
+"""The commands that the Trueform and the DG1000Z have in common, and their channels' ties."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
-from tdrsim.mock.generators.generator import Generator
+from tdrsim.mock.generators.coupling import Coupling
+from tdrsim.mock.generators.generator import Generator, logic_pulse
+from tdrsim.mock.generators.output import Output
 from tdrsim.mock.instrument import Model
-from tdrsim.mock.panel import Panel
-from tdrsim.mock.parameters import Choice, Number, real
-from tdrsim.mock.scpi import spellings
-from tdrsim.mock.signals import FLAT, SINE, SQUARE, Drive, Waveform
-from tdrsim.mock.wiring import divider
+from tdrsim.mock.panel import Panel, numbered
+from tdrsim.mock.parameters import Choice, Number, meaning, real
+from tdrsim.mock.scpi import Command, require, spellings
+from tdrsim.mock.signals import SINE, Drive, summed
 
-_OPEN_CIRCUIT_PEAK = 10.0
-_SHAPES = {"SIN": SINE, "SQU": SQUARE, "DC": FLAT}
-
-
-@dataclass
-class Output:
-    """It keeps open-circuit volts, so a new load or unit changes only the numbers shown."""
-
-    load: float
-    top_rate: float
-    on: bool = False
-    swing: float = 12.0
-    middle: float = 2.0
-    unit: str = "VRMS"
-    shape: str = "SIN"
-    frequency: float = 1e3
-    waveform: Waveform = SINE
-    name: str = ""
-    filter: str = "NORM"
-    point_by_point: bool = True
-    wanted_rate: float = 4e4
-    burst: bool = False
-    burst_mode: str = "GAT"
-    cycles: int = 3
-    trigger: str = "IMM"
-    idle: str = "FPT"
-    sync: bool = False
-    trigger_output: bool = False
-
-    @property
-    def shown_per_volt(self) -> float:
-        return divider(self.load) / (math.sqrt(8) if self.unit == "VRMS" else 1)
-
-    @property
-    def amplitude(self) -> float:
-        return self.swing * self.shown_per_volt
-
-    @amplitude.setter
-    def amplitude(self, value: float) -> None:
-        self.swing = value / self.shown_per_volt
-
-    @property
-    def offset(self) -> float:
-        return self.middle * divider(self.load)
-
-    @offset.setter
-    def offset(self, value: float) -> None:
-        self.middle = value / divider(self.load)
-
-    @property
-    def rate(self) -> float:
-        return min(self.wanted_rate, self.fastest())
-
-    @rate.setter
-    def rate(self, value: float) -> None:
-        self.wanted_rate = value
-
-    def fastest(self) -> float:
-        return self.top_rate / (4 if self.filter == "OFF" else 1)
-
-    def greatest_amplitude(self) -> float:
-        return 2 * (_OPEN_CIRCUIT_PEAK - abs(self.middle)) * self.shown_per_volt
-
-    def greatest_offset(self) -> float:
-        return (_OPEN_CIRCUIT_PEAK - self.swing / 2) * divider(self.load)
+POLARITY = meaning(NORMal=False, INVerted=True)
+OFFSET = Number(lambda output: -output.greatest_offset(), Output.greatest_offset)
+_TRACKING = Choice("OFF", "ON", "INVerted")
+_TRACKED = {field.name for field in fields(Output)} - {"on", "feed"}
 
 
 class _Load:
@@ -94,58 +35,153 @@ class FunctionGenerator(Generator):
     model: Model
     top_rate: float
     switch: Choice
+    output_type = Output
 
     def install(self) -> None:
         self.instrument = self.panel = panel = Panel(self.model, "generator", self.wiring)
         panel.after_command = self.refresh
         wrong_load = 50 if math.isinf(self.wiring.load) else math.inf
-        self.outputs = outputs = {number: Output(wrong_load, self.top_rate) for number in (1, 2)}
+        self.outputs = outputs = {
+            number: self.output_type(wrong_load, self.top_rate) for number in (1, 2)
+        }
+        self.tracking, self._follower = "OFF", 2
+        self.coupled: set[str] = set()
+        self._coupling = Coupling(outputs)
         amplitude = Number(lambda output: 2e-3 * output.shown_per_volt, Output.greatest_amplitude)
-        offset = Number(lambda output: -output.greatest_offset(), Output.greatest_offset)
         panel.action("*RST", self.reset)
         panel.setting("OUTPut#[:STATe]", outputs, "on", self.switch)
         panel.setting("OUTPut#:LOAD", outputs, "load", LOAD)
         panel.setting("OUTPut#:SYNC[:STATe]", outputs, "sync", self.switch)
         level = "[SOURce#]:VOLTage[:LEVel][:IMMediate]"
         panel.setting(f"{level}[:AMPLitude]", outputs, "amplitude", amplitude)
-        panel.setting(f"{level}:OFFSet", outputs, "offset", offset)
+        panel.setting(f"{level}:OFFSet", outputs, "offset", OFFSET)
         panel.setting("[SOURce#]:VOLTage:UNIT", outputs, "unit", Choice("VPP", "VRMS"))
         rate = Number(1e-6, Output.fastest)
         panel.setting("[SOURce#]:FUNCtion:ARBitrary:SRATe", outputs, "rate", rate)
         panel.setting("[SOURce#]:BURSt[:STATe]", outputs, "burst", self.switch)
         panel.setting("[SOURce#]:BURSt:MODE", outputs, "burst_mode", Choice("TRIGgered", "GATed"))
         panel.setting("[SOURce#]:BURSt:NCYCles", outputs, "cycles", Number(1, 1e6, whole=True))
+        panel.setting("OUTPut#:POLarity", outputs, "inverted", POLARITY)
+        panel.setting("OUTPut#:MODE", outputs, "gated", meaning(NORMal=False, GATed=True))
+        panel.setting("[SOURce#]:VOLTage:RANGe:AUTO", outputs, "auto_range", self.switch)
+        panel.setting("[SOURce#]:SUM:AMPLitude", outputs, "sum_percent", Number(0, 100))
+        frequency = Number(1e-6, 3e7)
+        panel.setting("[SOURce#]:SUM:INTernal:FREQuency", outputs, "sum_frequency", frequency)
         # From PyMeasure's Agilent33500.
-        panel.setting("[SOURce#]:FREQuency", outputs, "frequency", Number(1e-6, 3e7))
+        panel.setting("[SOURce#]:FREQuency", outputs, "frequency", frequency)
+        self.offer_coupling("[SOURce#]:FREQuency:COUPle[:STATe]", "frequency")
         # From QCoDeS's KeysightAgilent_33XXX and RigolDG1062.
-        panel.fixed("OUTPut#:POLarity", "NORMal")
         panel.fixed("[SOURce#]:BURSt:PHASe", "0")
+
+    def offer_modulations(self, *branches: str) -> None:
+        """Each takes the place of the burst and of the others. The carrier is left as it is."""
+        for branch in branches:
+            self._offer_modulation(branch)
+
+    def offer_coupling(self, notation: str, *settings: str) -> None:
+        def change(command: Command) -> None:
+            leader = self._named_channel(command)
+            if self.switch.read(command.word()):
+                require(self.tracking == "OFF", "Settings conflict; tracking is on")
+                self.coupled.update(settings)
+                self._coupling.copy(leader, self.outputs, settings)
+            else:
+                self.coupled.difference_update(settings)
+
+        self.panel.on(notation, change)
+        self.panel.query(notation + "?", lambda: self.switch.write(settings[0] in self.coupled))
+
+    def offer_tracking(self, notation: str, *, long_reply: bool) -> None:
+        def change(command: Command) -> None:
+            leader = self._named_channel(command)
+            self.tracking = _TRACKING.read(command.word())
+            if self.tracking != "OFF":
+                self._follower = 3 - leader
+                self.coupled.clear()
+                self._coupling.copy(leader, self.outputs, _TRACKED)
+                for output in self.outputs.values():
+                    output.feed = 0
+
+        self.panel.on(notation, change)
+        self.panel.query(notation + "?", lambda: _TRACKING.write(self.tracking, long_reply))
 
     def reset(self) -> None:
         for number in self.outputs:
-            self.outputs[number] = Output(
+            self.outputs[number] = self.output_type(
                 50, self.top_rate, swing=0.2, middle=0, unit="VPP", burst_mode="TRIG", cycles=1
             )
+        self.tracking = "OFF"
+        self.coupled.clear()
 
-    def output_on(self) -> bool:
-        return self.outputs[1].on
+    def refresh(self) -> None:
+        self._coupling.spread(self.outputs, self.coupled if self.tracking == "OFF" else _TRACKED)
+        for output in self.outputs.values():
+            output.swing = min(output.swing, output.greatest_swing())
+        self._coupling.remember()
+        super().refresh()
 
-    def drive(self) -> Drive:
+    def output_on(self, channel: int) -> bool:
+        return self.outputs[channel].on
+
+    def drive(self, channel: int) -> Drive:
+        output, drive = self.outputs[channel], self._carrier(channel)
+        if output.gated:
+            # Nothing is wired to the gate.
+            return Drive()
+        if output.summing:
+            drive = summed(drive, self._summand(channel))
+        if output.feed not in (0, channel):
+            drive = summed(drive, self._carrier(output.feed))
+        return drive
+
+    def sync(self, drive: Drive) -> Drive:
         output = self.outputs[1]
-        waveform = _SHAPES.get(output.shape, output.waveform)
-        clocked = output.shape not in _SHAPES and output.point_by_point
-        rate = output.rate if clocked else output.frequency * len(waveform)
-        waits = output.burst and (output.trigger != "IMM" or output.burst_mode == "GAT")
-        idle = {"TOP": 1.0, "CENTER": 0.0, "BOTTOM": -1.0}.get(output.idle, waveform.values[0])
-        cycles = output.cycles if waits else math.inf
-        return Drive(
-            waveform, rate, output.swing / 2, output.middle, cycles, float(idle), float(idle)
-        )
+        if output.trigger_output:
+            return logic_pulse(drive, inverted=output.trigger_output < 0)
+        if output.sync:
+            each_cycle = output.sync_mode != "NORM"
+            return logic_pulse(drive, each_cycle=each_cycle, inverted=output.sync_inverted)
+        return Drive()
 
-    def marker(self) -> Waveform | None:
-        output = self.outputs[1]
-        return SQUARE if output.sync or output.trigger_output else None
+    def trigger(self, *channels: int) -> None:
+        waiting = [channel for channel in channels if self.outputs[channel].awaits_trigger]
+        require(waiting, "Trigger ignored", -211)
+        for channel in waiting:
+            self.start_burst(channel)
 
-    def awaits_trigger(self, number: int) -> bool:
-        output = self.outputs[number]
-        return output.burst and output.burst_mode == "TRIG" and output.trigger == "BUS"
+    def start_burst(self, channel: int) -> None:
+        self.wiring.postpone(self.outputs[channel].delay, partial(self.fire, channel))
+
+    def _carrier(self, channel: int) -> Drive:
+        drive = self.outputs[channel].carrier()
+        mirrored = self.tracking == "INV" and channel == self._follower
+        return replace(drive, gain=-drive.gain) if mirrored else drive
+
+    def _summand(self, channel: int) -> Drive:
+        output = self.outputs[channel]
+        gain = output.sum_percent / 100 * output.swing / 2
+        if output.sum_source == "EXT":
+            return Drive()
+        if output.sum_source == f"CH{3 - channel}":
+            return replace(self._carrier(3 - channel), gain=gain, offset=0.0)
+        return Drive(SINE, output.sum_frequency * len(SINE), gain, cycles=math.inf)
+
+    def _named_channel(self, command: Command) -> int:
+        if not command.suffixes:
+            return 1
+        numbered(self.outputs, command)
+        return command.suffixes[0]
+
+    def _offer_modulation(self, branch: str) -> None:
+        def change(command: Command) -> None:
+            output = numbered(self.outputs, command)
+            if self.switch.read(command.word()):
+                output.mode = branch
+            elif output.mode == branch:
+                output.mode = ""
+
+        def report(command: Command) -> str:
+            return self.switch.write(numbered(self.outputs, command).mode == branch)
+
+        self.panel.on(f"[SOURce#]:{branch}", change)
+        self.panel.on(f"[SOURce#]:{branch}?", report)

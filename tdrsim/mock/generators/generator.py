@@ -1,6 +1,5 @@
 """What every generator does with its settings."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
@@ -8,7 +7,8 @@ from tdrsim.mock.instrument import Instrument
 from tdrsim.mock.signals import SQUARE, Drive, Waveform
 from tdrsim.mock.wiring import Playing, Wiring, divider
 
-_SYNC_VOLTS = 3.3
+_LOGIC_VOLTS = 3.3
+_HIGH = Waveform([1.0])
 
 
 class Generator(ABC):
@@ -16,6 +16,7 @@ class Generator(ABC):
 
     instrument: Instrument
     most_points: int
+    channels = 2
     has_trigger_output = True
 
     def __init__(self, wiring: Wiring, points: int | None) -> None:
@@ -28,34 +29,49 @@ class Generator(ABC):
         """Make the `instrument`, as its previous user left it."""
 
     @abstractmethod
-    def output_on(self) -> bool: ...
+    def output_on(self, channel: int) -> bool: ...
 
     @abstractmethod
-    def drive(self) -> Drive:
+    def drive(self, channel: int) -> Drive:
         """What a trigger would play, or what repeats without one, into an open circuit."""
 
-    def marker(self) -> Waveform | None:
-        """One period of the trigger output, from -1 to 1, if that is enabled."""
-        return None
+    def sync(self, drive: Drive) -> Drive:
+        """What the trigger output gives while channel 1 plays ``drive``."""
+        return Drive()
 
     def refresh(self) -> None:
-        self.wiring.connect(self._playing(), on=self.output_on())
+        live = filter(self.output_on, range(1, self.channels + 1))
+        volts = {channel: self._loaded(channel).standing_peak for channel in live}
+        self.wiring.note_live("generator", volts)
+        self.wiring.connect(self._playing(), on=self.output_on(1))
 
-    def fire(self) -> None:
-        playing = self._playing()
-        if playing.drive.repeats or self.wiring.schedule.strike("missed trigger", ["generator"]):
+    def fire(self, channel: int) -> None:
+        drive = self._loaded(channel)
+        if drive.repeats:
             return
-        self.wiring.play(playing)
+        if channel == 1 and self.wiring.schedule.strike("missed trigger", ["generator"]):
+            return
+        if self.output_on(channel):
+            self.wiring.note_peak("generator", channel, drive.peak)
+        if channel == 1:
+            self.wiring.play(self._playing())
+
+    def _loaded(self, channel: int) -> Drive:
+        """Every channel is taken to have the load that the first has."""
+        drive = self.drive(channel).scaled(divider(self.wiring.load) * self.output_on(channel))
+        if drive.repeats:
+            return replace(drive, before=-drive.offset / drive.gain if drive.gain else 0.0)
+        return drive
 
     def _playing(self) -> Playing:
-        drive, marker = self.drive(), self.marker()
-        share = divider(self.wiring.load) * self.output_on()
-        drive = replace(drive, gain=share * drive.gain, offset=share * drive.offset)
-        if drive.repeats:
-            drive = replace(drive, before=-drive.offset / drive.gain if drive.gain else 0.0)
-        if marker is None:
-            return Playing(drive, Drive())
-        # A sync pulse marks a whole burst, and an AWG's markers each of its points.
-        rounds = drive.cycles if marker is SQUARE and math.isfinite(drive.cycles) else 1
-        half, rate = _SYNC_VOLTS / 2, len(marker) / (rounds * drive.period)
-        return Playing(drive, Drive(marker, rate, half, half, drive.cycles / rounds, -1, -1))
+        drive = self._loaded(1)
+        return Playing(drive, self.sync(drive))
+
+
+def logic_pulse(drive: Drive, *, each_cycle: bool = False, inverted: bool = False) -> Drive:
+    """High throughout a burst, or else for the first half of each cycle."""
+    half = _LOGIC_VOLTS / 2
+    gain = -half if inverted else half
+    if each_cycle or drive.repeats:
+        return Drive(SQUARE, 2 / drive.period, gain, half, drive.cycles, -1, -1)
+    return Drive(_HIGH, 1 / (drive.cycles * drive.period), gain, half, 1, -1, -1)

@@ -8,7 +8,7 @@ from tdrsim.mock.supplies.supply import Supply
 
 _MODEL = Model(
     "e3631a",
-    "HEWLETT-PACKARD,E3631A,0,2.1-5.0-1.0",
+    "HEWLETT-PACKARD,E3631A,TDRSIM-MOCK-15,2.1-5.0-1.0",
     links=("serial", "socket", "vxi11"),
     terminator=b"\r\n",
     serial=(9600, 2),
@@ -32,8 +32,12 @@ class _LocalPanel(Panel):
 
 
 class E3631A(Supply):
+    """One switch serves all three outputs."""
+
     names = meaning(P6V=1, P25V=2, N25V=3)
     ratings = ((6, 5), (25, 1), (-25, 1))
+    tracking_pair = (2, 3)
+    headroom = 1.03
 
     def make_panel(self) -> Panel:
         return _LocalPanel(_MODEL, "supply", self.wiring)
@@ -44,6 +48,7 @@ class E3631A(Supply):
         panel.action("SYSTem:REMote", lambda: setattr(panel, "remote", True))
         panel.action("SYSTem:LOCal", lambda: setattr(panel, "remote", False))
         panel.setting("OUTPut[:STATe]", self, "on", SWITCH)
+        panel.setting("OUTPut:TRACk[:STATe]", self, "tracking", SWITCH)
         panel.on("APPLy?", self._applied)
 
     @property
@@ -54,6 +59,16 @@ class E3631A(Supply):
     def on(self, value: bool) -> None:
         for rail in self.rails.values():
             rail.on = value
+
+    @property
+    def tracking(self) -> bool:
+        return self.rails[2].leads
+
+    @tracking.setter
+    def tracking(self, value: bool) -> None:
+        self.rails[2].leads = self.rails[3].leads = value
+        if value:
+            self.rails[3].follow(self.rails[2])
 
     def _applied(self, command: Command) -> str:
         rail = self.rail(command)

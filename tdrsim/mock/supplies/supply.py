@@ -1,20 +1,26 @@
 """What both supplies do. Only the first output is wired."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
+from tdrsim.mock.faults import Role
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import Choice, Number, real
 from tdrsim.mock.scpi import Command, number, require
 from tdrsim.mock.wiring import Wiring
 
 _PREVIOUS_USERS_VOLTS = 5.5
+_TIMERS_VOLTS = 1.0
 
 
 @dataclass
 class Rail:
-    """``rating`` is the volts furthest from zero, with their sign."""
+    """``rating`` is the volts furthest from zero, with their sign.
+
+    While it ``leads``, the other output of the tracking pair follows its volts.
+    """
 
     rating: float
     rated_current: float
@@ -23,10 +29,19 @@ class Rail:
     on: bool = False
     protection: float = 33.0
     protected: bool = False
+    leads: bool = False
+    timed: bool = False
+    delayed: bool = False
 
     @property
     def output(self) -> float:
-        return self.volts if self.on else 0.0
+        """A timer or a delayer stays at the first step of its factory programme."""
+        if not self.on or self.delayed:
+            return 0.0
+        return _TIMERS_VOLTS if self.timed else self.volts
+
+    def follow(self, leader: "Rail") -> None:
+        self.volts = math.copysign(leader.volts, self.rating) if leader.volts else 0.0
 
 
 class _Rated(Number):
@@ -43,15 +58,19 @@ _CURRENT = _Rated(0, lambda rail: rail.rated_current)
 
 
 class Supply(ABC):
-    """``names`` gives the number of each output."""
+    """``names`` gives the number of each output. It takes ``headroom`` times its ratings."""
 
     names: Choice
     ratings: tuple[tuple[float, float], ...]
+    tracking_pair: tuple[int, int]
+    headroom = 1.0
 
     def __init__(self, wiring: Wiring) -> None:
         self.wiring = wiring
         self.reset()
         self.rails[1].volts, self.selected = _PREVIOUS_USERS_VOLTS, 2
+        self._known_volts = self._set_volts()
+        wiring.before_playing = self._suffer_a_hand
         self.panel = panel = self.make_panel()
         panel.after_command = self.refresh
         panel.action("*RST", self.reset)
@@ -72,15 +91,28 @@ class Supply(ABC):
 
     def reset(self) -> None:
         self.rails = {
-            index: Rail(volts, current, current=current)
+            index: Rail(
+                round(self.headroom * volts, 3), round(self.headroom * current, 3), current=current
+            )
             for index, (volts, current) in enumerate(self.ratings, start=1)
         }
         self.selected = 1
 
     def refresh(self) -> None:
-        for rail in self.rails.values():
+        rails = self.rails
+        for leader, follower in (self.tracking_pair, self.tracking_pair[::-1]):
+            if rails[leader].leads and rails[leader].volts != self._known_volts[leader]:
+                rails[follower].follow(rails[leader])
+        self._known_volts = self._set_volts()
+        for rail in rails.values():
             rail.on &= not (rail.protected and rail.volts > rail.protection)
-        self.wiring.set_bias(self.rails[1].output)
+        self.wiring.set_bias(rails[1].output)
+        live = {index: abs(rail.output) for index, rail in rails.items() if rail.on}
+        self.wiring.note_live("supply", live)
+
+    def turn_knob(self, volts: float) -> None:
+        self.rails[1].volts = min(max(volts, 0.0), self.rails[1].rating)
+        self.refresh()
 
     def rail(self, command: Command, values: int = 0) -> Rail:
         """The output named before a command's ``values``, or else the selected one."""
@@ -100,6 +132,14 @@ class Supply(ABC):
 
         self.panel.on(notation, change)
         self.panel.on(notation + "?", report)
+
+    def _set_volts(self) -> dict[int, float]:
+        return {index: rail.volts for index, rail in self.rails.items()}
+
+    def _suffer_a_hand(self) -> None:
+        wired = self.rails[1]
+        if wired.on and (fault := self.wiring.schedule.strike("moved bias", get_args(Role))):
+            self.turn_knob(wired.volts + fault.volts)
 
     def _apply(self, command: Command) -> None:
         selected = self.names.read(command.word())
