@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -53,6 +54,13 @@ def check_outputs(
             from tdrsim.report.style import check_figure_name
 
             check_figure_name(path)
+
+
+def locked_figure(figure: Path | None) -> AbstractContextManager[None]:
+    """So that another run's figure cannot take the name during a long study."""
+    from tdrsim.locks import locked_output
+
+    return locked_output(figure) if figure else nullcontext()
 
 
 def quantity(option: str, text: str | None, unit: str) -> float | None:

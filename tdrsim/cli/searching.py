@@ -19,6 +19,7 @@ from tdrsim.cli.options import (
     Workers,
     check_outputs,
     experiment_from,
+    locked_figure,
 )
 from tdrsim.cli.printing import print_result
 from tdrsim.errors import InputError
@@ -62,21 +63,22 @@ def sweep(
     check_outputs(
         {"--output": output, "--figure": figure}, [experiment], force=force, resume=resume
     )
-    result = sweep(
-        experiment_from(experiment, overrides, device),
-        _named(over),
-        output,
-        seeds=seeds,
-        measure=measure,
-        bench=bench,
-        recordings=recordings,
-        workers=workers,
-        scheduler=scheduler,
-        resume=resume,
-        force=force,
-    )
-    if figure:
-        report.save_figure(report.sweep_figure(result), figure, force=force)
+    with locked_figure(figure):
+        result = sweep(
+            experiment_from(experiment, overrides, device),
+            _named(over),
+            output,
+            seeds=seeds,
+            measure=measure,
+            bench=bench,
+            recordings=recordings,
+            workers=workers,
+            scheduler=scheduler,
+            resume=resume,
+            force=force,
+        )
+        if figure:
+            report.save_figure(report.sweep_figure(result), figure, force=force)
     print_result(result, as_json)
 
 
@@ -103,7 +105,8 @@ def tune(
     ] = None,
     bench_runs: Annotated[int, Option(help="Runs that refine the twin's best.")] = 10,
     seeds: Annotated[
-        int | None, Option(help="Fresh seeds to test on. By default 10, or 3 on a bench.")
+        int | None,
+        Option(help="Seeds to test on. By default 10, 3 on a bench, or 1 for data from a file."),
     ] = None,
     workers: Workers = None,
     resume: Resume = False,
@@ -114,6 +117,8 @@ def tune(
     """Search gains, phase, timing and mask, and write the best experiment."""
     from tdrsim.studies.tuning.tune import tune
 
+    # Without --resume, so that a resumed search writes the file that an unbroken one does.
+    command = ["tdrsim", *(word for word in sys.argv[1:] if word != "--resume")]
     result = tune(
         experiment_from(experiment, overrides, device),
         output or f"{experiment.stem}-tuned.toml",
@@ -125,7 +130,7 @@ def tune(
         seeds=seeds,
         workers=workers,
         resume=resume,
-        heading=f"Found by: {shlex.join(['tdrsim', *sys.argv[1:]])}",
+        heading=f"Found by: {shlex.join(command)}",
         force=force,
     )
     print_result(result, as_json)

@@ -16,6 +16,7 @@ from tdrsim.cli.options import (
     Workers,
     check_outputs,
     experiment_from,
+    locked_figure,
 )
 from tdrsim.cli.printing import print_json, print_json_of_each, print_result
 from tdrsim.progress import tell
@@ -36,12 +37,13 @@ def capacity(
     from tdrsim.readout.capacity import capacity, capacity_table
 
     check_outputs({"--figure": figure}, recordings, force=force)
-    results = [
-        capacity(path, max_lag=max_lag, max_degree=max_degree, channel=channel)
-        for path in recordings
-    ]
-    if figure:
-        report.save_figure(report.capacity_figure(results), figure, force=force)
+    with locked_figure(figure):
+        results = [
+            capacity(path, max_lag=max_lag, max_degree=max_degree, channel=channel)
+            for path in recordings
+        ]
+        if figure:
+            report.save_figure(report.capacity_figure(results), figure, force=force)
     if as_json:
         print_json_of_each([result.as_dict() for result in results])
     else:
@@ -70,11 +72,17 @@ def compare(
     from tdrsim.studies.compare import compare
 
     check_outputs({"--figure": figure}, recordings, force=force)
-    result = compare(
-        recordings, seeds=seeds, noise=noise, bits=bits, match_noise=match_noise, workers=workers
-    )
-    if figure:
-        report.save_figure(report.comparison_figure(result), figure, force=force)
+    with locked_figure(figure):
+        result = compare(
+            recordings,
+            seeds=seeds,
+            noise=noise,
+            bits=bits,
+            match_noise=match_noise,
+            workers=workers,
+        )
+        if figure:
+            report.save_figure(report.comparison_figure(result), figure, force=force)
     print_result(result, as_json)
     for name, reason in result.left_out.items():
         tell(f"Left out: {name}. {reason}")
@@ -93,9 +101,10 @@ def forecast(
     from tdrsim.studies.forecast import forecast
 
     check_outputs({"--figure": figure}, [experiment], force=force)
-    result = forecast(experiment_from(experiment, overrides), horizon=horizon, starts=starts)
-    if figure:
-        report.save_figure(report.forecast_figure(result), figure, force=force)
+    with locked_figure(figure):
+        result = forecast(experiment_from(experiment, overrides), horizon=horizon, starts=starts)
+        if figure:
+            report.save_figure(report.forecast_figure(result), figure, force=force)
     print_result(result, as_json)
 
 
@@ -110,13 +119,13 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Measure every figure and number of a founding paper."""
-    from tdrsim.output import choose_folder
     from tdrsim.report.reproductions import write_reproduction
+    from tdrsim.studies.folders import own_folder
     from tdrsim.studies.papers.reproduce import paper_name, reproduce
 
-    folder = choose_folder(output, f"tdrsim-{paper_name(paper)}", force=force)
-    result = reproduce(paper, quick=quick, workers=workers)
-    write_reproduction(result, folder, force=force)
+    with own_folder(output, f"tdrsim-{paper_name(paper)}", force=force) as folder:
+        result = reproduce(paper, quick=quick, workers=workers)
+        write_reproduction(result, folder, force=force)
     if as_json:
         print_json({**result.as_dict(), "folder": str(folder)})
         return

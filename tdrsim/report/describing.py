@@ -17,9 +17,11 @@ def info(file: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
     kind = kind_of(file)
     if kind == "sweep":
         from tdrsim.studies.sweeps.results import Sweep
+        from tdrsim.studies.sweeps.varying import varied_heading
 
         sweep = Sweep(Path(file))
-        return sweep.describe() | ({"experiment": sweep.experiment} if experiment else {})
+        settings = varied_heading(sweep.varied) + sweep.experiment
+        return sweep.describe() | ({"experiment": settings} if experiment else {})
     if kind == "calibration":
         from tdrsim.calibration.result import load_calibration
 

@@ -78,7 +78,7 @@ def _memory_map(result: Gutierrez) -> Figure:
 
 def _error_maps(result: Gutierrez) -> Figure:
     figure, panels = new_figure(2, 2)
-    logarithms = np.log10(result.maps)
+    logarithms = np.log10(result.maps[..., :2])
     for axes, (size, part) in zip(panels, itertools.product(range(2), range(2)), strict=True):
         limits = logarithms.min(), logarithms.max()
         _draw_gains(axes, result, logarithms[size, ..., part], "log10 NRMSE", limits)

@@ -11,11 +11,11 @@ from tdrsim import report
 from tdrsim.display import Table
 from tdrsim.errors import InputError, noting_warnings
 from tdrsim.readout.capacity import capacity
-from tdrsim.readout.scoring import score
 from tdrsim.recording.journal import digest
 from tdrsim.recording.reader import Recording
 from tdrsim.recording.summaries import summary_tables
 from tdrsim.report.markup import Section
+from tdrsim.running.scoring import score
 
 if TYPE_CHECKING:
     from tdrsim.studies.compare import Comparison
@@ -86,9 +86,11 @@ def comparison_sections(paths: Sequence[Path], rivals: "bool | Comparison | None
 
 def sweep_section(path: Path) -> Section:
     from tdrsim.studies.sweeps.results import Sweep
+    from tdrsim.studies.sweeps.varying import fixed_settings
 
     section, sweep = Section(path.name), Sweep(path)
-    _what_was_run(section, sweep.describe(), "The experiment", sweep.experiment)
+    fixed = fixed_settings(sweep.experiment, sweep.varied)
+    _what_was_run(section, sweep.describe(), "The settings that every point shares", fixed)
     section.heading("Results")
     label = sweep.measures[0]
     section.figure(report.sweep_figure(sweep), f"{label} against the swept keys")

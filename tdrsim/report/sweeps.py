@@ -1,5 +1,8 @@
 """Figures of a sweep."""
 
+import math
+import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,46 +12,56 @@ from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import NDArray
 
-from tdrsim.checks import Floats
+from tdrsim.checks import Floats, Integers
 from tdrsim.experiment.writing import shown, unit_of
 from tdrsim.report.style import COLOURS, GREY, literal, new_figure, time_unit, with_unit
 from tdrsim.studies.sweeps.results import Sweep
 
-_LABELS = {"nmse": "NMSE", "nrmse": "NRMSE"}
+_MARKS: dict[str, dict[str, Any]] = {
+    "unstable": {"label": "unstable", "marker": "x", "color": COLOURS[1], "markersize": 9},
+    "no response": {"label": "no response", "marker": "s", "color": COLOURS[4]},
+    "best": {
+        "label": "best on validation rows",
+        "marker": "*",
+        "color": "white",
+        "markeredgecolor": "black",
+        "markersize": 13,
+    },
+}
 _MOST_LINES, _FEW_DECADES = 6, 3.1
 
 
 def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figure:
     """A line for one axis. For more, a map of the first two, at the best of the others.
 
-    Under a map is a line for each axis, through the best point. A bench's drift comes last.
+    Under a map is a line for each axis, through the best point. The best is always chosen on
+    validation rows; a sweep that has none shows medians instead. A bench's drift comes last.
     """
     sweep = sweep if isinstance(sweep, Sweep) else Sweep(sweep)
     measure = measure or sweep.measures[0]
-    label = _LABELS.get(measure, measure.replace("_", " ").capitalize())
+    label = measure.replace("_", " ").capitalize()
+    label = re.sub("nr?mse", lambda name: name[0].upper(), label, flags=re.IGNORECASE)
     keys = [key for key, values in sweep.axes.items() if len(values) > 1][:_MOST_LINES]
     mapped, references = len(keys) > 1, sweep.references
     heights = [2] * mapped + [1] * (max(len(keys), 1) + bool(references))
     figure, panels = new_figure(len(heights), height=2.9, width=8, heights=heights)
-    medians = sweep.medians(measure)
-    lowest = np.where(np.isnan(medians), np.inf, sweep.sign(measure) * medians)
-    best = np.unravel_index(lowest.argmin(), lowest.shape) if sweep.axes else ()
     if mapped:
-        _draw_map(panels[0], sweep, keys[:2], lowest, sweep.sign(measure), label)
+        _draw_map(panels[0], sweep, keys[:2], measure, label)
+        if len(keys) > 2:
+            title = "At the best of" if sweep.best else "The median over"
+            panels[0].set_title(f"{title} the other keys", loc="left")
+        title = "Through the best point" if sweep.best else "Medians over the other keys"
+        panels[1].set_title(title, loc="left")
     for axes, key in zip(panels[mapped:], keys, strict=False):
-        through = tuple(
-            slice(None) if name == key else at for name, at in zip(sweep.axes, best, strict=True)
-        )
-        values, places = sweep.values(measure)[through], _places(axes, "x", key, sweep.axes[key])
-        if values.shape[1] > 1:
-            axes.plot(places, values, ".", color=GREY, markersize=3)
-        axes.plot(places, medians[through], marker="o", markersize=4, color=COLOURS[0])
-        axes.set(ylabel=label, yscale="log" if _spans_decades(values) else "linear")
-        _plain_ticks(axes.xaxis, axes.yaxis)
+        _draw_line(axes, sweep, key, measure, label)
     if not keys:
-        panels[0].plot(sweep.table["seed"], sweep.values(measure).ravel(), "o")
+        seeds, values = sweep.table["seed"], sweep.values(measure).ravel()
+        panels[0].plot(seeds, values, "o")
+        _mark(panels[0], seeds, values, sweep.table["status"].astype(str))
         panels[0].set(xlabel="Seed", ylabel=label)
+    _add_legend(figure, panels)
     if references:
         turns, values = np.array([(one["turn"], one[measure]) for one in references], float).T
         panels[-1].plot(turns, values, marker="o", color=COLOURS[1])
@@ -57,34 +70,77 @@ def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figur
     return figure
 
 
-def _draw_map(
-    axes: Axes, sweep: Sweep, keys: list[str], lowest: Floats, sign: int, label: str
-) -> None:
-    others = tuple(at for at, key in enumerate(sweep.axes) if key not in keys)
-    plane = lowest.min(axis=others)
-    values = np.ma.masked_invalid(sign * plane)
+def _along(sweep: Sweep, keys: list[str]) -> Integers:
+    """Every combination's index, with a dimension for each of ``keys`` and one for the rest."""
+    shape = [len(values) for values in sweep.axes.values()]
+    places = [list(sweep.axes).index(key) for key in keys]
+    indices = np.moveaxis(np.arange(math.prod(shape)).reshape(shape), places, range(len(keys)))
+    return indices.reshape(*indices.shape[: len(keys)], -1)
+
+
+def _summary(sweep: Sweep, measure: str, indices: Integers) -> tuple[Floats, NDArray[np.str_]]:
+    """The median over the last dimension of ``indices``, and the status if it is all of theirs."""
+    statuses = sweep.statuses().ravel()[indices]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        medians = np.nanmedian(sweep.medians(measure).ravel()[indices], axis=-1)
+    return medians, np.where((statuses == statuses[..., :1]).all(axis=-1), statuses[..., 0], "")
+
+
+def _draw_line(axes: Axes, sweep: Sweep, key: str, measure: str, label: str) -> None:
+    indices, best = _along(sweep, [key]), sweep.order[0][:1]
+    if len(best):
+        indices = indices[:, (indices == best).any(axis=0)]
+    places = _places(axes, "x", key, sweep.axes[key])
+    values = sweep.values(measure).reshape(-1, sweep.seeds)[indices].reshape(len(places), -1)
+    medians, statuses = _summary(sweep, measure, indices)
+    if values.shape[1] > 1:
+        axes.plot(places, values, ".", color=GREY, markersize=3)
+    axes.plot(places, medians, marker="o", markersize=4, color=COLOURS[0])
+    axes.set(ylabel=label, yscale="log" if _spans_decades(values) else "linear")
+    _mark(axes, places, medians, np.where(np.isin(indices[:, 0], best), "best", statuses))
+    _plain_ticks(axes.xaxis, axes.yaxis)
+
+
+def _draw_map(axes: Axes, sweep: Sweep, keys: list[str], measure: str, label: str) -> None:
+    indices, best = _along(sweep, keys), sweep.order[0][:1]
+    if len(best):
+        ranks = np.concatenate(sweep.order).argsort()[indices]
+        indices = np.take_along_axis(indices, ranks.argmin(axis=-1, keepdims=True), axis=-1)
+    values, statuses = _summary(sweep, measure, indices)
     places = [
         _places(axes, side, key, sweep.axes[key]) for side, key in zip("xy", keys, strict=True)
     ]
-    norm = LogNorm() if _spans_decades(values.filled(np.nan)) else Normalize()
     mesh = axes.pcolormesh(
         *map(_edges, places, (axes.get_xscale(), axes.get_yscale())),
-        values.T,
-        norm=norm,
+        np.ma.masked_invalid(values).T,
+        norm=LogNorm() if _spans_decades(values) else Normalize(),
         rasterized=True,
     )
     bar = axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.02)
     _plain_ticks(axes.xaxis, axes.yaxis, bar.ax.yaxis)
-    unstable = (sweep.table["status"] == b"unstable").reshape(*lowest.shape, -1).any(axis=-1)
-    if (marked := np.nonzero(unstable.all(axis=others)))[0].size:
-        axes.plot(
-            places[0][marked[0]], places[1][marked[1]], "x", color=COLOURS[1], label="unstable"
-        )
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
-    across, up = np.unravel_index(plane.argmin(), plane.shape)
-    axes.plot(
-        places[0][across], places[1][up], "*", color="white", markeredgecolor="black", markersize=13
-    )
+    across, up = np.meshgrid(*places, indexing="ij")
+    _mark(axes, across, up, np.where(np.isin(indices[..., 0], best), "best", statuses))
+
+
+def _mark(axes: Axes, across: Floats, up: Floats, statuses: NDArray[np.str_]) -> None:
+    for status, style in _MARKS.items():
+        marked, known = statuses == status, np.isfinite(up)
+        if (chosen := marked & known).any():
+            axes.plot(across[chosen], up[chosen], linestyle="", **style)
+        if len(blank := across[marked & ~known]):
+            # A point without a result is marked by the lower edge.
+            edge, heights = axes.get_xaxis_transform(), np.full(len(blank), 0.04)
+            axes.plot(blank, heights, linestyle="", transform=edge, **style)
+
+
+def _add_legend(figure: Figure, panels: list[Axes]) -> None:
+    marks = {
+        label: handle
+        for axes in panels
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if marks:
+        figure.legend(marks.values(), marks, loc="outside lower center", ncols=3, frameon=False)
 
 
 def _places(axes: Axes, side: str, key: str, values: list[Any]) -> Floats:

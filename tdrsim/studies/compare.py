@@ -13,9 +13,10 @@ from tdrsim.checks import check_count, check_not_negative
 from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError
 from tdrsim.models.discrete import check_room_for_states
-from tdrsim.readout.scoring import Score, score
+from tdrsim.readout.scoring import Score
 from tdrsim.recording.contents import Task
 from tdrsim.recording.reader import Recording, RecordingLike, opened
+from tdrsim.running.scoring import score
 from tdrsim.studies.points import run_points
 from tdrsim.studies.rivals import rivals_of, standardised, try_rival
 

@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from tdrsim.bench.file import BenchFile, BenchLike
-from tdrsim.errors import InputError
+from tdrsim.drivers.contracts import SafetyError
+from tdrsim.errors import InputError, InUseError, StorageError
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.recording.journal import digest
 from tdrsim.recording.reader import Recording
 from tdrsim.running.benches import bench_for, is_mock, refuse_unread_by_bench
 from tdrsim.running.simulation import check_overrides
+
+STOPPING = (SafetyError, InUseError, StorageError)
+"""Errors that end a study, and are never put down to the settings of one run."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Instruments:
     """A bench whose instruments have answered."""
 
     file: BenchFile
+    kind: str
     identities: dict[str, str]
     most_volts: float
     nearest_rate: Callable[[float], float]
@@ -45,27 +50,32 @@ class Instruments:
 def instruments_of(
     bench: BenchLike | None, experiment: Experiment, keys: Mapping[str, Any]
 ) -> Iterator[Instruments | None]:
-    """``keys`` are those that will be varied. It sets nothing on the instruments."""
+    """``keys`` are those that will be varied. It reserves the instruments, and sets nothing."""
     if bench is None:
         yield None
         return
+    from tdrsim.bench.reservation import reserved
     from tdrsim.bench.station import connect
 
-    with bench_for(bench, experiment) as file:
+    with bench_for(bench, experiment) as file, reserved(file):
         if file.bias is None and "drive.bias" in keys:
             raise InputError(
                 f"{file.source} has no [bias], so varying drive.bias would do nothing."
             )
         with connect(file, look_only=True) as station:
             found = Instruments(
-                file, station.identities, station.most_volts, station.generator.nearest_rate
+                file,
+                station.kind,
+                station.identities,
+                station.most_volts,
+                station.generator.nearest_rate,
             )
         yield found
 
 
 def source_of(experiment: Experiment, instruments: Instruments | None) -> str:
     if instruments:
-        return instruments.file.kind
+        return instruments.kind
     return "simulated device" if experiment.has("device") else "simulation"
 
 
@@ -84,7 +94,7 @@ def check_read(experiment: Experiment, changes: Mapping[str, Any], bench: BenchL
     else:
         refuse_unread_by_bench(changed, device=not is_mock(bench))
     if changes:
-        changed.overridden = tuple(changes)
+        changed = experiment.as_loaded().with_settings(changes)
         if bench is None:
             changed.refuse_unread(("drive.sample_rate", "device.latency"), "a simulation")
         else:

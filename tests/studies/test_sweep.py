@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import tdrsim as td
 from tdrsim.mock.faults import Fault
+from tdrsim.readout.scoring import validation_nmse
 from tdrsim.studies.sweeps.grid import Grid
 from tdrsim.templates import templates
 from tests.bench.small import EXPERIMENT as ON_A_DEVICE
@@ -246,6 +247,10 @@ def test_on_a_bench_points_are_shuffled_and_a_reference_shows_drift(tmp_path):
     first, last = (visit["nmse"] for visit in found.references)
     assert abs(last / first - 1) > 0.1
     assert td.score(tmp_path / "kept" / "point-2.h5").nmse == pytest.approx(found.points[2]["nmse"])
+    with td.Recording(tmp_path / "kept" / "point-2.h5") as kept:
+        validated = validation_nmse(kept.states[:], kept.task)
+    assert found.points[2]["validation_nmse"] == pytest.approx(validated)
+    assert found.best["validation_nmse"] == min(found.table["validation_nmse"])
     td.report.save_figure(td.report.sweep_figure(found), tmp_path / "sweep.png")
 
 

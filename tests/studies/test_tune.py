@@ -44,9 +44,11 @@ def test_the_adjoint_agrees_with_finite_differences(changes):
     assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize("tap", ["state", "modulator"])
-def test_the_quick_twin_has_the_states_and_the_noise_of_the_sampled_one(tap, tmp_path):
-    experiment = EXPERIMENT.with_settings({"device.tap": tap, "device.detector_noise": "1 mV"})
+@pytest.mark.parametrize(
+    "changes", [{"device.tap": "state"}, {"device.tap": "modulator"}, {"sampling.range": [-1, 1]}]
+)
+def test_the_quick_twin_has_the_states_and_the_noise_of_the_sampled_one(changes, tmp_path):
+    experiment = EXPERIMENT.with_settings(changes | {"device.detector_noise": "1 mV"})
     twin = QuickTwin.of(experiment)
     states = twin.states(experiment.reservoir, experiment.task.inputs)
     sampled = states_of(td.simulate(experiment, tmp_path / "twin.h5"))
@@ -133,9 +135,10 @@ def test_a_search_on_the_bench_alone_resumes_without_playing_a_run_twice(tmp_pat
         pytest.raises(td.TdrsimError, match="--resume"),
     ):
         td.tune(experiment, tmp_path / "b.toml", bench=mock.bench_settings(), **options)
-    with pytest.raises(td.InputError, match="source"):
-        td.tune(experiment, tmp_path / "b.toml", bench="mock", resume=True, **options)
     with mock_bench() as mock:
+        rewired = settings_of(mock, scope={"channel": 2})
+        with pytest.raises(td.InputError, match="scope.channel"):
+            td.tune(experiment, tmp_path / "b.toml", bench=rewired, resume=True, **options)
         resumed = td.tune(
             experiment, tmp_path / "b.toml", bench=mock.bench_settings(), resume=True, **options
         )

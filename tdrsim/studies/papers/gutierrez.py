@@ -19,6 +19,7 @@ from tdrsim.recording.contents import Task
 from tdrsim.studies.forecast import Forecast, closed_loop
 from tdrsim.studies.papers.findings import Finding, Reproduction
 from tdrsim.studies.points import run_points
+from tdrsim.studies.validation import validation_capacity, validation_nmse_of
 
 Result = TypeVar("Result")
 
@@ -63,9 +64,11 @@ class Gutierrez(Reproduction):
     memory: Floats
     """By feedback gain and input gain."""
     maps: Floats
-    """NRMSE by size, feedback gain, input gain, and (train, test)."""
+    """NRMSE by size, feedback gain, input gain, and (train, test, validation)."""
     by_size: Floats
     """Test NRMSE by size and mask."""
+    validation_memory: Floats
+    validation_by_size: Floats
     forecasts: list[Forecast]
     biased: list[Forecast]
 
@@ -75,6 +78,7 @@ class Gutierrez(Reproduction):
         "The sigmoid's slope, which the paper does not give, is 5.",
         "The first 200 of the 5000 training points are washout. The readout is the default one.",
         "The ranges of ρ and γ, and the sizes between 100 and 3000, are ours.",
+        "The best gains and size, and the greatest memory, are chosen on validation rows.",
         "Forecast errors are RMS over the starts, and then the median over the masks.",
         "These are figures of noiseless simulation, far beyond what hardware can give.",
     )
@@ -84,14 +88,14 @@ class Gutierrez(Reproduction):
 
     def _one_step_findings(self) -> list[Finding]:
         protocol, nodes = self.protocol, self.protocol.map_sizes[1]
-        train, test = self.maps[1, ..., 0], self.maps[1, ..., 1]
-        row, column = np.unravel_index(test.argmin(), test.shape)
+        train, test, validation = np.moveaxis(self.maps[1], -1, 0)
+        row, column = np.unravel_index(validation.argmin(), validation.shape)
         best = protocol.feedback_gains[row], protocol.input_gains[column]
         claimed = test[protocol.feedback_gains.index(0.75), protocol.input_gains.index(0.2)]
         masks = self.by_size[protocol.sizes.index(nodes)]
-        best_size = protocol.sizes[np.median(self.by_size, axis=1).argmin()]
+        best_size = protocol.sizes[np.median(self.validation_by_size, axis=1).argmin()]
         overfit, spread = float(np.median(test / train)), masks.max() / masks.min()
-        typical, most = float(np.median(masks)), self.memory.max()
+        typical, most = float(np.median(masks)), self.memory.flat[self.validation_memory.argmax()]
         return [
             Finding(
                 "Greatest memory capacity",
@@ -103,9 +107,9 @@ class Gutierrez(Reproduction):
             Finding(
                 f"Best ρ and γ at N = {nodes}",
                 "0.75 and 0.2",
-                f"{best[0]:g} and {best[1]:g} (NRMSE {test.min():.1e})",
+                f"{best[0]:g} and {best[1]:g} (NRMSE {test[row, column]:.1e})",
                 "the paper's within 2 times the best",
-                bool(claimed <= 2 * test.min()),
+                bool(claimed <= 2 * test[row, column]),
             ),
             Finding(
                 "Test NRMSE at ρ = 0.75, γ = 0.2",
@@ -186,22 +190,25 @@ def reproduce_gutierrez(quick: bool, workers: int | None) -> Gutierrez:
     grid = len(protocol.feedback_gains), len(protocol.input_gains)
     small, large = protocol.map_sizes
     seeds = range(protocol.masks)
-    memory = run(_memory, [Setting(small, *pair) for pair in gains], "Fig. 2")
+    capacities = run(_memory, [Setting(small, *pair) for pair in gains], "Fig. 2")
+    memory = np.reshape(capacities, (*grid, 2))
     maps = run(
         one_step,
         [Setting(nodes, *pair) for nodes in (small, large) for pair in gains],
         "Fig. 3, maps",
     )
     sizes = [Setting(nodes, seed=seed) for nodes in protocol.sizes for seed in seeds]
-    by_size = run(one_step, sizes, "Fig. 3, sizes")
+    by_size = np.reshape(run(one_step, sizes, "Fig. 3, sizes"), (len(protocol.sizes), -1, 3))
     far = functools.partial(forecast_of, protocol.horizon, protocol.starts)
     near = functools.partial(forecast_of, 93 // _INTERVAL, protocol.starts)
     return Gutierrez(
         quick=quick,
         protocol=protocol,
-        memory=np.reshape(memory, grid),
-        maps=np.reshape(maps, (2, *grid, 2)),
-        by_size=np.reshape(by_size, (len(protocol.sizes), -1, 2))[..., 1],
+        memory=memory[..., 0],
+        maps=np.reshape(maps, (2, *grid, 3)),
+        by_size=by_size[..., 1],
+        validation_memory=memory[..., 1],
+        validation_by_size=by_size[..., 2],
         forecasts=run(far, [Setting(large, seed=seed) for seed in seeds], "Fig. 4"),
         biased=run(near, [Setting(large, seed=seed, bias=1.0) for seed in seeds], "Mask bias"),
     )
@@ -213,22 +220,25 @@ def _series() -> Task:
     return tasks.divide(series, washout=200, train=4800, test=5000, scaling="standardised")
 
 
-def _memory(setting: Setting) -> float:
+def _memory(setting: Setting) -> list[float]:
+    """On the test rows, and on the validation rows."""
     noise = tasks.divide(tasks.white_noise(10_000), washout=200, train=4800, scaling="standardised")
     states = setting.reservoir().run(noise.inputs)
-    return capacity_of_states(states, noise, max_lag=100, max_degree=1).memory_capacity
+    return [
+        measure(states, noise, max_lag=100, max_degree=1).memory_capacity
+        for measure in (capacity_of_states, validation_capacity)
+    ]
 
 
-def one_step(setting: Setting) -> tuple[float, float]:
-    """The training and the test NRMSE, both over the training series' standard deviation."""
+def one_step(setting: Setting) -> tuple[float, float, float]:
+    """The training, test and validation NRMSE, over the training series' standard deviation."""
     task = _series()
     assert task.targets is not None
     states, training = setting.reservoir().run(task.inputs), task.targets[task.train]
-    errors = (
-        Ridge().fit(states[task.train], training).predict(states) - task.targets
-    ) / training.std()
+    readout = Ridge().fit(states[task.train], training)
+    errors = (readout.predict(states) - task.targets) / training.std()
     train, test = (float(np.sqrt(np.mean(errors[rows] ** 2))) for rows in (task.train, task.test))
-    return train, test
+    return train, test, validation_nmse_of(readout, task) ** 0.5
 
 
 def forecast_of(horizon: int, starts: int, setting: Setting) -> Forecast:

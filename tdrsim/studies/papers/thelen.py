@@ -12,12 +12,13 @@ from tdrsim import tasks
 from tdrsim.checks import Floats
 from tdrsim.models.echo_state.network import EchoStateNetwork
 from tdrsim.models.echo_state.topologies import Placement, Topology
-from tdrsim.readout.scoring import score_baselines, score_states
+from tdrsim.readout.scoring import Score, score_baselines, score_states
 from tdrsim.recording.contents import Task
 from tdrsim.studies.papers.findings import Finding, Reproduction
 from tdrsim.studies.points import run_points
+from tdrsim.studies.validation import validation_task
 
-Metric = Literal["depth", "narma", "laser", "scaled_laser"]
+Metric = Literal["depth", "validation_depth", "narma", "laser", "scaled_laser"]
 
 SIZES = (25, 50, 100, 200)
 PLACEMENTS: tuple[Placement, Placement] = ("generic", "selective")
@@ -51,10 +52,11 @@ class Errors:
     narma: float
     laser: float
     scaled_laser: float
+    validation_depth: int
 
     @property
     def depth(self) -> int:
-        return int(np.append(self.recall < 0.5, False).argmin())
+        return _depth(self.recall)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,7 @@ class Thelen(Reproduction):
         "Recall uses the digits 0 to 9 as they are. Depth is the last lag up to which NRMSE < 0.5.",
         "The paper does not say how it scaled the laser series, so it is run raw and standardised.",
         "Each figure is a mean over the seeds, which draw both the network and the task.",
+        "A topology's best network is chosen on the last fifth of the training rows.",
     )
 
     def mean(self, network: Network, metric: Metric) -> float:
@@ -134,15 +137,7 @@ class Thelen(Reproduction):
     def _placement_findings(self, ring_depth: float) -> list[Finding]:
         findings = []
         for topology in ("random", "lattice", "small-world"):
-            generic, selective = (
-                max(
-                    self.mean(network, "depth")
-                    for network in self.results
-                    if (network.topology, network.nodes, network.placement)
-                    == (topology, 200, place)
-                )
-                for place in PLACEMENTS
-            )
+            generic, selective = (self._best_depth(topology, place) for place in PLACEMENTS)
             findings.append(
                 Finding(
                     f"Best recall depth, {topology}, N = 200: generic and selective",
@@ -153,6 +148,14 @@ class Thelen(Reproduction):
                 )
             )
         return findings
+
+    def _best_depth(self, topology: str, placement: Placement) -> float:
+        rivals = [
+            network
+            for network in self.results
+            if (network.topology, network.nodes, network.placement) == (topology, 200, placement)
+        ]
+        return self.mean(max(rivals, key=lambda one: self.mean(one, "validation_depth")), "depth")
 
     def _laser_against_size(self) -> Finding:
         metrics: tuple[Metric, Metric] = ("laser", "scaled_laser")
@@ -214,11 +217,24 @@ def measure(point: tuple[Network, int]) -> Errors:
     )
     steps = _WASHOUT + 3000
     drawn = [tasks.digit_recall(steps, lags=RECALL_LAGS, seed=seed), tasks.narma(steps, seed=seed)]
-    drawn = [tasks.divide(task, washout=_WASHOUT, train=2000) for task in drawn]
-    recall, *others = (
-        score_states(reservoir.run(task.inputs), task, penalty=0.0) for task in drawn + _lasers()
+    digits, narma = (tasks.divide(task, washout=_WASHOUT, train=2000) for task in drawn)
+    states = reservoir.run(digits.inputs)
+    recall, validation = (
+        _nrmse_by_lag(score_states(states, task, penalty=0.0))
+        for task in (digits, validation_task(digits))
     )
+    narma_nrmse, laser, scaled_laser = (
+        score_states(reservoir.run(task.inputs), task, penalty=0.0).nrmse
+        for task in (narma, *_lasers())
+    )
+    return Errors(recall, narma_nrmse, laser, scaled_laser, _depth(validation))
+
+
+def _nrmse_by_lag(recall: Score) -> Floats:
     squared = np.mean((recall.predicted - recall.targets) ** 2, axis=0)
-    return Errors(
-        np.sqrt(squared / recall.targets.var(axis=0)), *(result.nrmse for result in others)
-    )
+    nrmse: Floats = np.sqrt(squared / recall.targets.var(axis=0))
+    return nrmse
+
+
+def _depth(recall: Floats) -> int:
+    return int(np.append(recall < 0.5, False).argmin())

@@ -2,9 +2,10 @@
 
 from typing import Any, Literal
 
-from tdrsim.errors import InputError, noting_warnings
+from tdrsim.errors import InputError, noting_warnings, warn
 from tdrsim.models.forgetting import NOT_FORGETTING
 from tdrsim.readout.capacity import DEFAULT_DEGREE, capacity_of_states
+from tdrsim.readout.response import NO_RESPONSE, ConstantStatesError, check_varying
 from tdrsim.readout.scoring import score_states
 from tdrsim.readout.whiteness import check_white
 from tdrsim.recording.contents import Task
@@ -12,35 +13,56 @@ from tdrsim.rows import Rows
 from tdrsim.running.simulation import simulated_states
 from tdrsim.studies.points import Outcome
 from tdrsim.studies.sweeps.grid import Grid
+from tdrsim.studies.sweeps.results import VALIDATION
+from tdrsim.studies.validation import validation_capacity, validation_nmse_of
 
 Measure = Literal["score", "memory", "capacity"]
 Row = dict[str, Any]
 
 
 def columns_of(measure: Measure, task: Task) -> list[str]:
-    """The first is the one to judge by. A task that cannot give them is refused."""
+    """The first is the one to report, and the last is the same on the validation rows.
+
+    A task that cannot give them is refused.
+    """
     if measure == "score":
         if task.targets is None:
             raise InputError(f"{task.name} has no targets to score. Use --measure memory.")
-        return ["nmse", "nrmse", *["error_rate"] * (task.target_kind != "values")]
-    check_white(task.inputs[task.split > 0, 0], 50)
-    memory = ["memory_capacity", "recall_depth", "rank"]
-    return memory if measure == "memory" else ["processing_capacity", *memory]
+        columns = ["nmse", "nrmse", *["error_rate"] * (task.target_kind != "values")]
+    else:
+        check_white(task.inputs[task.split > 0, 0], 50)
+        columns = ["processing_capacity"] * (measure == "capacity")
+        columns += ["memory_capacity", "recall_depth", "rank"]
+    return [*columns, VALIDATION + columns[0]]
 
 
 def measured(measure: Measure, states: Rows, task: Task) -> Row:
+    try:
+        check_varying(states, task)
+    except ConstantStatesError as error:
+        warn(str(error))
+        return {"status": "no response"}
     if measure == "score":
         score = score_states(states, task)
         counted = {"error_rate": score.tally.error_rate} if score.tally else {}
-        return {"nmse": score.nmse, "nrmse": score.nrmse, **counted}
-    found = capacity_of_states(
-        states, task, max_degree=1 if measure == "memory" else DEFAULT_DEGREE
-    )
-    return {
+        validated = {"validation_nmse": validation_nmse_of(score.readout, task)}
+        return {"nmse": score.nmse, "nrmse": score.nrmse, **counted, **validated}
+    degree = 1 if measure == "memory" else DEFAULT_DEGREE
+    found = capacity_of_states(states, task, max_degree=degree)
+    row = {
         "processing_capacity": found.total,
         "memory_capacity": found.memory_capacity,
         "recall_depth": found.recall_depth,
         "rank": found.rank,
+    }
+    try:
+        found = validation_capacity(states, task, max_degree=degree)
+    except InputError as error:
+        warn(str(error))
+        return row
+    return row | {
+        "validation_processing_capacity": found.total,
+        "validation_memory_capacity": found.memory_capacity,
     }
 
 
@@ -48,12 +70,17 @@ def simulated_point(grid: Grid, measure: Measure, index: int) -> Row:
     with noting_warnings() as notes:
         experiment = grid.at(index)
         row = measured(measure, simulated_states(experiment), experiment.task)
-    return {**row, "message": " ".join(notes)} | (
-        {"status": "unstable"} if NOT_FORGETTING in notes else {}
-    )
+    return with_notes(row, notes)
+
+
+def with_notes(row: Row, notes: list[str]) -> Row:
+    """With the status and the message that the point's warnings give it."""
+    marks = {NOT_FORGETTING: "unstable", NO_RESPONSE: "no response"}
+    status = next((marks[note] for note in marks if note in notes), "ok")
+    return {"status": status, "message": " ".join(notes), **row}
 
 
 def row_of(outcome: Outcome[Row]) -> Row:
     if outcome.result is not None:
-        return {"status": "ok", **outcome.result}
+        return outcome.result
     return {"status": "diverged" if outcome.diverged else "failed", "message": outcome.error}

@@ -4,15 +4,14 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tdrsim.drivers.contracts import SafetyError
 from tdrsim.errors import InputError, TdrsimError, noting_warnings
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.progress import track
 from tdrsim.recording.journal import Journal
 from tdrsim.seeds import random_stream
-from tdrsim.studies.sources import Instruments
+from tdrsim.studies.sources import STOPPING, Instruments
 from tdrsim.studies.sweeps.grid import Grid
-from tdrsim.studies.sweeps.measures import Measure, Row, measured
+from tdrsim.studies.sweeps.measures import Measure, Row, measured, with_notes
 
 MOST_BENCH_POINTS = 10_000
 _BETWEEN_REFERENCES = 10
@@ -54,13 +53,7 @@ def run_on_bench(
             left = len(order) - turn + sum(later >= turn for later in turns)
             foresee((time.perf_counter() - started) * left)
             foresee = None
-        return {
-            **row,
-            "status": "ok",
-            "message": " ".join(notes),
-            "turn": turn,
-            "time": time.time(),
-        }
+        return with_notes(row, notes) | {"turn": turn, "time": time.time()}
 
     def revisit(turn: int) -> None:
         if turn in turns and (name := f"reference-{turn}") not in journal:
@@ -72,7 +65,7 @@ def run_on_bench(
             continue
         try:
             row = play(grid.at(index), name, turn)
-        except SafetyError:
+        except STOPPING:
             raise
         except TdrsimError as error:
             # If the reference fails too, the bench is at fault, and the point is not given up.

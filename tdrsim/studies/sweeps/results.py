@@ -4,8 +4,7 @@ import functools
 import json
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,38 +12,61 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from tdrsim.checks import Integers
 from tdrsim.display import Table, Tabular
 from tdrsim.errors import InputError
 from tdrsim.experiment.writing import shown
-from tdrsim.recording.hdf5 import Format, read_array, read_attributes, read_tree, write_tree
+from tdrsim.recording.hdf5 import Format, read_array, read_attributes, read_tree
+from tdrsim.studies.sweeps.table import STATUSES, as_dicts, plain, read_table
+from tdrsim.studies.sweeps.varying import common_task_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SWEEP = Format("sweep", 1)
+VALIDATION = "validation_"
 
-_MESSAGE_BYTES, _ROWS_AT_ONCE, _ROWS_SHOWN = 320, 2048, 10
+_DESCRIPTION = ("source", "task", "axes", "following", "measures")
+_ROWS_SHOWN = 10
 _HIGHER_IS_BETTER = ("memory_capacity", "processing_capacity", "recall_depth", "rank")
 
 
+def checksum_of(file: h5py.File) -> int:
+    """Of a sweep's text, which HDF5 does not guard. The tables' compression has its own."""
+    attributes = read_attributes(file)
+    attributes = {name: attributes.get(name) for name in _DESCRIPTION}
+    texts = [attributes, read_array(file["experiment"]), read_tree(file["provenance"])]
+    return zlib.crc32(json.dumps(texts, sort_keys=True).encode())
+
+
 class Sweep(Tabular):
-    """A finished sweep. ``axes`` are the swept keys' values, and ``measures`` the columns found."""
+    """A finished sweep. ``axes`` are the swept keys' values, and ``measures`` the columns found.
+
+    The measures are of the test rows, except the ``criterion``, by which the best is chosen.
+    ``experiment`` is what the sweep started from, and ``varied`` its keys that the points change.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         with SWEEP.open(path) as file:
-            try:
-                attributes = read_attributes(file)
-                self.source: str = attributes["source"]
-                self.task: str = attributes["task"]
-                self.axes: dict[str, list[Any]] = json.loads(attributes["axes"])
-                self.measures: list[str] = list(attributes["measures"])
-                self.experiment: str = read_array(file["experiment"])
-                self.provenance = read_tree(file["provenance"])
-                self.table: NDArray[np.void] = file["points"][()]
-                self.reference_table = file["references"][()] if "references" in file else None
-            except (KeyError, ValueError) as error:
-                raise InputError(f"{path} is damaged: {error}") from error
+            attributes = read_attributes(file)
+            if "checksum" in attributes and attributes["checksum"] != checksum_of(file):
+                raise ValueError("its description does not match its checksum")
+            self.source: str = attributes["source"]
+            self.axes: dict[str, list[Any]] = json.loads(attributes["axes"])
+            self.measures: list[str] = list(attributes["measures"])
+            self.experiment: str = read_array(file["experiment"])
+            self.task = common_task_name(attributes["task"], self.experiment, self.axes)
+            self.provenance = read_tree(file["provenance"])
+            self.table = read_table(file["points"])
+            played = "turn" in (self.table.dtype.names or ())
+            self.reference_table = read_table(file["references"]) if played else None
+            columns = self.table[[*self.axes.keys() - {"seed"}, "seed", *self.measures, "message"]]
+            self.seeds: int = columns.reshape(*map(len, self.axes.values()), -1).shape[-1]
+            following = json.loads(attributes.get("following", "[]"))
+            self.varied: list[str] = [*self.axes, *following, *["seed"] * (self.seeds > 1)]
+        criterion = VALIDATION + self.measures[0]
+        self.criterion = criterion if criterion in self.measures else None
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -59,12 +81,12 @@ class Sweep(Tabular):
     @functools.cached_property
     def points(self) -> list[dict[str, Any]]:
         """One for each row. What was not measured is None."""
-        return _as_dicts(self.table)
+        return as_dicts(self.table)
 
     @property
     def references(self) -> list[dict[str, Any]]:
         """On a bench: the unchanged experiment, each time that it was revisited."""
-        return [] if self.reference_table is None else _as_dicts(self.reference_table)
+        return [] if self.reference_table is None else as_dicts(self.reference_table)
 
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -84,38 +106,87 @@ class Sweep(Tabular):
 
     def sign(self, measure: str | None = None) -> int:
         """What makes a lower value the better."""
-        return -1 if (measure or self.measures[0]) in _HIGHER_IS_BETTER else 1
+        name = (measure or self.measures[0]).removeprefix(VALIDATION)
+        return -1 if name in _HIGHER_IS_BETTER else 1
+
+    def statuses(self) -> NDArray[np.str_]:
+        """A dimension for each axis. It is "ok" only where every seed's is."""
+        return np.asarray(np.array(STATUSES)[self._status_codes.max(axis=-1)])
+
+    @functools.cached_property
+    def _status_codes(self) -> Integers:
+        matches = self.table["status"][:, np.newaxis] == np.array(STATUSES, "S")
+        codes: Integers = matches.argmax(axis=1).reshape(*map(len, self.axes.values()), -1)
+        return codes
+
+    @functools.cached_property
+    def order(self) -> tuple[Integers, Integers]:
+        """Flat indices of the combinations that may be chosen, best first, and of the others.
+
+        One that failed under some seeds comes after those that never did, since its median is
+        that of its luckier seeds.
+        """
+        codes = self._status_codes.reshape(-1, self.seeds)
+        errors = np.full(len(codes), math.nan)
+        if self.criterion:
+            errors = self.sign() * self.medians(self.criterion).ravel()
+        sound = np.isfinite(errors) & (codes.max(axis=1) <= STATUSES.index("diverged"))
+        order = np.lexsort((errors, np.count_nonzero(codes, axis=1)))
+        return order[sound[order]], np.flatnonzero(~sound)
 
     def ranked(self, count: int) -> list[dict[str, Any]]:
-        """The best combinations of the axes, with the medians of their measures."""
-        medians = {name: self.medians(name).ravel() for name in self.measures}
-        order = np.argsort(self.sign() * medians[self.measures[0]], kind="stable")[:count]
+        """The stable combinations that did best on the validation rows, with their medians."""
+        return self._combinations(self.order[0][:count])
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        return next(iter(self.ranked(1)), None)
+
+    def _combinations(self, indices: Integers) -> list[dict[str, Any]]:
+        columns = {name: self.medians(name).ravel() for name in self.measures}
+        columns["status"] = self.statuses().ravel()
         shape = [len(values) for values in self.axes.values()] or [1]
         return [
             {
                 key: self.axes[key][at]
                 for key, at in zip(self.axes, np.unravel_index(index, shape), strict=False)
             }
-            | {name: _plain(values[index].item()) for name, values in medians.items()}
-            for index in order
+            | {name: plain(values[index].item()) for name, values in columns.items()}
+            for index in indices
         ]
 
     def tables(self) -> list[Table]:
-        best, seeds = self.ranked(_ROWS_SHOWN), self.values().shape[-1]
+        listed = self._combinations(np.concatenate(self.order)[:_ROWS_SHOWN])
+        names = list(listed[0])
+        if all(row["status"] == "ok" for row in listed):
+            names.remove("status")
         rows = [
             [
-                shown(
-                    key, "failed" if value is None else value, digits=5 if key in self.axes else 4
-                )
-                for key, value in row.items()
+                "" if row[key] is None else shown(key, row[key], digits=4 + (key in self.axes))
+                for key in names
             ]
-            for row in best
+            for row in listed
         ]
-        medians = f", each the median of {seeds} seeds" * (seeds > 1)
-        note = f"The best {len(rows)} of {len(self) // seeds}{medians}. All are in {self.path}."
-        if visits := [f"{visit[self.measures[0]]:.4g}" for visit in self.references]:
-            note += f"\nThe reference point, in the order played: {', '.join(visits)}."
-        return [Table(list(best[0]), rows, note=note)]
+        medians = f", each the median of {self.seeds} seeds" * (self.seeds > 1)
+        notes = [f"{len(rows)} of {len(self) // self.seeds}{medians}. All are in {self.path}."]
+        notes += self._notes_on_the_choice()
+        if visits := [shown("", visit[self.measures[0]], digits=4) for visit in self.references]:
+            notes.append(f"The reference point, in the order played: {', '.join(visits)}.")
+        return [Table(names, rows, note="\n".join(notes))]
+
+    def _notes_on_the_choice(self) -> list[str]:
+        if not self.criterion:
+            return [
+                "No best is named: this file has only the test rows' results, and the best of "
+                "those would flatter. Run the sweep again to choose on validation rows."
+            ]
+        if not len(chosen := self.order[0]):
+            return ["No best is named: no point is both stable and measured on validation rows."]
+        notes = [f"The best is first, by {self.criterion}. The other results are of the test rows."]
+        if unstable := np.count_nonzero(self.statuses() == "unstable"):
+            notes.append(f"{unstable} cannot be chosen, being unstable.")
+        messages = self.table["message"].reshape(-1, self.seeds)[chosen[0]]
+        return notes + [f"Of the best: {text.decode()}" for text in messages[messages != b""][:1]]
 
     def describe(self) -> dict[str, Any]:
         statuses, counts = np.unique(self.table["status"], return_counts=True)
@@ -127,65 +198,13 @@ class Sweep(Tabular):
             "created": self.provenance.get("created"),
             **self.provenance.get("instruments", {}),
             "swept": {key: len(values) for key, values in self.axes.items()},
-            "seeds": self.values().shape[-1],
+            "seeds": self.seeds,
             "outcomes": {
                 one.decode(): int(count) for one, count in zip(statuses, counts, strict=True)
             },
         }
 
     def as_dict(self) -> dict[str, Any]:
-        summary = {**self.describe(), "best": self.ranked(1)[0], "points": self.points}
+        chosen = {"best": self.best, "chosen_by": self.criterion}
+        summary = {**self.describe(), **chosen, "points": self.points}
         return summary | ({"references": self.references} if self.references else {})
-
-
-def table_type(axes: Mapping[str, Sequence[Any]], measures: Sequence[str]) -> np.dtype[np.void]:
-    fields: dict[str, Any] = {}
-    for key, values in axes.items():
-        kinds = {type(value) for value in values}
-        width = max(len(_text(value)) for value in values)
-        text = h5py.string_dtype(length=max(width, 1))
-        fields[key] = "i8" if kinds == {int} else "f8" if kinds <= {int, float} else text
-    fields |= {"seed": "i8", **dict.fromkeys(measures, "f8")}
-    fields["status"] = h5py.string_dtype(length=8)
-    fields["message"] = h5py.string_dtype(length=_MESSAGE_BYTES)
-    return np.dtype(list(fields.items()))
-
-
-def write_table(
-    file: h5py.File,
-    name: str,
-    kind: np.dtype[np.void],
-    count: int,
-    rows: Iterable[Mapping[str, Any]],
-) -> None:
-    dataset = file.create_dataset(name, (count,), kind, compression="gzip")
-    remaining = iter(rows)
-    for start in range(0, count, _ROWS_AT_ONCE):
-        block = [
-            tuple(_stored(row.get(key), kind[key]) for key in kind.names or ())
-            for row in islice(remaining, _ROWS_AT_ONCE)
-        ]
-        dataset[start : start + len(block)] = np.array(block, kind)
-    write_tree(dataset, {"axes": "point"})
-
-
-def _text(value: Any) -> bytes:
-    return (value if isinstance(value, str) else json.dumps(value)).encode()
-
-
-def _stored(value: Any, kind: np.dtype[Any]) -> Any:
-    if kind.kind != "S":
-        return math.nan if value is None else value
-    # Cut between letters.
-    return _text("" if value is None else value)[: kind.itemsize].decode(errors="ignore").encode()
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return value.decode()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _as_dicts(table: NDArray[np.void]) -> list[dict[str, Any]]:
-    names = table.dtype.names or ()
-    return [dict(zip(names, map(_plain, row), strict=True)) for row in table.tolist()]

@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,18 +13,22 @@ from tdrsim.bench.file import BenchLike, files_of
 from tdrsim.errors import InputError, TdrsimError, suggest, warn
 from tdrsim.experiment.experiment import ExperimentLike, load_experiment
 from tdrsim.models.discrete import check_room_for_states
-from tdrsim.output import check_output, choose_folder, new_file
+from tdrsim.output import new_file, reserved_output
 from tdrsim.progress import tell, track
 from tdrsim.recording.hdf5 import write_tree
 from tdrsim.recording.journal import Journal
 from tdrsim.recording.writer import environment
 from tdrsim.settings import normal_key
+from tdrsim.studies.folders import own_folder
 from tdrsim.studies.points import Runner
 from tdrsim.studies.sources import Instruments, check_read, instruments_of, job_of, source_of
 from tdrsim.studies.sweeps.grid import Grid, Values
 from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, row_of, simulated_point
 from tdrsim.studies.sweeps.on_bench import check_limits, reference_turns, run_on_bench
-from tdrsim.studies.sweeps.results import SWEEP, Sweep, table_type, write_table
+from tdrsim.studies.sweeps.results import SWEEP, Sweep, checksum_of
+from tdrsim.studies.sweeps.table import table_type, write_table
+from tdrsim.studies.sweeps.varying import common_task_name, following_keys
+from tdrsim.studies.validation import with_fixed_split
 from tdrsim.units import format_duration
 
 _MANY_POINTS, _LONG = 100, 20.0
@@ -50,7 +55,8 @@ def sweep(
 
     Each is run for ``seeds`` seeds, from the experiment's own on. It is simulated, on local
     ``workers`` or a Dask ``scheduler``'s; or played on a ``bench``, which can keep its
-    ``recordings`` in a folder. After any stop, ``resume`` goes on.
+    ``recordings`` in a folder. After any stop, ``resume`` goes on. The best point is chosen on
+    validation rows, and its result is that of the test rows.
     """
     experiment = load_experiment(experiment, device=device)
     if measure not in get_args(Measure):
@@ -62,6 +68,9 @@ def sweep(
     if bench is not None and {*map(normal_key, over)} & _TIMING == {"mask.node_time"}:
         # No one rate puts whole points in every slot.
         experiment = experiment.with_settings({"drive.sample_rate": None})
+    if over and seeds != 1:
+        # Otherwise one seed's test sequences would be another's validation, and sway the choice.
+        experiment = with_fixed_split(experiment)
     runner, grid = Runner(workers, scheduler), Grid.checked(experiment, over, seeds)
     check_read(experiment, grid.settings(0), bench)
     first = grid.at(0)
@@ -71,45 +80,50 @@ def sweep(
         raise InputError(
             "A sweep is HDF5, so name it like sweep.h5. `tdrsim export` makes CSV of it."
         )
-    output = check_output(
-        output, force=force, resume=resume, sources=[*experiment.files, *files_of(bench)]
-    )
-    job: dict[str, Any] = {"grid": list(grid.axes.items()), "seeds": seeds, "measure": measure}
+    job: dict[str, Any] = {"grid": list(grid.axes.items()), "seeds": seeds, "measure": columns}
     job["recordings"] = recordings and Path(recordings).resolve().as_posix()
 
     def foresee(seconds: float) -> None:
         if len(grid) >= _MANY_POINTS or seconds > _LONG:
             tell(f"{len(grid)} points, which will take about {format_duration(seconds)}.")
 
-    with instruments_of(bench, experiment, grid.axes) as instruments:
+    sources = [*experiment.files, *files_of(bench)]
+    with ExitStack() as stack:
+        output = stack.enter_context(
+            reserved_output(output, force=force, resume=resume, sources=sources)
+        )
+        instruments = stack.enter_context(instruments_of(bench, experiment, grid.axes))
         journal = Journal(output, job | job_of(experiment, instruments), resume=resume, force=force)
-        with journal.mentioning_resume("points"):
-            if instruments:
-                check_limits(grid, instruments)
-                reused = force or journal.resumed
-                folder = choose_folder(recordings, "", force=reused) if recordings else None
-                run_on_bench(grid, measure, instruments, journal, folder, foresee)
-            else:
-                left = [index for index in range(len(grid)) if f"point-{index}" not in journal]
-                simulate = functools.partial(simulated_point, grid, measure)
-                for at, outcome in track(
-                    runner.run(simulate, left, 0, foresee), "Sweeping", len(left)
-                ):
-                    journal.put(f"point-{left[at]}", row_of(outcome) | grid.named(left[at]))
-    _assemble(output, grid, first.task.name, columns, instruments, journal, force=force)
-    journal.remove()
-    result = Sweep(output)
+        stack.enter_context(journal.mentioning_resume("points"))
+        if instruments:
+            check_limits(grid, instruments)
+            folder = None
+            if recordings:
+                folder = stack.enter_context(own_folder(recordings, force=force or journal.resumed))
+            run_on_bench(grid, measure, instruments, journal, folder, foresee)
+        else:
+            left = [index for index in range(len(grid)) if f"point-{index}" not in journal]
+            simulate = functools.partial(simulated_point, grid, measure)
+            for at, outcome in track(runner.run(simulate, left, 0, foresee), "Sweeping", len(left)):
+                journal.put(f"point-{left[at]}", row_of(outcome) | grid.named(left[at]))
+        _assemble(output, grid, first.task.name, columns, instruments, journal, force=force)
+        journal.remove()
+        result = Sweep(output)
+    _tell_of_faults(result)
+    return result
+
+
+def _tell_of_faults(result: Sweep) -> None:
     table = result.table
-    measured = np.isfinite(table[columns[0]])
-    for chosen, what in [(~measured, "failed or diverged"), (measured, "have a warning")]:
+    measured = np.isfinite(table[result.measures[0]])
+    for chosen, what in [(~measured, "gave no result"), (measured, "have a warning")]:
         if len(messages := table["message"][chosen & (table["message"] != b"")]):
             report = (
-                f"{len(messages)} of {len(grid)} points {what}. The first: {messages[0].decode()}"
+                f"{len(messages)} of {len(table)} points {what}. The first: {messages[0].decode()}"
             )
             if not measured.any():
-                raise TdrsimError(f"{report} {output} lists them.")
+                raise TdrsimError(f"{report} {result.path} lists them.")
             warn(report)
-    return result
 
 
 def _assemble(
@@ -131,9 +145,11 @@ def _assemble(
             yield {**(journal.get(f"point-{index}") or {}), **grid.settings(index)}
 
     with new_file(output, force=force) as draft, SWEEP.create(draft) as file:
-        described = {"source": source, "task": task, "measures": columns}
-        write_tree(file, {**described, "axes": json.dumps(grid.axes), "provenance": provenance})
-        file["experiment"] = grid.experiment.to_toml()
+        file["experiment"] = settings = grid.experiment.to_toml()
+        described = {"source": source, "task": common_task_name(task, settings, grid.axes)}
+        keys = {"axes": json.dumps(grid.axes), "following": json.dumps(following_keys(grid))}
+        write_tree(file, {**described, **keys, "measures": columns, "provenance": provenance})
+        file.attrs["checksum"] = checksum_of(file)
         write_tree(file, {"model": grid.experiment.arrays.used or None})
         write_table(file, "points", table_type(grid.axes, measures), len(grid), rows())
         if played:

@@ -75,7 +75,8 @@ class _Loss:
             deviations := task.targets[task.train].std(axis=0), deviations, 1
         )
         self.best, self._least = reservoir.mask, math.inf
-        self._reach = np.append(np.maximum(input_reach(experiment, self.best), 1e-12), 1.0)
+        reach = input_reach(experiment, self.best, driven=self._twin is not None)
+        self._reach = np.append(np.maximum(reach, 1e-12), 1.0)
         table = np.column_stack([self.best.weights, self.best.bias]) * self._reach
         # The optimiser's first step has length 1.
         self._unit = _FIRST_MOVE * float(np.linalg.norm(table))
@@ -122,7 +123,7 @@ class _Loss:
         share = (
             max(self._twin.rounding if self._twin else 0.0, _LEAST_NOISE) * self._range_over_norm
         )
-        steady = math.hypot(self._twin.analogue if self._twin else 0.0, self._loop_noise)
+        steady = math.hypot(self._twin.steady if self._twin else 0.0, self._loop_noise)
         variance = steady**2 + (share * norm) ** 2
 
         centred = fitted - means

@@ -12,10 +12,12 @@ from tdrsim.experiment.experiment import Experiment
 from tdrsim.models.delay.reservoir import DelayReservoir
 from tdrsim.models.device import Device, resting_state
 from tdrsim.models.forgetting import NOT_FORGETTING
+from tdrsim.readout.response import check_varying
 from tdrsim.readout.scoring import validation_nmse
 from tdrsim.sampling.chain import HEADROOM
 from tdrsim.sampling.degrading import noise_in_states
 from tdrsim.seeds import random_stream
+from tdrsim.studies.validation import training_part
 
 _GAUSS = np.array([0.1127, 0.5, 0.8873]), np.array([5, 8, 5]) / 18
 
@@ -28,16 +30,20 @@ class QuickTwin:
     """
 
     device: Device
-    analogue: float
-    """The noise in a state, in volts."""
+    steady: float
+    """The noise in a state, in volts, whatever the signal's size."""
     rounding: float
-    """What the converter adds to it, for each volt of the signal's range."""
+    """What a converter that is ranged on the signal adds, for each volt of the signal's range."""
+    clipping: tuple[float, float] = (-math.inf, math.inf)
 
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
         device, slot = experiment.device, experiment.node_time
         chain = experiment.sampling_settings.build(slot, device)
         share = noise_in_states(1.0, slot * chain.sample_rate, experiment.mask_settings.window) or 1
+        if chain.range is not None:
+            steady = math.hypot(chain.noise, chain.step / math.sqrt(12))
+            return cls(device, share * steady, 0.0, chain.range)
         step = HEADROOM / (2**chain.bits - 1) if chain.bits else 0.0
         return cls(device, share * chain.noise, share * step / math.sqrt(12))
 
@@ -45,33 +51,32 @@ class QuickTwin:
         device = self.device
         if device.tap == "state":
             states = reservoir.advance(inputs, resting_state(reservoir))[0]
-            return device.output_scale * states + device.output_offset
+            return np.clip(device.output_scale * states + device.output_offset, *self.clipping)
         (opens, closes), slots = reservoir.window, np.arange(len(inputs) * reservoir.features)
         places = np.minimum(opens + (closes - opens) * _GAUSS[0], 1 - 1e-6)
         times = reservoir.node_time * np.add.outer(slots, places).ravel()
-        means: Floats = device.volts_at(reservoir, inputs, times).reshape(-1, 3) @ _GAUSS[1]
+        volts = np.clip(device.volts_at(reservoir, inputs, times), *self.clipping)
+        means: Floats = volts.reshape(-1, 3) @ _GAUSS[1]
         return means.reshape(len(inputs), -1)
 
     def noise(self, span: float) -> float:
-        return math.hypot(self.analogue, self.rounding * span)
-
-
-def _searched_inputs(experiment: Experiment) -> Floats:
-    task = experiment.task
-    return task.inputs if task.sequences is not None else task.inputs[: task.train[-1] + 1]
+        return math.hypot(self.steady, self.rounding * span)
 
 
 def simulated_error(experiment: Experiment) -> float:
-    reservoir, inputs = experiment.reservoir, _searched_inputs(experiment)
+    reservoir, task = experiment.reservoir, training_part(experiment.task)
+    inputs = task.inputs
     with noting_warnings():
         if not reservoir.forgets(inputs):
             raise InputError(NOT_FORGETTING)
-        if experiment.has("device"):
+        twin = QuickTwin.of(experiment) if experiment.has("device") else None
+        if twin:
             assert isinstance(reservoir, DelayReservoir)
-            twin = QuickTwin.of(experiment)
             states = twin.states(reservoir, inputs)
-            noise = random_stream(experiment.seed, "detector noise").standard_normal(states.shape)
-            states += twin.noise(float(np.ptp(states))) * noise
         else:
             states = reservoir.advance(inputs)[0]
-    return validation_nmse(states, experiment.task)
+    check_varying(states, task)
+    if twin:
+        noise = random_stream(experiment.seed, "detector noise").standard_normal(states.shape)
+        states += twin.noise(float(np.ptp(states))) * noise
+    return validation_nmse(states, task)

@@ -52,7 +52,7 @@ def _moved(space: Space, settings: Settings, name: str, step: float) -> Iterator
         change = {name: bias} if limits.low <= bias <= limits.high else {}
     elif name == "peak" and isinstance(limits := ends.get("drive.scale", ends.get(name)), Range):
         scale = float(f"{experiment.drive_settings.scale * (1 + _SCALE_STEP * step):.5g}")
-        fits = abs(scale) * greatest_input(experiment) <= (space.most_volts or 0)
+        fits = abs(scale) * greatest_input(experiment, driven=True) <= (space.most_volts or 0)
         fits &= name in ends or limits.low <= scale <= limits.high
         change = {"drive.scale": scale} if fits else {}
     elif name == "ratio" and "ratio" in ends:

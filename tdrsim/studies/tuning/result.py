@@ -13,7 +13,10 @@ from tdrsim.studies.tuning.searching import Settings, Trial
 
 @dataclass(frozen=True)
 class Tuning(Tabular):
-    """``settings`` are what changed. ``test_nmse`` has a value for each fresh seed that ran."""
+    """``settings`` are what changed. ``test_nmse`` has a value for each test's seed that ran.
+
+    With ``fresh_data`` each seed drew new data, and otherwise all shared one set of test rows.
+    """
 
     path: Path
     source: str
@@ -23,6 +26,8 @@ class Tuning(Tabular):
     test_nmse: dict[int, float] = field(repr=False)
     trials: list[Trial] = field(repr=False)
     bench_trials: list[Trial] = field(repr=False)
+    fresh_data: bool
+    failed_tests: int
 
     @property
     def nmse(self) -> float:
@@ -30,11 +35,18 @@ class Tuning(Tabular):
 
     def summary(self) -> str:
         if not (errors := self.test_nmse.values()):
-            return f"It failed on every fresh seed. Source: {self.source}."
+            return f"It failed in every test. Source: {self.source}."
+        spread = f"from {min(errors):.3g} to {max(errors):.3g}"
+        if self.fresh_data:
+            tested = f"the median of {len(errors)} fresh seed(s), {spread}"
+        elif len(errors) > 1:
+            tested = f"the median of {len(errors)} seeds on the same test data, {spread}"
+        else:
+            tested = "on the test data"
+        failed = f" It failed on {self.failed_tests} more." * bool(self.failed_tests)
         return (
-            f"Test NMSE {self.nmse:.3g} (NRMSE {math.sqrt(self.nmse):.3g}), the median of "
-            f"{len(errors)} fresh seed(s), from {min(errors):.3g} to "
-            f"{max(errors):.3g}. Source: {self.source}."
+            f"Test NMSE {self.nmse:.3g} (NRMSE {math.sqrt(self.nmse):.3g}), {tested}.{failed} "
+            f"Source: {self.source}."
         )
 
     def tables(self) -> list[Table]:
@@ -50,8 +62,11 @@ class Tuning(Tabular):
             "nrmse": math.sqrt(self.nmse) if self.test_nmse else None,
             "seeds": list(self.test_nmse),
             "test_nmse": list(self.test_nmse.values()),
+            "fresh_data": self.fresh_data,
+            "failed_tests": self.failed_tests,
             "validation_nmse": self.validation_nmse,
             "start_nmse": self.start_nmse if math.isfinite(self.start_nmse) else None,
             "trials": len(self.trials),
+            "failed_trials": sum(bool(one.failure) for one in (*self.trials, *self.bench_trials)),
             "bench_runs": len(self.bench_trials),
         }

@@ -1,10 +1,12 @@
 """Optuna's search, a few trials at a time, so that any number of workers finds the same."""
 
+import hashlib
+import json
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from tdrsim.progress import track
 from tdrsim.studies.points import Outcome
@@ -24,6 +26,19 @@ class Trial:
     settings: Settings
     error: float
     failure: str | None = None
+
+
+class Test(TypedDict):
+    """A run of the best settings, scored on its test rows."""
+
+    nmse: float
+    warnings: list[str]
+
+
+def piece_name(stage: str, settings: Settings) -> str:
+    """What a journal keeps a run under."""
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    return f"{stage}-{digest[:24]}"
 
 
 def search(space: Space, evaluate: Evaluate, trials: int, at_once: int) -> list[Trial]:

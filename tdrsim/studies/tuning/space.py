@@ -16,6 +16,7 @@ from tdrsim.masking.mask import Mask
 from tdrsim.settings import normal_key
 from tdrsim.studies.sources import Instruments
 from tdrsim.studies.sweeps.grid import as_read, parse_list, parse_range, range_ends
+from tdrsim.studies.validation import has_fixed_data, training_part
 
 _SPARE, _TAIL = 1.02, 0.995
 _RATIOS = (0.6, 3.2)
@@ -30,6 +31,10 @@ class Range:
 
 
 Dimension = Range | list[Any]
+
+
+def ends_of(dimension: Dimension) -> list[Any]:
+    return [dimension.low, dimension.high] if isinstance(dimension, Range) else dimension
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class Space:
         if rated and "mask.node_time" in settings:
             settings |= self.playable(settings["mask.node_time"])
         if "peak" in chosen:
-            gain = _short(chosen["peak"] / (greatest_input(experiment) or 1.0))
+            gain = _short(chosen["peak"] / (greatest_input(experiment, driven=driven) or 1.0))
             settings[_gain_key(experiment, driven)] = gain
         return settings
 
@@ -69,8 +74,9 @@ class Space:
         experiment, chosen = self.experiment, {}
         for name, dimension in self.dimensions.items():
             if name == "peak":
-                gain = experiment.value(_gain_key(experiment, self.most_volts is not None))
-                value = abs(gain) * greatest_input(experiment)
+                driven = self.most_volts is not None
+                gain = experiment.value(_gain_key(experiment, driven))
+                value = abs(gain) * greatest_input(experiment, driven=driven)
             elif name == "ratio":
                 value = _delay_of(experiment) / (experiment.mask.nodes * experiment.node_time)
             else:
@@ -88,20 +94,30 @@ class Space:
         )
 
 
-def greatest_input(experiment: Experiment) -> float:
+def greatest_input(experiment: Experiment, *, driven: bool) -> float:
     """The most that ``|J|`` can be, on this seed or another."""
     mask, settings = experiment.mask, experiment.mask_settings
+    reach = input_reach(experiment, mask, driven=driven)
     if settings.kind in _DRAWN_MASKS and settings.seed is None:
-        return float(input_reach(experiment, mask).sum() + settings.bias)
-    return float((np.abs(mask.weights) @ input_reach(experiment, mask) + np.abs(mask.bias)).max())
+        return float(reach.sum() + settings.bias)
+    return float((np.abs(mask.weights) @ reach + np.abs(mask.bias)).max())
 
 
-def input_reach(experiment: Experiment, mask: Mask) -> Floats:
-    """For each of the mask's columns. Other seeds reach further, the more so in a long tail."""
-    tail, most = np.quantile(np.abs(experiment.task.inputs), [_TAIL, 1], axis=0)
-    generated = experiment.task_settings.known_steps > 0
-    reach: Floats = _SPARE * most + generated * (most - tail)
+def input_reach(experiment: Experiment, mask: Mask, *, driven: bool) -> Floats:
+    """For each of the mask's columns. Other seeds reach further, the more so in a long tail.
+
+    Where a device is ``driven``, its limits have to hold for the test rows' inputs too.
+    """
+    inputs = experiment.task.inputs if driven else _visible_inputs(experiment)
+    tail, most = np.quantile(np.abs(inputs), [_TAIL, 1], axis=0)
+    reach: Floats = _SPARE * most + (not has_fixed_data(experiment)) * (most - tail)
     return reach[[channel for channel, _ in mask.columns]]
+
+
+def _visible_inputs(experiment: Experiment) -> Floats:
+    """A generated task's own test rows are never reported: those of fresh seeds are."""
+    task = experiment.task
+    return (training_part(task) if has_fixed_data(experiment) else task).inputs
 
 
 def space_of(experiment: Experiment, over: Mapping[str, Any], bench: Instruments | None) -> Space:
@@ -189,7 +205,7 @@ def _of_a_mask(experiment: Experiment) -> dict[str, Dimension]:
     if experiment.task_settings.chosen_scaling == "none":
         dimensions["task.scaling"] = ["none", "centred"]
     if experiment.mask_settings.kind == "uniform":
-        dimensions["mask.bias"] = Range(0.0, 2 * float(np.abs(experiment.task.inputs).max()))
+        dimensions["mask.bias"] = Range(0.0, 2 * float(np.abs(_visible_inputs(experiment)).max()))
     return dimensions
 
 

@@ -1,10 +1,8 @@
 """Tuning an experiment: in simulation, on its twin and then the bench, or on the bench alone."""
 
-import functools
 import json
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +10,24 @@ from threadpoolctl import threadpool_limits
 
 from tdrsim.bench.file import BenchLike, files_of
 from tdrsim.checks import check_count
-from tdrsim.errors import InputError, TdrsimError, noting_warnings, warn
+from tdrsim.errors import InputError, TdrsimError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.experiment.writing import save_experiment
 from tdrsim.models.discrete import check_room_for_states
 from tdrsim.models.forgetting import NOT_FORGETTING
-from tdrsim.output import check_output, check_settings_name
-from tdrsim.progress import track
-from tdrsim.readout.scoring import score_states
+from tdrsim.output import check_settings_name, reserved_output
 from tdrsim.recording.journal import Journal
-from tdrsim.running.simulation import simulated_states
 from tdrsim.studies.points import Outcome, Runner
 from tdrsim.studies.sources import check_read, instruments_of, job_of, source_of
 from tdrsim.studies.sweeps.grid import load_files
-from tdrsim.studies.tuning.masks import is_optimisable, optimised_mask
-from tdrsim.studies.tuning.objective import simulated_error
+from tdrsim.studies.tuning.masks import is_optimisable
 from tdrsim.studies.tuning.playing import Player
 from tdrsim.studies.tuning.refining import refine
 from tdrsim.studies.tuning.result import Tuning
-from tdrsim.studies.tuning.searching import Settings, Trial, search
-from tdrsim.studies.tuning.space import Space, greatest_input, space_of
+from tdrsim.studies.tuning.searching import Settings, Test, Trial, search
+from tdrsim.studies.tuning.simulating import Simulator
+from tdrsim.studies.tuning.space import Space, ends_of, space_of
+from tdrsim.studies.validation import has_fixed_data, tested_cases, with_fixed_split
 
 MOST_TRIALS = 10_000
 _TRIALS, _TRIALS_ON_A_BENCH, _AT_ONCE = 240, 100, 8
@@ -56,16 +52,22 @@ def tune(
     heading: str = "",
     force: bool = False,
 ) -> Tuning:
-    """Search on validation rows, write the best experiment, and test it on fresh seeds.
+    """Search on validation rows, write the best experiment, and test it on data that is new.
 
     ``over`` names what to search, as in ``{"node.phase": (-2, 0)}``; by default the gains, phase,
     timing and mask. With a ``device`` its twin is searched, and with a ``bench`` too the best is
-    refined in ``bench_runs``. With a bench alone, each of the ``trials`` is a run on it.
+    refined in ``bench_runs``. With a bench alone, each of the ``trials`` is a run on it. After
+    any stop, ``resume`` goes on.
+
+    A generated task is tested on fresh ``seeds``. Data from a file are tested on their test rows,
+    under the experiment's own seed and, if ``seeds`` asks for more, with other masks and noise.
     """
     experiment, over = load_experiment(experiment, device=device), over or {}
     blind = bench is not None and not experiment.has("device")
     trials = (_TRIALS_ON_A_BENCH if blind else _TRIALS) if trials is None else trials
-    seeds = (_SEEDS if bench is None else _SEEDS_ON_A_BENCH) if seeds is None else seeds
+    fresh_data = not has_fixed_data(experiment)
+    if seeds is None:
+        seeds = (_SEEDS if bench is None else _SEEDS_ON_A_BENCH) if fresh_data else 1
     check_count(trials=trials, seeds=seeds, bench_runs=bench_runs)
     if max(trials, seeds, bench_runs, mask_steps or 0) > MOST_TRIALS:
         raise InputError(f"Trials, seeds, runs and steps are limited to {MOST_TRIALS} each.")
@@ -75,64 +77,97 @@ def tune(
     mask_steps = _mask_steps(experiment, mask_steps, usual=not over, blind=blind)
     runner, keys = Runner(workers), space_of(experiment, over, None).start() if over else {}
     check_read(experiment, keys, bench)
-    output = check_output(
-        output, force=force, resume=resume, sources=[*experiment.files, *files_of(bench)]
-    )
-    check_settings_name(output)
+    check_settings_name(Path(output))
+    experiment = with_fixed_split(experiment)
+    if over and not fresh_data:
+        _check_test_data_stay(space_of(experiment, over, None))
     load_files(experiment)
 
+    sources = [*experiment.files, *files_of(bench)]
     with (
+        reserved_output(output, force=force, resume=resume, sources=sources) as output,
         threadpool_limits(1),
         instruments_of(bench, experiment, keys) as instruments,
-        ExitStack() as stack,
     ):
-        space, player = space_of(experiment, over, instruments), None
-        if instruments:
-            job = {"search": json.dumps([over, trials, mask_steps], default=str)}
-            journal = Journal(
-                output, job | job_of(experiment, instruments), resume=resume, force=force
+        space = space_of(experiment, over, instruments)
+        job = {"search": json.dumps([over, trials, mask_steps], default=str)}
+        journal = Journal(output, job | job_of(experiment, instruments), resume=resume, force=force)
+        simulator = Simulator(experiment, runner, journal)
+        player = Player(experiment, instruments, journal) if instruments else None
+        with journal.mentioning_resume("runs"):
+            if player:
+                player.check_ends(space)
+            found = [] if blind else _simulated_search(space, simulator, trials, mask_steps)
+            played = []
+            if player and blind:
+                played = search(space, player.evaluate, trials, 1)
+            elif player:
+                played = refine(space, found, player.trial, bench_runs)
+            best = _best(played or found)
+            tuned = experiment.with_settings(best.settings)
+            tested = [best.settings | seed for seed in _test_seeds(tuned, seeds)]
+            tests = dict(
+                zip(
+                    (one["seed"] for one in tested),
+                    (player or simulator).tests(tested),
+                    strict=True,
+                )
             )
-            stack.enter_context(journal.mentioning_resume("runs"))
-            player = Player(experiment, instruments, journal)
-            player.check_ends(space)
-        found = [] if blind else _simulated_search(space, runner, trials, mask_steps)
-        played = []
-        if player:
-            played = (
-                search(space, player.evaluate, trials, 1)
-                if blind
-                else refine(space, found, player.trial, bench_runs)
+            scores = {seed: test.result["nmse"] for seed, test in tests.items() if test.result}
+            result = Tuning(
+                output,
+                source_of(experiment, instruments),
+                best.settings,
+                start_nmse=(found or played)[0].error,
+                validation_nmse=best.error,
+                test_nmse=scores,
+                trials=found,
+                bench_trials=played,
+                fresh_data=fresh_data,
+                failed_tests=len(tests) - len(scores),
             )
-        best = _best(played or found)
-        tuned = experiment.with_settings(best.settings)
-        fresh = [experiment.seed + _FRESH + count for count in range(seeds)]
-        if player:
-            tests = [
-                player.test(best.settings | _reseeded(tuned, seed))
-                for seed in track(fresh, "Testing")
-            ]
-        else:
-            tests = [one for _, one in sorted(runner.run(functools.partial(_test, tuned), fresh))]
-
-    _warn_of_failures("trials", [trial.failure for trial in (*found, *played)])
-    _warn_of_failures("fresh seeds", [test.error for test in tests])
-    scores = {
-        seed: test.result
-        for seed, test in zip(fresh, tests, strict=True)
-        if test.result is not None
-    }
-    source, start = source_of(experiment, instruments), (found or played)[0].error
-    result = Tuning(output, source, best.settings, start, best.error, scores, found, played)
-    save_experiment(tuned, output, heading=f"{heading}\n{result.summary()}".strip(), force=force)
-    if player:
+            heading = f"{heading}\n{result.summary()}".strip()
+            save_experiment(tuned, output, heading=heading, force=force)
         journal.remove()
+    _tell_of_faults([*found, *played], list(tests.values()))
     return result
 
 
-def _warn_of_failures(what: str, failures: Sequence[str | None]) -> None:
-    """A search is meant to try settings at which the node oscillates."""
-    if failed := [failure for failure in failures if failure not in (None, NOT_FORGETTING)]:
-        warn(f"{len(failed)} of {len(failures)} {what} failed. The first: {failed[0]}")
+def _check_test_data_stay(space: Space) -> None:
+    """Where they move, some trials would be judged on the test data of others."""
+    experiment, cases = space.experiment, tested_cases(space.experiment.task)
+    for key, dimension in space.dimensions.items():
+        moves = key == "task.seed" and experiment.task.sequences is not None
+        for end in ends_of(dimension) if key.startswith("task.") else ():
+            # Any other fault is that trial's own.
+            with suppress(InputError):
+                moves |= tested_cases(experiment.with_settings({key: end}).task) != cases
+        if moves:
+            raise InputError(
+                f"{key} changes which data of {experiment.task.name} are for testing, so a search "
+                "of it would see them. Leave it out, or compare its values with `tdrsim sweep`."
+            )
+
+
+def _test_seeds(experiment: Experiment, count: int) -> list[Settings]:
+    fresh = [experiment.seed + _FRESH + number for number in range(count)]
+    if has_fixed_data(experiment):
+        return [{"seed": seed} for seed in [experiment.seed, *fresh[:-1]]]
+    # A task that has a seed of its own would otherwise be the one that it was tuned on.
+    keys = ["seed"] if experiment.task_settings.seed is None else ["seed", "task.seed"]
+    return [dict.fromkeys(keys, seed) for seed in fresh]
+
+
+def _tell_of_faults(trials: Sequence[Trial], tests: Sequence[Outcome[Test]]) -> None:
+    # A search is meant to try settings at which the node oscillates.
+    if failed := [one.failure for one in trials if one.failure not in (None, NOT_FORGETTING)]:
+        warn(f"{len(failed)} of {len(trials)} trials failed. The first: {failed[0]}")
+    if failed := [test.error for test in tests if test.error]:
+        warn(f"{len(failed)} of {len(tests)} tests failed. The first: {failed[0]}")
+    if notes := [
+        test.result["warnings"] for test in tests if test.result and test.result["warnings"]
+    ]:
+        warn(f"{len(notes)} of {len(tests)} tests have a warning. The first: {' '.join(notes[0])}")
 
 
 def _mask_steps(experiment: Experiment, steps: int | None, *, usual: bool, blind: bool) -> int:
@@ -148,40 +183,15 @@ def _mask_steps(experiment: Experiment, steps: int | None, *, usual: bool, blind
     return steps
 
 
-def _simulated_search(space: Space, runner: Runner, trials: int, mask_steps: int) -> list[Trial]:
-    measure = functools.partial(_error_with, space.experiment)
-
-    def evaluate(settings: Sequence[Settings], later: int) -> Iterator[tuple[int, Outcome[float]]]:
-        return runner.run(measure, settings, later)
-
-    found = search(space, evaluate, trials, _AT_ONCE)
+def _simulated_search(
+    space: Space, simulator: Simulator, trials: int, mask_steps: int
+) -> list[Trial]:
+    found = search(space, simulator.evaluate, trials, _AT_ONCE)
     _best(found)
     if mask_steps:
         starts = [one.settings for one in sorted(found, key=lambda one: one.error)[:_MASK_STARTS]]
-        improve = functools.partial(
-            _with_a_better_mask, space.experiment, space.most_volts, mask_steps
-        )
-        outcomes = dict(track(runner.run(improve, starts), "Optimising the mask", len(starts)))
-        found += [
-            one.result or Trial({}, math.inf, one.error) for _, one in sorted(outcomes.items())
-        ]
+        found += simulator.with_better_masks(starts, mask_steps, space.most_volts)
     return found
-
-
-def _error_with(experiment: Experiment, settings: Settings) -> float:
-    return simulated_error(experiment.with_settings(settings))
-
-
-def _with_a_better_mask(
-    experiment: Experiment, most_volts: float | None, steps: int, settings: Settings
-) -> Trial:
-    start = experiment.with_settings(settings)
-    most = (
-        most_volts / abs(start.drive_settings.scale) if most_volts else 10 * greatest_input(start)
-    )
-    with noting_warnings():
-        settings = settings | optimised_mask(start, steps, most / 1.001)
-    return Trial(settings, _error_with(experiment, settings))
 
 
 def _best(trials: list[Trial]) -> Trial:
@@ -189,14 +199,3 @@ def _best(trials: list[Trial]) -> Trial:
     if best.failure:
         raise TdrsimError(f"Every trial failed. The first: {trials[0].failure}")
     return best
-
-
-def _reseeded(experiment: Experiment, seed: int) -> Settings:
-    """A task that has a seed of its own would otherwise be tested on the rows it was tuned on."""
-    return {"seed": seed, **({} if experiment.task_settings.seed is None else {"task.seed": seed})}
-
-
-def _test(experiment: Experiment, seed: int) -> float:
-    fresh = experiment.with_settings(_reseeded(experiment, seed))
-    with noting_warnings():
-        return score_states(simulated_states(fresh), fresh.task).nmse
