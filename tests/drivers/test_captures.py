@@ -101,9 +101,9 @@ def test_the_default_trigger_level_suits_the_marker_of_an_awg(family):
 
 
 def test_a_long_block_over_vxi11_outlasts_the_instruments_pauses():
-    with connected("ds1000z", link="vxi11") as instruments:
+    with connected("mso5000", link="vxi11") as instruments:
         channel, _ = assert_pulse_is_captured(*instruments, 0.01, 50e6)
-    assert len(channel) == 600_000
+    assert len(channel) == 1_000_000
 
 
 def test_a_ds1000z_with_old_firmware_is_read_to_its_end():
