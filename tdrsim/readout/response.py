@@ -5,6 +5,7 @@ from scipy import fft
 
 from tdrsim.checks import Floats, Integers
 from tdrsim.errors import InputError
+from tdrsim.readout.whiteness import mean_ranks
 from tdrsim.recording.contents import UNUSED, Task
 from tdrsim.rows import Rows, SelectedRows, rows_at_once
 
@@ -63,7 +64,8 @@ def _varies(states: Rows, rows: Integers) -> bool:
 def _uncorrelated(states: Floats, inputs: Floats) -> bool:
     """With each input and its square, at every lag up to a quarter of the rows."""
     count, lags = len(states), len(states) // 4 + 1
-    centred = _unit_columns(inputs)
+    # Ranks, so that a few large inputs cannot hide the response to all the others.
+    centred = _unit_columns(np.column_stack([mean_ranks(column) for column in inputs.T]))
     drives = np.hstack([centred, _unit_columns(centred**2)])
     # The largest of this many normal deviates stays below sqrt(2 ln(tries / chance)).
     tries = lags * states.shape[1] * drives.shape[1]

@@ -18,12 +18,11 @@ def check_white(inputs: Floats, most_lag: int) -> None:
             "The input is constant. Record the white-noise task to measure capacities."
         )
     # Ranks, so that a few outliers of a heavy-tailed input cannot pass for a correlation.
-    _, level, counts = np.unique(inputs, return_inverse=True, return_counts=True)
-    ranks = _standardised((np.cumsum(counts) - counts / 2)[level])
+    ranks = _standardised(mean_ranks(inputs))
     # A chaotic map can be uncorrelated and yet follow from its past: compare the sizes too.
-    series = (
-        {"value": ranks, "size": _standardised(ranks**2)} if len(counts) > 2 else {"value": ranks}
-    )
+    series = {"value": ranks}
+    if len(np.unique(inputs)) > 2:
+        series["size"] = _standardised(ranks**2)
     length = fft.next_fast_len(len(inputs) + most_lag, real=True)
     spectra = {name: fft.rfft(values, length) for name, values in series.items()}
     limit = max(_SIGNIFICANT / np.sqrt(len(inputs)), _HARMLESS)
@@ -40,6 +39,13 @@ def check_white(inputs: Floats, most_lag: int) -> None:
                     "input's own pattern, and that is no memory of the reservoir. Record the "
                     "white-noise task."
                 )
+
+
+def mean_ranks(values: Floats) -> Floats:
+    """Equal values share the mean of their ranks."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Floats = (np.cumsum(counts) - counts / 2)[level]
+    return ranks
 
 
 def _standardised(values: Floats) -> Floats:
