@@ -238,8 +238,8 @@ def test_a_message_without_end_is_cut_off():
 def test_a_late_reply_answers_the_next_query_but_not_a_new_connection():
     late = Fault("late reply", "generator", after=2, seconds=0.5)
     with connected(faults=[late]) as rig:
-        rig.generator.write("OUTP1:LOAD 75", "*IDN?")
         began = time.monotonic()
+        rig.generator.write("OUTP1:LOAD 75", "*IDN?")
         assert rig.bench.injected == [late]
         other = Client(rig.bench.bench_settings()["generator"]["resource"])
         assert float(other.ask("OUTP1:LOAD?")) == 75
@@ -250,9 +250,12 @@ def test_a_late_reply_answers_the_next_query_but_not_a_new_connection():
 
 def test_a_late_reply_times_out_over_vxi11_and_is_discarded():
     late = Fault("late reply", "scope", seconds=60)
-    with connected(link="vxi11", faults=[late], timeout=0.2) as rig:
+    with connected(link="vxi11", faults=[late]) as rig:
+        rig.scope.write("*IDN?")
+        rig.scope.port.timeout = 200
         with pytest.raises(pyvisa.VisaIOError, match="Timeout"):
-            rig.scope.ask("*IDN?")
+            rig.scope.line()
+        rig.scope.port.timeout = 60_000
         assert rig.scope.ask("*OPC?") == "1"
 
 
