@@ -1,4 +1,4 @@
-"""Settings that an earlier user left, and that would make live what the bench file does not name."""
+"""Settings left by an earlier user that would make live what the bench file does not name."""
 
 from typing import Any
 

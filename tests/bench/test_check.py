@@ -6,6 +6,8 @@ import time
 import pytest
 
 import tdrsim as td
+from tdrsim.drivers import families
+from tdrsim.drivers.generators.trueform import Trueform
 from tests.bench.small import mock_bench, settings_of
 
 
@@ -42,6 +44,36 @@ def test_a_wrong_load_is_named():
     (failed,) = [finding for finding in findings if not finding.passed]
     assert failed.name == "volts"
     assert "high impedance" in failed.detail
+
+
+class Uncentred(Trueform):
+    """It takes the amplitude for the span of all the codes, as a Trueform does not."""
+
+    def offset_step(self):
+        return None
+
+
+def test_a_generator_that_stretches_a_one_sided_waveform_is_named(monkeypatch):
+    monkeypatch.setitem(families._DRIVERS, ("generator", "trueform"), Uncentred)
+    with mock_bench(loopback=True) as mock:
+        findings = td.check(mock.bench_settings(), loopback=True)
+    (failed,) = [finding for finding in findings if not finding.passed]
+    assert failed.name == "volts"
+    assert "one-sided waveform" in failed.detail
+
+
+def test_a_probe_that_is_not_there_is_named():
+    with mock_bench(loopback=True) as mock:
+        findings = td.check(settings_of(mock, scope={"probe_factor": 10}), loopback=True)
+    assert "cable has no probe" in next(each.detail for each in findings if each.name == "volts")
+
+
+def test_left_over_tracking_is_found_without_playing():
+    with mock_bench() as mock:
+        mock.operate("generator", "SOUR1:TRAC ON")
+        (failed,) = [each for each in td.check(mock.bench_settings()) if not each.passed]
+    assert failed.name == "generator"
+    assert "TRAC OFF" in failed.detail
 
 
 def test_a_device_in_place_of_the_cable_fails():

@@ -54,9 +54,9 @@ class Rig:
     def peak(self):
         return 0.8 * min(self.bench.generator.max_volts, self.generator.limits.most_volts)
 
-    def load(self, peak):
+    def load(self, peak, steps=STEPS):
         rate = self.generator.nearest_rate(10e6)
-        return self.generator.load(peak * np.repeat(STEPS, STEP_POINTS), rate)
+        return self.generator.load(peak * np.repeat(steps, STEP_POINTS), rate)
 
     def configure(self, loaded, peak):
         duration = len(STEPS) * STEP_POINTS / loaded.sample_rate
@@ -169,6 +169,20 @@ def test_volts_and_times_come_back_as_they_were_sent(rig, share):
     assert configured.settings
 
 
+@pytest.mark.parametrize("lowest", [0, -0.25])
+def test_a_lopsided_waveform_has_the_same_gain_and_idles_at_zero(rig, lowest):
+    # At half the peak, a generator that doubles it still stays within max_volts.
+    peak, steps = rig.peak / 2, np.maximum(STEPS, lowest)
+    loaded = rig.load(peak, steps)
+    record, _ = rig.configure(loaded, peak)
+    channel = rig.shoot()[0]
+    levels, _ = steps_seen(rig, channel, loaded, peak)
+    np.testing.assert_allclose(levels, peak * steps[1:], atol=0.04 * peak + 0.003)
+    if rig.bench.scope.trigger_source == "external":
+        idle = channel.values[: round(record.before / channel.dt / 2)].mean()
+        assert abs(idle) < 0.04 * peak + 0.003
+
+
 def test_each_fire_plays_once_more_without_another_load(rig):
     loaded = rig.load(rig.peak)
     rig.configure(loaded, rig.peak)
@@ -198,11 +212,12 @@ def test_volts_above_the_limit_are_refused_and_the_output_stays_off(rig):
         rig.generator.output_on()
 
 
-def test_volts_at_the_limit_do_not_cross_it(rig):
+@pytest.mark.parametrize("steps", [STEPS, np.abs(STEPS)], ids=["even", "one-sided"])
+def test_volts_at_the_limit_do_not_cross_it(rig, steps):
     if not rig.mock:
         pytest.skip("only the mock can tell its output to within a code")
     peak = min(rig.bench.generator.max_volts, rig.generator.limits.most_volts)
-    rig.configure(rig.load(peak), peak)
+    rig.configure(rig.load(peak, steps), peak)
     rig.shoot()
     assert rig.mock.peak_volts == pytest.approx(peak, rel=0.01)
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tdrsim.drivers.contracts import GeneratorWiring, InstrumentError, PassingError, SafetyError
@@ -11,7 +11,11 @@ from tests.drivers.scripted import TRUEFORM, ScriptedJds6600
 
 SWING = np.array([0.0, -1.0, 0.0, 1.0, 0.0])
 
-DG1000Z = {"*IDN?": "Rigol Technologies,DG1062Z,DG1,03.01.12  ", ":SOUR1:DATA:POIN? VOLATILE": "8"}
+DG1000Z = {
+    "*IDN?": "Rigol Technologies,DG1062Z,DG1,03.01.12  ",
+    ":SOUR1:DATA:POIN? VOLATILE": "8",
+    ":SOUR1:TRACK?": "OFF",
+}
 AWG70000 = {
     "*IDN?": "TEKTRONIX,AWG70002A,B1,FV:2.0.0211",
     "SYST:ERR:ALL?": '0,"No error"',
@@ -19,11 +23,19 @@ AWG70000 = {
     "WLIS:WAV:LMAX?": "2E+9",
     "WLIS:WAV:GRAN?": "2",
     "WLIS:LIST?": '"theirs,tdrsim1"',
+    "WLIS:SIZE?": "2",
     "SOUR1:CASS?": '"tdrsim1"',
+    "OUTP1:PATH?": "DIR",
+}
+AWG5200 = AWG70000 | {
+    "*IDN?": "TEKTRONIX,AWG5202,B1,FV:6.0.0233.0",
+    "OUTP1:PATH?": "DCHB",
+    "INST:COUP:SOUR?": "NONE",
 }
 RED_PITAYA = {
     "*IDN?": "REDPITAYA,INSTR2024,,01-16",
     "SYST:ERR:NEXT?": '0,"No error"',
+    "SYST:BRD:Name?": "STEMlab 125-14 LL v1.2",
     "GEN:AXI:START?": "16777216",
     "GEN:AXI:SIZE?": "2097152",
 }
@@ -51,12 +63,14 @@ def test_trueform_shot_byte_for_byte(connect):
     samples = bytes.fromhex("0000 0180 0000 FF7F 0000 0000 0000 0000")
     assert b"".join(server.commands()) == (
         b"*CLS\nOUTP1 OFF\nSOUR1:BURS:STAT OFF\nSOUR1:DATA:VOL:CLE\nSOUR1:FUNC:ARB:FILT STEP\n"
-        b"FORM:BORD SWAP\nSOUR1:DATA:ARB:DAC TDRSIM,#216" + samples + b"\n"
+        b"FORM:BORD SWAP\nSOUR1:BURS:PHAS 0\nSOUR1:DATA:ARB:DAC TDRSIM,#216" + samples + b"\n"
         b"SOUR1:FUNC:ARB TDRSIM\nSOUR1:FUNC ARB\nSOUR1:FUNC:ARB:SRAT 25000000\n"
-        b"SOUR1:FUNC:ARB:FILT STEP\nOUTP1:LOAD 50\nOUTP1:POL NORM\nSOUR1:VOLT:UNIT VPP\n"
-        b"SOUR1:VOLT:OFFS 0\nSOUR1:VOLT 2\nSOUR1:BURS:MODE TRIG\nSOUR1:BURS:NCYC 1\n"
-        b"SOUR1:BURS:PHAS 0\nTRIG1:SOUR BUS\nOUTP:SYNC ON\nSOUR1:BURS:STAT ON\n"
-        b"OUTP1 ON\n*TRG\nOUTP1 OFF\n"
+        b"SOUR1:FUNC:ARB:FILT STEP\nSOUR1:FUNC:ARB:ADV SRAT\nSOUR1:VOLT:RANG:AUTO ON\n"
+        b"OUTP1:MODE NORM\nOUTP1:LOAD 50\nOUTP1:POL NORM\nSOUR1:VOLT:UNIT VPP\n"
+        b"SOUR1:VOLT:OFFS 0\nSOUR1:VOLT 2\nSOUR1:VOLT:OFFS 0\nSOUR1:BURS:MODE TRIG\n"
+        b"SOUR1:BURS:NCYC 1\nSOUR1:BURS:PHAS 0\nTRIG1:SOUR BUS\nTRIG1:DEL 0\n"
+        b"OUTP1:SYNC:MODE NORM\nOUTP1:SYNC:POL NORM\nOUTP:SYNC ON\nSOUR1:BURS:STAT ON\n"
+        b"OUTP1 ON\nTRIG1\nOUTP1 OFF\n"
     )
     assert (loaded.sample_rate, loaded.bits_lost, loaded.settings["SOUR1:VOLT"]) == (25e6, 0, 2)
 
@@ -93,7 +107,7 @@ def test_awg_scales_codes_below_its_least_amplitude_and_allows_for_the_load(conn
     assert server.payloads(b"WLIS:WAV:DEL ") == [b'"tdrsim1"']
 
 
-def test_red_pitaya_stays_safe_if_it_doubles_into_a_high_load(connect):
+def test_an_unlisted_red_pitaya_stays_safe_if_it_doubles_into_a_high_load(connect):
     generator, server = connect(RED_PITAYA, b"\r\n", load="high", max_volts=1.0)
     with pytest.raises(SafetyError, match="twice"):
         generator.load(0.51 * SWING, 30e6)
@@ -130,26 +144,155 @@ def test_jds6600_acknowledgement_is_not_taken_for_proof(connect):
         generator.load(SWING, 2.048e6)
 
 
+def by_full_code(amplitude, offset, x):
+    return offset + amplitude * x / 2
+
+
+def by_span_about_code_zero(amplitude, offset, x):
+    return offset + amplitude * x / np.ptp(x)
+
+
+def by_span_about_its_middle(amplitude, offset, x):
+    return offset + amplitude * (x - (x.max() + x.min()) / 2) / np.ptp(x)
+
+
+READINGS = [by_full_code, by_span_about_code_zero, by_span_about_its_middle]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
 @given(
-    peak=st.floats(1e-6, 1),
+    peak=st.just(1) | st.floats(1e-4, 1),
+    other_side=st.sampled_from([0, 1]) | st.floats(0, 1),
+    sign=st.sampled_from([-1, 1]),
     max_volts=st.floats(0.01, 5),
     gain=st.sampled_from([0.5, 1.0, 2.0]),
     codes=st.sampled_from([(-32767, 32767), (0, 4095), (-255, 255)]),
-    at_limit=st.booleans(),
+    offset_step=st.sampled_from([None, 0.001, 0.01]),
 )
-def test_codes_are_within_one_of_the_volts_and_never_beyond_the_limit(
-    peak, max_volts, gain, codes, at_limit
+def test_volts_are_right_and_within_the_limit_however_the_amplitude_is_read(
+    peak, other_side, sign, max_volts, gain, codes, offset_step
 ):
-    volts = max_volts * (1 if at_limit else peak) * np.linspace(-1, 1, 101)
+    volts = sign * max_volts * peak * np.r_[0, np.linspace(-other_side, 1, 101), 0]
     converter = Converter(
-        codes=codes, gain=gain, least_amplitude=0.02, amplitude_step=0.001, max_volts=max_volts
+        codes=codes,
+        gain=gain,
+        least_amplitude=0.02,
+        amplitude_step=0.001,
+        offset_step=offset_step,
+        max_volts=max_volts,
     )
     levels = converter.levels(volts, len(volts))
-    step = gain * levels.amplitude / (codes[1] - codes[0])
-    played = (levels.codes - np.mean(codes)) * step
-    assert np.abs(played).max() <= max_volts * (1 + 1e-12)
-    assert np.abs(played - volts).max() <= step * (1 + 1e-12)
     assert codes[0] <= levels.codes.min() <= levels.codes.max() <= codes[1]
+    assert levels.amplitude >= 0.02 - 0.001
+    x = (levels.codes - np.mean(codes)) / np.ptp(codes) * 2
+    code = gain * levels.amplitude / np.ptp(codes)
+    spans_all = offset_step and np.ptp(volts) >= gain * 0.02
+    settings_step = gain * (2 * (offset_step or 0) + 0.001) + 0.003 * np.ptp(volts)
+    for reading in READINGS if spans_all else [by_full_code]:
+        played = gain * reading(levels.amplitude, levels.offset, x)
+        errors = np.abs(played - volts)
+        assert np.abs(played).max() <= max_volts * (1 + 1e-8)
+        assert errors[0] <= code
+        assert errors.max() <= code + settings_step
+        assert np.sort(errors)[-3] <= code * (1 + 1e-6)
+
+
+def sent_to_trueform(server):
+    (block,) = server.payloads(b"SOUR1:DATA:ARB:DAC TDRSIM,#216")
+    return "SOUR1:VOLT", "SOUR1:VOLT:OFFS", np.frombuffer(block, "<i2") / 32767
+
+
+def sent_to_dg1000z(server):
+    (block,) = server.payloads(b":SOUR1:TRAC:DATA:DAC16 VOLATILE,END,#216")
+    return ":SOUR1:VOLT", ":SOUR1:VOLT:OFFS", np.frombuffer(block, "<u2") / 8191.5 - 1
+
+
+def sent_to_awg5200(server):
+    (block,) = server.payloads(b'WLIS:WAV:DATA "tdrsim1",0,8,#232')
+    return "SOUR1:VOLT", "SOUR1:VOLT:LEV:IMM:OFFS", np.frombuffer(block, "<f4")
+
+
+@pytest.mark.parametrize("volts", [[0, 0.3, 0.1, 0], [0, -0.1, 0.2, 0], [0, -0.3, -0.1, 0]])
+@pytest.mark.parametrize(
+    ("replies", "sent"),
+    [(TRUEFORM, sent_to_trueform), (DG1000Z, sent_to_dg1000z), (AWG5200, sent_to_awg5200)],
+)
+def test_a_lopsided_waveform_is_sent_so_that_every_reading_agrees(connect, replies, sent, volts):
+    generator, server = connect(replies, max_volts=0.3)
+    generator.load(np.array(volts), 1e6)
+    amplitude, offset, x = sent(server)
+    for reading in READINGS:
+        played = reading(float(server.settings[amplitude]), float(server.settings[offset]), x)
+        np.testing.assert_allclose(played, volts + [0] * 4, atol=2e-5)
+
+
+def test_jds6600_centres_a_one_sided_waveform_with_its_offset(connect):
+    generator, server = connect({}, load="high", timeout=0.3, kind=ScriptedJds6600)
+    generator.load(np.array([0, 0.8, 0.2, 0]), 2.048e6)
+    assert (server.settings["r25"], server.settings["r27"]) == ("800", "1040")
+    assert server.payloads(b":a60=")[0].startswith(b"0,4095,1024,0,0")
+
+
+def test_a_waveform_that_would_be_stretched_to_the_least_amplitude_is_refused(connect):
+    generator, server = connect(TRUEFORM, max_volts=0.0004)
+    with pytest.raises(InstrumentError, match=r"at least 0\.001 V.*attenuator"):
+        generator.load(0.0004 * SWING, 1e6)
+    assert server.commands() == [b"*CLS\n"]
+
+
+def test_the_overshooting_filter_gets_half_of_max_volts(serve, connections):
+    generator = connections.generator(
+        GeneratorWiring(
+            resource=serve(TRUEFORM).resource, max_volts=2, load="50 ohm", filter="normal"
+        )
+    )
+    assert generator.limits.most_volts == 1
+    with pytest.raises(SafetyError, match="overshoots"):
+        generator.load(1.1 * SWING, 1e6)
+
+
+def test_trueform_is_not_asked_for_the_phase_of_a_long_waveform(connect):
+    generator, server = connect(TRUEFORM | {"SOUR1:DATA:ATTR:POIN? TDRSIM": "1000001"})
+    generator.load(np.zeros(1_000_001), 1e6)
+    selected = server.heard.index(b"SOUR1:FUNC:ARB TDRSIM\n")
+    assert b"SOUR1:BURS:PHAS 0\n" in server.heard[:selected]
+    assert not any(b"PHAS" in message for message in server.heard[selected:])
+
+
+def test_dg1000z_need_not_count_beyond_one_packet_but_must_not_miscount(connect):
+    generator, _ = connect(DG1000Z | {":SOUR1:DATA:POIN? VOLATILE": ["16384", "24000", "8"]})
+    generator.load(np.zeros(32000), 1e6)
+    for points in (32000, 16000):
+        with pytest.raises(PassingError, match=f"of the {points} points"):
+            generator.load(np.zeros(points), 1e6)
+
+
+@pytest.mark.parametrize(
+    ("board", "full_scale"),
+    [("STEMlab 125-14 v1.1", 1), ("STEMlab 125-14 LN v1.1", 1), ("STEMlab 125-14 v2.0", 2)],
+)
+def test_a_known_red_pitaya_gets_all_of_max_volts(connect, board, full_scale):
+    replies = RED_PITAYA | {"SYST:BRD:Name?": board}
+    generator, server = connect(replies, b"\r\n", load="high", max_volts=1.0)
+    generator.load(SWING, 1e6)
+    (text,) = server.payloads(b"SOUR1:AXI:OFFSET0:DATA64 ")
+    played = full_scale * np.array(text.split(b","), float)[:5]
+    np.testing.assert_allclose(played, SWING, atol=3e-4)
+    assert generator.identity.endswith(board)
+
+
+@pytest.mark.parametrize("board", ["SIGNALlab 250-12 v1.2", "SDRlab 122-16 v1.0"])
+def test_a_red_pitaya_with_another_clock_is_refused(connect, board):
+    with pytest.raises(InstrumentError, match=f"{board}.*most_rate"):
+        connect(RED_PITAYA | {"SYST:BRD:Name?": board}, b"\r\n")
+
+
+def test_red_pitaya_holds_a_point_for_1_to_65535_clocks(connect):
+    generator, _ = connect(RED_PITAYA, b"\r\n")
+    wanted = [1e9, 125e6 / 3, 25e6, 1]
+    assert [125e6 / generator.nearest_rate(rate) for rate in wanted] == pytest.approx(
+        [1, 3, 5, 65535]
+    )
 
 
 @pytest.mark.parametrize(

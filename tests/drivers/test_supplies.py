@@ -8,6 +8,9 @@ DP800 = {
     ":APPL? CH2,VOLT": "1.500",
     ":APPL? CH2,CURR": "0.010",
     ":OUTP? CH2": "ON",
+    ":OUTP:TRAC? CH1": "OFF",
+    ":OUTP:TRAC? CH2": "OFF",
+    ":OUTP:TRAC? CH3": "NONE",
 }
 
 
@@ -27,7 +30,7 @@ def test_e3631a_goes_remote_and_never_sends_much_without_reading(connect):
     supply.set(-1.5)
     assert supply.range == (-25, 0)
     assert b"".join(server.heard) == (
-        b"*IDN?\r\nSYST:REM\n*CLS\nSYST:ERR?\nAPPL N25V,-1.500,0.0100\nSYST:ERR?\n"
+        b"*IDN?\r\nSYST:REM\n*CLS\nSYST:ERR?\nOUTP:TRAC?\nAPPL N25V,-1.500,0.0100\nSYST:ERR?\n"
         b"INST:NSEL 3\nINST:NSEL?\nVOLT?\nCURR?\n*IDN?\n"
     )
 
@@ -35,7 +38,9 @@ def test_e3631a_goes_remote_and_never_sends_much_without_reading(connect):
 def test_dp800_limits_the_current_before_it_switches_on(connect):
     supply, server = connect(DP800)
     supply.switch(True)
-    assert b"".join(server.commands()) == b"*CLS\r\n:APPL CH2,1.500,0.0100\r\n:OUTP CH2,ON\r\n"
+    assert b"".join(server.commands()) == (
+        b"*CLS\r\n:INST:NSEL 2\r\n:APPL CH2,1.500,0.0100\r\n:OUTP CH2,ON\r\n"
+    )
 
 
 def test_a_previous_users_volts_are_not_switched_on(connect):
@@ -49,6 +54,12 @@ def test_rounding_never_crosses_a_limit(connect):
     supply, server = connect(E3631A | {"VOLT?": "1.999"}, max_volts=1.9996)
     supply.set(1.9996)
     assert server.settings["APPL"] == "P25V,1.999,0.0100"
+
+
+def test_a_supply_with_coarse_steps_cannot_round_past_a_limit(connect):
+    supply, server = connect(DP800, max_volts=1.507)
+    supply.set(1.507)
+    assert server.settings[":APPL"] == "CH2,1.500,0.0100"
 
 
 def test_volts_of_the_wrong_polarity_or_that_did_not_take_are_errors(connect):
