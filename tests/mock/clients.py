@@ -101,12 +101,14 @@ def connected(device=DEVICE, *, timeout=5.0, **options):
 
 
 def load_trueform(generator, values, rate=1e6, amplitude=2.0, offset=0.0):
+    """``amplitude`` is that of values from -1 to 1, whereas VOLT is the span of the data."""
+    span = amplitude * (np.ptp(values) / 2 or 1)
     generator.write("OUTP1 OFF", "SOUR1:DATA:VOL:CLE", "FORM:BORD SWAP")
     codes = np.rint(32767 * np.asarray(values)).astype("<i2")
     generator.upload("SOUR1:DATA:ARB:DAC shot,", codes.tobytes())
     generator.do(
         *("SOUR1:FUNC:ARB shot", "SOUR1:FUNC ARB", f"SOUR1:FUNC:ARB:SRAT {rate}", "OUTP1:LOAD 50"),
-        *("SOUR1:VOLT:UNIT VPP", f"SOUR1:VOLT {amplitude}", f"SOUR1:VOLT:OFFS {offset}"),
+        *("SOUR1:VOLT:UNIT VPP", f"SOUR1:VOLT {span}", f"SOUR1:VOLT:OFFS {offset}"),
         *("SOUR1:BURS:MODE TRIG", "SOUR1:BURS:NCYC 1", "TRIG1:SOUR BUS", "SOUR1:BURS:STAT ON"),
         *("OUTP:SYNC ON", "OUTP1 ON"),
     )
@@ -115,7 +117,7 @@ def load_trueform(generator, values, rate=1e6, amplitude=2.0, offset=0.0):
 def set_infiniivision(scope, span=20e-6, volts=2.56, offset=0.0):
     """The record begins at the trigger."""
     scope.do(
-        *(":CHAN1:PROB 1", ":CHAN1:BWL 0", ":CHAN1:COUP DC", ":CHAN3:DISP 0", ":ACQ:TYPE NORM"),
+        *(":BLAN", ":CHAN1:DISP 1;PROB 1;BWL 0;COUP DC", ":ACQ:TYPE NORM"),
         *(f":CHAN1:RANG {volts}", f":CHAN1:OFFS {offset}", f":TIM:RANG {span}"),
         *(":TIM:REF CENT", f":TIM:POS {span / 2}", ":TRIG:SWE NORM", ":TRIG:SOUR EXT"),
         *(":TRIG:SLOP POS", ":TRIG:LEV 1", ":WAV:SOUR CHAN1", ":WAV:FORM BYTE", ":WAV:UNS 1"),
@@ -169,10 +171,15 @@ def capture_tektronix(rig):
     rig.scope.write(
         *("HEAD 0", "CH1:PROBEF:EXTA 1", "CH1:BAN FULL;COUP DC;SCA 0.1;OFFS 0.02;POS 0"),
         *("ACQ:MOD SAM", "HOR:MODE MAN", "HOR:MODE:SAMPLER 12.5e6", "HOR:MODE:RECO 1250"),
-        *("HOR:POS 50", "TRIG:A:EDGE:SOU AUX;SLO RIS", "TRIG:AUXL 1", "TRIG:A:MOD NORM"),
-        *("ACQ:STATE 0", "ACQ:STOPA SEQ", "ACQ:STATE 1"),
+        *(
+            "HOR:POS 50;FAST:STATE 0",
+            "TRIG:A:EDGE:SOU AUX;SLO RIS",
+            "TRIG:AUXL 1",
+            "TRIG:A:MOD NORM",
+        ),
+        *("ACQ:STATE 0", "ACQ:STOPA SEQ"),
     )
-    assert rig.scope.ask("TRIG:STATE?") == "ARMED"
+    assert rig.scope.ask("ACQ:STATE 1;:TRIG:STATE?") == "ARMED"
     rig.scope.wait("TRIG:STATE?", "READY".__eq__)
     rig.scope.write("*OPC?")
     rig.generator.write("*TRG")

@@ -100,6 +100,38 @@ def test_pymeasure_downloads_from_the_infiniivision():
         assert_allclose(levels(times, volts, 8), STEPS, atol=1e-6)
 
 
+def test_qcodes_sets_up_the_infiniium_and_reads_its_preamble():
+    from qcodes.instrument_drivers.Keysight import KeysightInfiniium
+
+    with connected(scope="infiniium", loopback=True) as rig:
+        load_trueform(rig.generator, STEPS)
+        rig.scope.do(":SYST:HEAD 0", ":CHAN1:PROB 1;BWL 0")
+        with qcodes(KeysightInfiniium, rig, "scope") as scope:
+            settings = {
+                "acquire_mode": "RTIMe",
+                "average": 1,
+                "acquire_interpolate": 0,
+                "acquire_points": 2000,
+                "sample_rate": 1e8,
+                "trigger_sweep": "TRIG",
+                "trigger_edge_source": "AUX",
+                "trigger_edge_slope": "POS",
+                "trigger_level_aux": 1,
+            }
+            for name, value in settings.items():
+                scope.parameters[name](value)
+            scope.ch1.input("DC")
+            scope.ch1.range(4)
+            assert scope.sample_rate() == 1e8
+            arm_infiniivision(rig.scope)
+            rig.generator.write("*TRG")
+            rig.scope.wait(":ADER?", int)
+            scope.ch1.update_setpoints()
+            times = scope.ch1.time_axis()
+        codes = np.frombuffer(rig.scope.block(":WAV:STR 0;DATA?"), "<i2")
+        assert_allclose(levels(times, codes / codes.max(), 8), STEPS, atol=1e-6)
+
+
 def test_qcodes_reads_a_word_block_from_the_ds1000z():
     from qcodes.instrument_drivers.rigol import RigolDS1074Z
 

@@ -1,1 +1,1 @@
-"""Servers that carry an instrument's messages: raw socket, VXI-11 and serial line."""
+"""Servers that carry an instrument's messages: raw socket, VXI-11, VICP and serial line."""

@@ -7,6 +7,7 @@ from tdrsim.mock.instrument import Instrument
 from tdrsim.mock.links.listener import Listener
 from tdrsim.mock.links.stream import converse
 from tdrsim.mock.links.terminal import Terminal
+from tdrsim.mock.links.vicp import converse_in_blocks
 from tdrsim.mock.links.vxi11 import CoreChannel
 
 Server = Listener | Terminal
@@ -19,6 +20,10 @@ def serve(instrument: Instrument, link: str) -> Server:
     if link == "vxi11":
         return Listener(
             "TCPIP::{host},{port}::INSTR", lambda stream: CoreChannel(instrument, stream).serve()
+        )
+    if link == "vicp":
+        return Listener(
+            "VICP::{host},{port}::INSTR", functools.partial(converse_in_blocks, instrument)
         )
     dialogue = functools.partial(converse, instrument)
     if link == "socket":

@@ -39,6 +39,7 @@ class Stream:
     def __init__(self, endpoint: Endpoint, serve: Callable[["Stream"], None]) -> None:
         self._endpoint, self._serve = endpoint, serve
         self._ended = threading.Event()
+        self._untaken = bytearray()
         self._listening = self._stalled = False
         self.thread = threading.Thread(target=self._run, name="tdrsim-mock-link", daemon=True)
         self.thread.start()
@@ -59,6 +60,14 @@ class Stream:
         if data := self._endpoint.recv(_CHUNK):
             return data
         raise ConnectionResetError
+
+    def take(self, count: int) -> bytes:
+        """Exactly ``count`` bytes, for a protocol that states its lengths."""
+        while len(self._untaken) < count:
+            self._untaken += self.receive()
+        data = bytes(self._untaken[:count])
+        del self._untaken[:count]
+        return data
 
     def send(self, data: bytes) -> None:
         left = memoryview(data)

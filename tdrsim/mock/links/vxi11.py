@@ -10,9 +10,13 @@ _CORE_PROGRAM = 0x0607AF
 _LAST_FRAGMENT = 1 << 31
 _LONGEST_WRITE = 1 << 20
 _LONGEST_CALL = _LONGEST_WRITE + 1024
+# What real instruments are known to state instead. Clients divide their reads by it too.
+_RECEIVE_SIZES = {"ds1000z": 1500}
+# A long reply is made in parts, and the next is not there for a read that allows no time.
+_PART_BYTES = 1 << 16
 _LINK = 1
 _SUCCESS, _NO_PROGRAM, _NO_PROCEDURE, _GARBAGE = 0, 1, 3, 4
-_TIMED_OUT = 15
+_PARAMETER_ERROR, _TIMED_OUT = 5, 15
 _END_FLAG, _TERMINATOR_FLAG = 8, 128
 _COUNT_REASON, _TERMINATOR_REASON, _END_REASON = 1, 2, 4
 _SILENCE = Reply(b"", lambda: True)
@@ -30,12 +34,13 @@ def _opaque(data: bytes) -> bytes:
 class CoreChannel:
     def __init__(self, instrument: Instrument, stream: Stream) -> None:
         self._instrument, self._stream = instrument, stream
-        self._received, self._message = bytearray(), bytearray()
+        self._receive_size = _RECEIVE_SIZES.get(instrument.model.name, _LONGEST_WRITE)
+        self._message = bytearray()
         self._reply, self._sent = _SILENCE, 0
         # Remote, local, lock and unlock have nothing to do.
         self._procedures: dict[int, Callable[[bytes], bytes]] = {
             0: lambda arguments: b"",
-            10: lambda arguments: _words(0, _LINK, 0, _LONGEST_WRITE),
+            10: lambda arguments: _words(0, _LINK, 0, self._receive_size),
             11: self._write,
             12: self._read,
             13: lambda arguments: _words(0, instrument.status_byte()),
@@ -69,22 +74,17 @@ class CoreChannel:
     def _record(self) -> bytes:
         record, mark = b"", 0
         while not mark & _LAST_FRAGMENT:
-            mark = int.from_bytes(self._take(4))
+            mark = int.from_bytes(self._stream.take(4))
             length = mark & ~_LAST_FRAGMENT
             if len(record) + length > _LONGEST_CALL:
                 raise ConnectionAbortedError
-            record += self._take(length)
+            record += self._stream.take(length)
         return record
-
-    def _take(self, count: int) -> bytes:
-        while len(self._received) < count:
-            self._received += self._stream.receive()
-        data = bytes(self._received[:count])
-        del self._received[:count]
-        return data
 
     def _write(self, arguments: bytes) -> bytes:
         _, milliseconds, _, flags, length = struct.unpack_from(">5I", arguments)
+        if length > self._receive_size:
+            return _words(_PARAMETER_ERROR, 0)
         # A command that blocks holds up the next, whereas an unread answer is just discarded.
         if not self._reply.data and not self._stream.wait_for(self._reply, milliseconds / 1000):
             return _words(_TIMED_OUT, 0)
@@ -98,9 +98,11 @@ class CoreChannel:
     def _read(self, arguments: bytes) -> bytes:
         _, count, milliseconds, _, flags, terminator = struct.unpack_from(">6I", arguments)
         reply, start = self._reply, self._sent
-        if not self._stream.wait_for(reply if reply.data else _NEVER, milliseconds / 1000):
-            return _words(_TIMED_OUT, 0) + _opaque(b"")
         stop, reason = min(start + count, len(reply.data)), 0
+        pauses = max(start - 1, 0) // _PART_BYTES < (stop - 1) // _PART_BYTES
+        ready = self._stream.wait_for(reply if reply.data else _NEVER, milliseconds / 1000)
+        if not ready or (pauses and not milliseconds):
+            return _words(_TIMED_OUT, 0) + _opaque(b"")
         found = reply.data.find(terminator & 0xFF, start, stop) if flags & _TERMINATOR_FLAG else -1
         if found >= 0:
             stop, reason = found + 1, _TERMINATOR_REASON

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdrsim.checks import Floats
+from tdrsim.mock.parameters import real
+from tdrsim.mock.scpi import number, require
 from tdrsim.mock.signals import Drive, Response
 from tdrsim.mock.wiring import divider
 
@@ -62,9 +64,9 @@ class Input:
     def termination(self, value: tuple[str, float]) -> None:
         self.coupling, self.impedance = value
 
-    def gain(self, signal: Drive | Response) -> float:
-        """Volts shown for each on the cable. The generator's load is stated apart from this."""
-        loaded = isinstance(signal, Response) and self.impedance == 50
+    def gain(self, *, open_circuit: bool) -> float:
+        """Volts shown for each. A 50 ohm input halves a source's ``open_circuit`` volts."""
+        loaded = open_circuit and self.impedance == 50
         sign = 0 if self.coupling == "GND" else -1 if self.inverted else 1
         return sign * self.factor * divider(50 if loaded else math.inf)
 
@@ -74,6 +76,21 @@ class Input:
         if self.coupling == "AC":
             volts = volts - _low_pass(volts, _AC_CORNER * interval)
         return volts
+
+
+class ListedProbe:
+    """For the scopes that take only the probe factors of their menus."""
+
+    def __init__(self, *factors: float) -> None:
+        self._factors = factors
+
+    def read(self, text: str, owner: Any = None) -> float:
+        factor = number(text)
+        require(factor in self._factors, "Illegal parameter value; no such probe factor", -224)
+        return factor
+
+    def write(self, value: float, verbose: bool) -> str:
+        return real(value)
 
 
 @dataclass(frozen=True)

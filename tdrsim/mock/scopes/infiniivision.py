@@ -1,31 +1,23 @@
-"""Keysight DSO-X 3024T."""
+"""Keysight DSO-X 3024T, or the MSO-X 3024T, which has digital channels too."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.mock.instrument import Model
-from tdrsim.mock.panel import Panel
+from tdrsim.mock.instrument import Instrument, Model
+from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real, switch
-from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Timing, as_text
-from tdrsim.mock.scopes.scope import (
-    AVERAGES,
-    DELAY,
-    LEVEL,
-    MOST_TEXT_POINTS,
-    OFFSET,
-    PROBE,
-    SCALE,
-    Scope,
-    State,
-    fastest_rate,
-)
+from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Timing
+from tdrsim.mock.scopes.keysight import CHANNELS, Keysight
+from tdrsim.mock.scopes.scope import AVERAGES, PROBE, State
+from tdrsim.mock.scopes.time_base import fastest_rate
 from tdrsim.mock.scpi import Command, require
-from tdrsim.mock.wiring import EXTERNAL
+from tdrsim.mock.wiring import EXTERNAL, Wiring
 
-CHANNELS = {f"CHANnel{number}": number for number in (1, 2, 3, 4)}
 _MODES = {
     "NORMal": "sample",
     "PEAK": "peak",
@@ -33,103 +25,96 @@ _MODES = {
     "HRESolution": "high resolution",
 }
 _MEASUREMENT_POINTS = 62500
+_TOP_RATE = 5e9
+_PODS = {1: range(8), 2: range(8, 16)}
 
 
-class InfiniiVision(Scope):
-    model = Model("infiniivision", "KEYSIGHT TECHNOLOGIES,DSO-X 3024T,MOCK000002,07.20.2017102614")
+@dataclass
+class _Shown:
+    displayed: bool = False
+
+
+class InfiniiVision(Keysight):
+    model = Model(
+        "infiniivision", "KEYSIGHT TECHNOLOGIES,DSO-X 3024T,TDRSIM-MOCK-02,07.20.2017102614"
+    )
     most_points = 4_000_000
     codes_a_division = 32.0
     sources = meaning(**CHANNELS, EXTernal=EXTERNAL)
     sweeps = meaning(AUTO=True, NORMal=False)
     # As python-ivi documents, it puts LEFT and RIGHt one division inside the screen.
     references = meaning(LEFT=0.1, CENTer=0.5, RIGHt=0.9)
+    edge_branch = "TRIGger[:EDGE]"
+
+    def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
+        self._digital = {number: _Shown() for number in range(16)}
+        self._stored = {1: _Shown(), 2: _Shown()}
+        self._is_mixed = wiring.variant("digital channels")
+        if self._is_mixed:
+            self.model = replace(self.model, identity=self.model.identity.replace("DSO", "MSO"))
+        super().__init__(wiring, points, generator)
 
     def reset(self) -> None:
         super().reset()
-        self.span, self.delay, self.reference = 1e-3, 0.0, 0.5
-        self.format, self.byte_order, self.unsigned = "BYTE", ">", True
-        self.points_mode, self.read_points = "NORM", 1000
+        self.unsigned, self.points_mode, self.read_points = True, "NORM", 1000
+        for each in (*self._digital.values(), *self._stored.values()):
+            each.displayed = False
+        self._show_sensed_probes()
 
-    @property
-    def time_scale(self) -> float:
-        return self.span / 10
-
-    @time_scale.setter
-    def time_scale(self, seconds: float) -> None:
-        self.span = 10 * seconds
+    def leave_bad_settings(self) -> None:
+        super().leave_bad_settings()
+        self._stored[1].displayed = True
+        self._digital[0].displayed = bool(self._is_mixed)
+        self._show_sensed_probes()
 
     def install(self) -> None:
-        self.panel = panel = Panel(self.model, "scope", self.wiring)
-        panel.offer_error_queue('+0,"No error"')
-        panel.action("*RST", self.reset)
-        self._install_settings()
-        panel.action("RUN", self.run)
-        panel.action("STOP", self.stop)
-        panel.action("SINGle", self.arm)
-        panel.on("DIGitize", self._digitize)
-        panel.query("AER?", lambda: self.event("was_armed"))
-        panel.query("TER?", lambda: self.event("was_triggered"))
+        super().install()
+        panel, inputs = self.panel, self.inputs
         panel.query("OPERegister:CONDition?", self._condition)
-        panel.setting("WAVeform:SOURce", self, "read_source", meaning(**CHANNELS))
-        panel.setting("WAVeform:FORMat", self, "format", Choice("BYTE", "WORD", "ASCii"))
-        panel.setting("WAVeform:BYTeorder", self, "byte_order", meaning(LSBFirst="<", MSBFirst=">"))
         panel.setting("WAVeform:UNSigned", self, "unsigned", SWITCH)
-        panel.setting("WAVeform:POINts", self, "read_points", Number(100, 8e6, whole=True))
+        points = Number(100, 8e6, whole=True)
+        panel.on(
+            "WAVeform:POINts",
+            lambda command: setattr(self, "read_points", points.read(command.word())),
+        )
         modes = Choice("NORMal", "MAXimum", "RAW")
         panel.setting("WAVeform:POINts:MODE", self, "points_mode", modes)
-        panel.query("WAVeform:POINts?", lambda: f"{self._points():+d}")
-        panel.query("WAVeform:PREamble?", self.preamble)
-        panel.on("WAVeform:DATA?", self.data)
-
-    def _install_settings(self) -> None:
-        panel, inputs = self.panel, self.inputs
-        full_range = Number(lambda each: 8e-3 * each.factor, lambda each: 40 * each.factor)
-        panel.setting("CHANnel#:RANGe", inputs, "range", full_range)
-        panel.setting("CHANnel#:OFFSet", inputs, "offset", OFFSET)
         panel.setting("CHANnel#:IMPedance", inputs, "impedance", meaning(FIFTy=50, ONEMeg=1e6))
-        panel.setting("TIMebase:RANGe", self, "span", Number(2e-8, 500))
-        panel.setting("TIMebase:POSition", self, "delay", DELAY)
-        panel.setting("TIMebase:REFerence", self, "reference", self.references)
         panel.fixed("TIMebase:MODE", "MAIN")
-        panel.setting("TRIGger:MODE", self, "trigger_kind", Choice("EDGE", "GLITch"))
-        panel.setting("TRIGger[:EDGE]:SOURce", self, "source", self.sources)
-        panel.setting("TRIGger:SWEep", self, "auto_sweep", self.sweeps)
-        panel.on("TRIGger[:EDGE]:LEVel", self._set_level)
-        panel.on("TRIGger[:EDGE]:LEVel?", self._level)
         # From PyMeasure's KeysightDSOX1102G.
-        panel.setting("CHANnel#:SCALe", inputs, "scale", SCALE)
-        panel.setting("CHANnel#:DISPlay", inputs, "displayed", SWITCH)
         panel.setting("CHANnel#:COUPling", inputs, "coupling", Choice("AC", "DC"))
         panel.setting("CHANnel#:BWLimit", inputs, "bandwidth", switch(LIMITED_BANDWIDTH, math.inf))
         panel.setting("CHANnel#:PROBe", inputs, "probe", PROBE)
-        panel.setting("CHANnel#:INVert", inputs, "inverted", SWITCH)
-        panel.setting("TIMebase:SCALe", self, "time_scale", Number(2e-9, 50))
+        panel.on("CHANnel#:PROBe", self._set_probe)
         panel.setting("ACQuire:TYPE", self, "mode", meaning(**_MODES))
-        panel.fixed("ACQuire:MODE", "RTIMe")
-        # From python-ivi's agilentBaseScope, as is the source after a level.
-        slopes = meaning(POSitive="rising", NEGative="falling", EITHer="either")
-        panel.setting("TRIGger[:EDGE]:SLOPe", self, "slope", slopes)
-        panel.fixed("TRIGger[:EDGE]:COUPling", "DC")
+        panel.setting("ACQuire:MODE", self, "segmented", meaning(RTIMe=False, SEGMented=True))
+        # From python-ivi's agilentBaseScope.
+        panel.on("TRIGger[:EDGE]:LEVel", self._set_level)
+        panel.on("TRIGger[:EDGE]:LEVel?", self._level)
         panel.fixed("TRIGger:NREJect", "0", "OFF")
         panel.fixed("TRIGger:HFReject", "0", "OFF")
-        # Used by published lab scripts, and not checked against Keysight's guide.
-        panel.action("TRIGger:FORCe", self.force)
-        panel.setting("EXTernal:PROBe", self.external, "probe", PROBE)
         panel.setting("ACQuire:COUNt", self, "averages", AVERAGES)
-        panel.query("ACQuire:SRATe[:ANALog]?", lambda: real(self.timing().rate))
-        panel.query("ACQuire:POINts[:ANALog]?", lambda: str(self.timing().points))
+        # From Keysight's programmer's guide.
+        panel.setting("EXTernal:PROBe", self.external, "probe", PROBE)
+        # Used by published lab scripts, and not checked against that guide.
+        panel.action("BLANk", self._blank)
+        panel.setting("WMEMory#:DISPlay", self._stored, "displayed", SWITCH)
+        if self._is_mixed:
+            panel.setting("DIGital#:DISPlay", self._digital, "displayed", SWITCH)
+            panel.on("POD#:DISPlay", self._show_pod)
+            panel.on("POD#:DISPlay?", self._pod_shown)
 
     def timing(self) -> Timing:
-        rate = fastest_rate(self.span, self.memory, 5e9)
+        # The user's guide names what takes memory, but not how much. Here each takes half.
+        rivals = sum(_any_shown(group.values()) for group in (self._digital, self._stored))
+        sharing = self.pair_sharing()
+        memory = max(self.memory / (sharing * 2**rivals * self.segment_count()), 1)
+        rate = min(fastest_rate(self.span, memory, _TOP_RATE), _TOP_RATE / sharing)
         points = max(round(self.span * rate), 1)
         return Timing(rate, points, self.delay - self.reference * self.span)
 
-    def event(self, name: str) -> str:
-        """A latch, which reading clears."""
-        self.poll()
-        happened = getattr(self, name)
-        setattr(self, name, False)
-        return f"{happened:+d}"
+    def kind(self) -> int:
+        return list(_MODES.values()).index(self.mode)
 
     def stride(self) -> float:
         """Asked for fewer points than it has, it thins them out."""
@@ -138,7 +123,6 @@ class InfiniiVision(Scope):
         return math.ceil(self.record().timing.points / wanted)
 
     def coding(self) -> tuple[int, float, int]:
-        """The preamble's format, the wire's codes for each of the converter's, and its middle."""
         widening = 256 if self.format == "WORD" else 1
         middle = 128 * widening if self.unsigned else 0
         return {"BYTE": 0, "WORD": 1, "ASC": 4}[self.format], widening, middle
@@ -151,50 +135,47 @@ class InfiniiVision(Scope):
         kind = ("u" if self.unsigned else "i") + ("2" if self.format == "WORD" else "1")
         return (unsigned + (middle - 128 * int(widening))).astype(self.byte_order + kind)
 
-    def preamble(self) -> str:
-        timing, trace = self.record().timing, self.trace()
-        code, widening, middle = self.coding()
-        kind = list(_MODES.values()).index(self.mode)
-        return (
-            f"{code:+d},{kind:+d},{self._points():+d},+1,"
-            f"{real(self.stride() / timing.rate)},{real(timing.start)},+0,"
-            f"{real(trace.step / widening)},{real(trace.centre)},{middle:+d}"
-        )
-
     def data(self, command: Command) -> bytes:
         return self.block(self.trace().codes[:: int(self.stride())])
-
-    def block(self, codes: NDArray[np.int16]) -> bytes:
-        if self.state is not State.RUNNING:
-            self.require_stopped()
-        if self.format != "ASC":
-            return self.panel.block(self.encoded(codes), 8)
-        require(len(codes) <= MOST_TEXT_POINTS, "Too much data", -223)
-        trace = self.trace()
-        text = as_text(trace.centre + trace.step * codes)
-        return self.panel.block(np.frombuffer(text.encode(), np.uint8), 8)
-
-    def level_arguments(self, command: Command) -> tuple[list[str], str]:
-        """The source, if it is named, and the volts."""
-        return command.arguments[1:], command.word()
 
     def _source(self, named: list[str]) -> int:
         return int(self.sources.read(named[0])) if named else self.source
 
     def _set_level(self, command: Command) -> None:
-        named, volts = self.level_arguments(command)
-        self.input(self._source(named)).level = LEVEL.read(volts)
+        self.set_level(self._source(command.arguments[1:]), command.word())
 
     def _level(self, command: Command) -> str:
         return real(self.input(self._source(command.arguments)).level)
-
-    def _points(self) -> int:
-        return math.ceil(self.record().timing.points / self.stride())
 
     def _condition(self) -> str:
         state = self.poll()
         return f"{8 * (state is not State.STOPPED) + 32 * (state is State.READY):+d}"
 
-    def _digitize(self, command: Command) -> None:
-        self.arm()
-        self.block_until_done()
+    def _set_probe(self, command: Command) -> None:
+        channel, factor = numbered(self.inputs, command), PROBE.read(command.word())
+        sensed = self.sensed_factor(command.suffixes[0])
+        require(sensed in (None, factor), "Settings conflict; the probe sets its own attenuation")
+        channel.probe = factor
+
+    def _show_sensed_probes(self) -> None:
+        for number, channel in self.inputs.items():
+            channel.probe = self.sensed_factor(number) or channel.probe
+
+    def _blank(self) -> None:
+        for group in (self.inputs, self._digital, self._stored):
+            for each in group.values():
+                each.displayed = False
+
+    def _pod(self, command: Command) -> list[_Shown]:
+        return [self._digital[number] for number in numbered(_PODS, command)]
+
+    def _show_pod(self, command: Command) -> None:
+        for channel in self._pod(command):
+            channel.displayed = SWITCH.read(command.word())
+
+    def _pod_shown(self, command: Command) -> str:
+        return SWITCH.write(_any_shown(self._pod(command)))
+
+
+def _any_shown(group: Iterable[_Shown]) -> bool:
+    return any(each.displayed for each in group)

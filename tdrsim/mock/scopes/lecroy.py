@@ -8,26 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.mock.instrument import Model
+from tdrsim.mock.instrument import Instrument, Model
 from tdrsim.mock.panel import Panel, numbered
-from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, Parameter, meaning, real
-from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, Timing
+from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, meaning, real
+from tdrsim.mock.scopes.automation import Automation, Names
+from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, ListedProbe, Timing
 from tdrsim.mock.scopes.scope import (
     DELAY,
-    LEVEL,
     OFFSET,
-    PROBE,
     SCALE,
+    SEGMENTS,
     Scope,
     State,
-    TimeScale,
-    fastest_rate,
 )
-from tdrsim.mock.scpi import Command, RefusalError, require
-from tdrsim.mock.wiring import EXTERNAL
+from tdrsim.mock.scopes.time_base import TimeScale, fastest_rate
+from tdrsim.mock.scpi import Command, require
+from tdrsim.mock.wiring import EXTERNAL, Wiring
 
-_MODEL = Model("lecroy", "LECROY,WP760ZI,MOCK000013,5.9.0", links=("vxi11",))
-# These, FRTR and the source EX are not checked against Teledyne's manual.
+_MODEL = Model("lecroy", "LECROY,WP760ZI,TDRSIM-MOCK-13,5.9.0", links=("vxi11", "vicp"))
+# These are not checked against Teledyne's manual.
 _LONG_NAMES = {
     "ATTENUATION": "ATTN",
     "BANDWIDTH_LIMIT": "BWL",
@@ -38,6 +37,7 @@ _LONG_NAMES = {
     "FORCE_TRIGGER": "FRTR",
     "MEMORY_SIZE": "MSIZ",
     "OFFSET": "OFST",
+    "SEQUENCE": "SEQ",
     "TIME_DIV": "TDIV",
     "TRACE": "TRA",
     "TRIG_COUPLING": "TRCP",
@@ -51,43 +51,60 @@ _LONG_NAMES = {
     "WAVEFORM_SETUP": "WFSU",
 }
 _CHANNELS = {f"C{number}": number for number in (1, 2, 3, 4)}
-_SOURCES = meaning(**_CHANNELS, EX=EXTERNAL)
+# The greatest trigger level of the external input, without and with its divider by ten.
+_EXTERNAL_LEVELS = {"EX": 0.4, "EX10": 4.0}
+_PROBES = ListedProbe(1, 2, 5, 10, 20, 25, 50, 100, 200, 500, 1000, 10000)
+_TOP_RATE = 20e9
 _COUPLINGS = meaning(D1M=("DC", 1e6), A1M=("AC", 1e6), D50=("DC", 50), GND=("GND", 1e6))
 _BANDWIDTHS = {"20MHZ": LIMITED_BANDWIDTH, "200MHZ": 200e6}
 _LIMITS = Choice(meanings={"OFF": math.inf, "ON": LIMITED_BANDWIDTH, **_BANDWIDTHS})
 _WIDTHS = meaning(BYTE=1, WORD=2)
 _DESCRIPTOR_BYTES = 346
-# AverageSweeps is used by published lab drivers. The rest are from python-ivi's lecroyWRXIA.
-_PROPERTIES: dict[str, tuple[str, Parameter]] = {
-    "AVERAGESWEEPS": ("averages", Number(1, 1e6, whole=True)),
-    "INVERT": ("inverted", Choice(meanings={"-1": True, "0": False, "TRUE": True, "FALSE": False})),
-    "BANDWIDTHLIMIT": ("bandwidth", Choice(meanings={"FULL": math.inf, **_BANDWIDTHS})),
-}
-_SCRIPT = re.compile(r"(?:RETURN=)?APP\.ACQUISITION\.(C\d)\.(\w+)(?:=(.+))?")
+_TRUTH = Choice(meanings={"-1": True, "0": False, "TRUE": True, "FALSE": False})
 
 
 class _Panel(Panel):
     """Its headers are words, not a tree, and it labels even the common queries."""
 
+    # Utilities Setup > Remote. TCPIP there means VICP, which leaves VXI-11 only the identity.
+    interface = "LXI"
+
+    def carry_out(self, command: Command) -> str | bytes | None:
+        if self._heeds(command):
+            return super().carry_out(command)
+        warning = f"WARNING : CURRENT REMOTE CONTROL INTERFACE IS {self.interface}"
+        return warning if command.header.endswith("?") else None
+
     def full_header(self, header: str, path: str) -> str:
         return ":" + re.sub(r"\w+", lambda word: _LONG_NAMES.get(word[0], word[0]), header)
 
     def label(self, command: Command) -> str:
-        return command.header.strip(":?") + " " if self.headers else ""
+        return command.header.strip(":?") + " " if self.headers and self._heeds(command) else ""
+
+    def _heeds(self, command: Command) -> bool:
+        return self.interface == "LXI" or command.header == ":*IDN?"
 
 
 class LeCroy(Scope):
     most_points = 20_000_000
     codes_a_division = 30.0
 
+    def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
+        self._external_levels = {name: Input() for name in _EXTERNAL_LEVELS}
+        super().__init__(wiring, points, generator)
+
     def reset(self) -> None:
         super().reset()
+        self.fixes_rate, self.fixed_rate, self._external_name = False, 1e7, "EX"
+        for each in self._external_levels.values():
+            each.level = 0.0
         self.time_scale, self.delay, self.depth = 1e-6, 0.0, 100_000
         self.width, self.byte_order, self.auto_sweep = 1, ">", False
         self._window = {"SP": 0, "NP": 0, "FP": 0, "SN": 0}
 
     def leave_bad_settings(self) -> None:
         super().leave_bad_settings()
+        self.fixes_rate = self.segmented = True
         self.inputs[1].averages, self._window["NP"] = 8, 1000
         for channel in (*self.inputs.values(), self.external):
             channel.slope = "falling"
@@ -111,6 +128,7 @@ class LeCroy(Scope):
         panel.query("CMR?", self._command_error)
         panel.on("C#:WF?", self._waveform)
         self._install_settings()
+        self._install_automation()
 
     def _install_settings(self) -> None:
         panel, inputs = self.panel, self.inputs
@@ -122,22 +140,52 @@ class LeCroy(Scope):
         panel.setting("TRDL", self, "delay", DELAY)
         panel.setting("MSIZ", self, "depth", Number(500, self.memory, whole=True))
         panel.on("TRSE", self._select_trigger)
-        panel.query("TRSE?", lambda: f"EDGE,SR,{_SOURCES.write(self.source)},HT,OFF")
-        for branch, owner in (("C#", inputs), ("EX", self.external)):
-            panel.setting(f"{branch}:TRLV", owner, "level", LEVEL)
+        panel.query("TRSE?", self._trigger_selection)
+        panel.on("SEQ", self._set_sequence)
+        panel.query("SEQ?", self._sequence)
+        panel.setting("C#:TRLV", inputs, "level", self.levels)
+        for name, greatest in _EXTERNAL_LEVELS.items():
+            levels = Number(-greatest, greatest)
+            panel.setting(f"{name}:TRLV", self._external_levels[name], "level", levels)
+        for branch, owner in {"C#": inputs, "EX": self.external, "EX10": self.external}.items():
             panel.setting(f"{branch}:TRSL", owner, "slope", slopes)
             panel.fixed(f"{branch}:TRCP", "DC")
         # From PyMeasure's TeledyneOscilloscope and TeledyneMAUI, as is TRCP.
         panel.setting("C#:TRA", inputs, "displayed", WORD_SWITCH)
-        panel.setting("C#:ATTN", inputs, "probe", PROBE)
+        panel.setting("C#:ATTN", inputs, "probe", _PROBES)
         panel.on("BWL", self._set_limits)
         panel.query("BWL?", self._limits)
-        panel.on("VBS", self._script)
-        panel.on("VBS?", self._script)
+
+    def _install_automation(self) -> None:
+        """The properties are from python-ivi's lecroyWRXIA and published lab drivers."""
+        automation, horizontal = Automation(), "Acquisition.Horizontal"
+        self.panel.on("VBS", automation.run)
+        self.panel.on("VBS?", automation.run)
+        offer, rates = automation.offer, Number(500, _TOP_RATE)
+        bandwidths = Choice(meanings={"FULL": math.inf, **_BANDWIDTHS})
+        for number, channel in self.inputs.items():
+            branch = f"Acquisition.C{number}"
+            offer(f"{branch}.AverageSweeps", channel, "averages", Number(1, 1e6, whole=True))
+            offer(f"{branch}.Invert", channel, "inverted", _TRUTH)
+            offer(f"{branch}.BandwidthLimit", channel, "bandwidth", bandwidths)
+        aims = Names(SetMaximumMemory=False, FixedSampleRate=True)
+        offer(f"{horizontal}.Maximize", self, "fixes_rate", aims)
+        offer(f"{horizontal}.SampleRate", self, "fixed_rate", rates)
+        offer(f"{horizontal}.SamplingRate", self, "rate", rates, settable=False)
+        offer(f"{horizontal}.SampleMode", self, "segmented", Names(RealTime=False, Sequence=True))
+        offer(f"{horizontal}.NumSegments", self, "segments", SEGMENTS)
+        offer("Utility.Remote.Interface", self.panel, "interface", Names(LXI="LXI", TCPIP="TCPIP"))
+
+    @property
+    def rate(self) -> float:
+        """With a fixed sample rate, MSIZ counts for nothing."""
+        span, memory = 10 * self.time_scale, max(self.memory / self.segment_count(), 1)
+        if self.fixes_rate:
+            return min(fastest_rate(span, memory, _TOP_RATE), self.fixed_rate)
+        return fastest_rate(span, min(self.depth, memory), _TOP_RATE)
 
     def timing(self) -> Timing:
-        span = 10 * self.time_scale
-        rate = fastest_rate(span, min(self.depth, self.memory), 20e9)
+        span, rate = 10 * self.time_scale, self.rate
         # The delay moves the trigger to the right, from the middle of the screen.
         return Timing(rate, max(round(span * rate), 1), -span / 2 - self.delay)
 
@@ -146,6 +194,7 @@ class LeCroy(Scope):
 
     def _gather_channel_settings(self) -> None:
         self.slope = self.input(self.source).slope
+        self.external.level = self._external_levels[self._external_name].level
         self.averages = max(each.averages if each.displayed else 1 for each in self.inputs.values())
         self.mode = "average"
 
@@ -162,7 +211,22 @@ class LeCroy(Scope):
     def _select_trigger(self, command: Command) -> None:
         kind = [word.upper() for word in command.arguments[:2]]
         require(kind == ["EDGE", "SR"], "Illegal parameter value", -224)
-        self.source = _SOURCES.read(command.word(2))
+        name = Choice(*_CHANNELS, *_EXTERNAL_LEVELS).read(command.word(2))
+        self.source = _CHANNELS.get(name, EXTERNAL)
+        if self.source == EXTERNAL:
+            self._external_name = name
+
+    def _trigger_selection(self) -> str:
+        name = self._external_name if self.source == EXTERNAL else f"C{self.source}"
+        return f"EDGE,SR,{name},HT,OFF"
+
+    def _set_sequence(self, command: Command) -> None:
+        self.segmented = meaning(ON=True, OFF=False).read(command.word())
+        if len(command.arguments) > 1:
+            self.segments = round(SEGMENTS.read(command.word(1)))
+
+    def _sequence(self) -> str:
+        return f"{WORD_SWITCH.write(self.segmented)},{self.segments},{real(self.depth)}"
 
     def _set_trigger_mode(self, command: Command) -> None:
         modes = meaning(STOP=self.stop, SINGLE=self.arm, NORM=self.run, AUTO=self.run)
@@ -191,24 +255,6 @@ class LeCroy(Scope):
 
     def _limits(self) -> str:
         return ",".join(f"C{n},{_LIMITS.write(each.bandwidth)}" for n, each in self.inputs.items())
-
-    def _script(self, command: Command) -> str | None:
-        script = re.sub(r"[\s'\"]", "", command.word().upper())
-        if script == "RETURN=APP.ACQUISITION.HORIZONTAL.SAMPLINGRATE":
-            return real(self.timing().rate)
-        match = _SCRIPT.fullmatch(script)
-        if (
-            not match
-            or match[2] not in _PROPERTIES
-            or command.header.endswith("?") == bool(match[3])
-        ):
-            raise RefusalError
-        channel = self.inputs[meaning(**_CHANNELS).read(match[1])]
-        attribute, parameter = _PROPERTIES[match[2]]
-        if not match[3]:
-            return parameter.write(getattr(channel, attribute), False)
-        setattr(channel, attribute, parameter.read(match[3], channel))
-        return None
 
     def _waveform(self, command: Command) -> bytes:
         numbered(self.inputs, command)

@@ -1,30 +1,30 @@
 """Rigol DS1104Z, MSO5074 and DHO924S."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real
-from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, Timing
+from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, ListedProbe, Timing
 from tdrsim.mock.scopes.scope import (
     AVERAGES,
     DELAY,
-    LEVEL,
     OFFSET,
-    PROBE,
     SCALE,
     Scope,
     State,
-    TimeScale,
 )
+from tdrsim.mock.scopes.time_base import TimeScale, fastest_rate, nearest, series
 from tdrsim.mock.scpi import Command, number, require
 from tdrsim.mock.wiring import EXTERNAL
 
 _CHANNELS = {f"CHANnel{index}": index for index in (1, 2, 3, 4)}
 _MODES = meaning(NORMal="sample", AVERages="average", PEAK="peak", HRESolution="high resolution")
 _LIMITS = Choice(meanings={"20M": LIMITED_BANDWIDTH, "OFF": math.inf})
+_PROBES = ListedProbe(*series(0.01, 1000))
 _PREAMBLE_FIELDS = {
     "XINCrement": 4,
     "XORigin": 5,
@@ -33,6 +33,37 @@ _PREAMBLE_FIELDS = {
     "YORigin": 8,
     "YREFerence": 9,
 }
+# The next two tables are from ngscopeclient's Rigol driver. Slower rates fill the screen exactly.
+# A DS1000Z's rates with one, two and more channels.
+_DS1000Z_RATES = {
+    rates[0]: rates
+    for rates in (
+        (10e6, 5e6, 2.5e6),
+        (25e6, 10e6, 5e6),
+        (50e6, 25e6, 12.5e6),
+        (125e6, 50e6, 25e6),
+        (250e6, 125e6, 50e6),
+        (500e6, 250e6, 125e6),
+        (1e9, 500e6, 250e6),
+    )
+}
+# A DHO's rate, for each rate of the 1-2-5 series that would fill the screen.
+_DHO_RATES = {
+    200e3: 125e3,
+    500e3: 250e3,
+    1e6: 500e3,
+    2e6: 1.25e6,
+    5e6: 2.5e6,
+    10e6: 6.25e6,
+    20e6: 12.5e6,
+    50e6: 31.25e6,
+    100e6: 62.5e6,
+    200e6: 156.25e6,
+    500e6: 312.5e6,
+    1e9: 625e6,
+    2e9: 1.25e9,
+}
+_DHO_DEEPEST = {1: 50_000_000, 2: 25_000_000, 4: 10_000_000}
 
 
 class _Rigol(Scope):
@@ -45,6 +76,7 @@ class _Rigol(Scope):
     divisions = 10
     codes_a_division = 25.0
     longest_read = 1 << 30
+    takes_depth_when_stopped = False
 
     def reset(self) -> None:
         super().reset()
@@ -69,7 +101,7 @@ class _Rigol(Scope):
         panel.action("SINGle", self._single)
         panel.action("TFORce", self.force)
         panel.query("TRIGger:STATus?", self._status)
-        panel.on("ACQuire:MDEPth", self.set_depth)
+        panel.on("ACQuire:MDEPth", self._set_depth)
         panel.query("ACQuire:MDEPth?", self.stated_depth)
         panel.query("ACQuire:SRATe?", lambda: real(self.timing().rate))
         index = Number(1, self.most_points, whole=True)
@@ -93,13 +125,13 @@ class _Rigol(Scope):
         panel.setting("TIMebase[:MAIN]:SCALe", self, "time_scale", TimeScale(5e-9, 50))
         panel.setting("TIMebase[:MAIN]:OFFSet", self, "delay", DELAY)
         panel.setting("TRIGger:EDGe:SOURce", self, "source", meaning(**sources))
-        panel.setting("TRIGger:EDGe:LEVel", self, "level", LEVEL)
+        panel.setting("TRIGger:EDGe:LEVel", self, "level", self.levels)
         panel.setting("TRIGger:SWEep", self, "sweep", Choice("AUTO", "NORMal", "SINGle"))
         # The sheet has these headers for the DHO. Lab scripts use them on the others too.
         panel.setting("CHANnel#:DISPlay", inputs, "displayed", SWITCH)
         panel.setting("CHANnel#:COUPling", inputs, "coupling", Choice("AC", "DC", "GND"))
         panel.setting("CHANnel#:BWLimit", inputs, "bandwidth", _LIMITS)
-        panel.setting("CHANnel#:PROBe", inputs, "probe", PROBE)
+        panel.setting("CHANnel#:PROBe", inputs, "probe", _PROBES)
         panel.setting("CHANnel#:INVert", inputs, "inverted", SWITCH)
         panel.setting("ACQuire:TYPE", self, "mode", _MODES)
         # From QCoDeS's RigolDS1074Z.
@@ -127,8 +159,17 @@ class _Rigol(Scope):
 
     def timing(self) -> Timing:
         span = self.divisions * self.time_scale
-        rate = min(self.points() / span, self.top_rate / self.sharing())
-        return Timing(rate, max(round(rate * span), 1), self.delay - span / 2)
+        rate = self.rate(self.points() / span)
+        points = self.record_points(max(round(rate * span), 1))
+        return Timing(rate, points, self.delay - points / rate / 2)
+
+    def rate(self, filling: float) -> float:
+        """``filling`` is the rate at which the memory would last just as long as the screen."""
+        return min(filling, self.top_rate / self.sharing())
+
+    def record_points(self, on_screen: int) -> int:
+        """A depth that was set is filled, however little of it the screen shows."""
+        return self.points() if self.depth else on_screen
 
     def centre(self, channel: Input) -> float:
         # The offset is a whole number of codes, counted from the reference code.
@@ -139,17 +180,21 @@ class _Rigol(Scope):
         """How far the middle code is above the reference code."""
         return 128 - self._reference
 
-    def set_depth(self, command: Command) -> None:
-        self.depth = self.asked_depth(command, 1)
+    def offered_depths(self) -> dict[int, int]:
+        """The depths that it takes with these channels on, and what each is for one channel."""
+        return {depth: depth for depth in self.depths}
 
-    def asked_depth(self, command: Command, sharing: int) -> int | None:
+    def _set_depth(self, command: Command) -> None:
+        heeded = self.takes_depth_when_stopped or self.state is not State.STOPPED
+        require(heeded, "Ignored while stopped", 0)
         text = command.word().upper()
         if text == "AUTO":
-            return None
+            self.depth = None
+            return
         # Here M is a million.
-        depth = round(number(text + "A" * text.endswith("M"))) * sharing
-        require(depth in self.depths, "Illegal parameter value; no such depth", -224)
-        return depth
+        depth, offered = round(number(text + "A" * text.endswith("M"))), self.offered_depths()
+        require(depth in offered, "Illegal parameter value; no such depth", -224)
+        self.depth = offered[depth]
 
     def stated_depth(self) -> str:
         return f"{self.points():.4E}"
@@ -210,7 +255,7 @@ class _Rigol(Scope):
 
 
 class DS1000Z(_Rigol):
-    model = Model("ds1000z", "RIGOL TECHNOLOGIES,DS1104Z,MOCK000008,00.04.04.SP4")
+    model = Model("ds1000z", "RIGOL TECHNOLOGIES,DS1104Z,TDRSIM-MOCK-08,00.04.04.SP4")
     depths = (12_000, 120_000, 1_200_000, 12_000_000, 24_000_000)
     most_points = 24_000_000
     top_rate = 1e9
@@ -218,32 +263,70 @@ class DS1000Z(_Rigol):
     longest_read = 250_000
     has_external_input = False
 
+    def install(self) -> None:
+        self._older = self.wiring.variant("the DS1000Z's firmware")
+        if self._older:
+            identity = self.model.identity.replace("00.04.04", "00.04.02")
+            self.model = replace(self.model, identity=identity)
+        super().install()
+
     def points(self) -> int:
         return max(super().points() // self.sharing(), 1)
 
-    def set_depth(self, command: Command) -> None:
-        self.depth = self.asked_depth(command, self.sharing())
+    def rate(self, filling: float) -> float:
+        alone = filling * self.sharing()
+        if not self.depth or alone < min(_DS1000Z_RATES) * 1.001:
+            return super().rate(filling)
+        # Above the table's first row, the screen shows about half of the memory.
+        return _DS1000Z_RATES[nearest(list(_DS1000Z_RATES), alone / 2)][self.sharing() // 2]
+
+    def offered_depths(self) -> dict[int, int]:
+        return {depth // self.sharing(): depth for depth in self.depths}
 
     def stated_depth(self) -> str:
         return str(self.points()) if self.depth else "AUTO"
 
+    def stated_points(self) -> int:
+        # As pklaus/ds1054z reports, this firmware states the screen's points in every mode.
+        return 100 * self.divisions if self._older else super().stated_points()
+
 
 class MSO5000(_Rigol):
-    model = Model("mso5000", "RIGOL TECHNOLOGIES,MSO5074,MOCK000009,00.01.03.00.03")
+    model = Model("mso5000", "RIGOL TECHNOLOGIES,MSO5074,TDRSIM-MOCK-09,00.01.03.00.03")
     top_rate = 8e9
 
-    def set_depth(self, command: Command) -> None:
-        require(self.state is not State.STOPPED, "Ignored while stopped", 0)
-        super().set_depth(command)
+    def install(self) -> None:
+        super().install()
+        self.panel.fixed("LA:STATe", "0", "OFF")
+
+    def record_points(self, on_screen: int) -> int:
+        return on_screen
 
 
 class DHO(_Rigol):
-    model = Model("dho", "RIGOL TECHNOLOGIES,DHO924S,MOCK000010,00.01.02")
+    model = Model("dho", "RIGOL TECHNOLOGIES,DHO924S,TDRSIM-MOCK-10,00.01.02")
+    depths = (*_Rigol.depths, 5 * 10**6)
     top_rate = 1.25e9
     bits = 12
     codes_a_division = 7500 / 16
     longest_read = 2_000_000
     has_external_input = False
+    takes_depth_when_stopped = True
+
+    def install(self) -> None:
+        super().install()
+        self.panel.fixed("LA:ENABle", "0", "OFF")
+        self.panel.fixed("TIMebase:ROLL", "0", "OFF")
+
+    def points(self) -> int:
+        return min(super().points(), _DHO_DEEPEST[self.sharing()])
+
+    def rate(self, filling: float) -> float:
+        step = fastest_rate(1, filling, max(_DHO_RATES))
+        return super().rate(_DHO_RATES.get(step, step))
+
+    def offered_depths(self) -> dict[int, int]:
+        return {depth: depth for depth in self.depths if depth <= _DHO_DEEPEST[self.sharing()]}
 
     def reference_gap(self) -> int:
         return 0

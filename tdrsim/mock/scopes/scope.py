@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent import futures
 from dataclasses import replace
 from enum import Enum, auto
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from tdrsim.errors import TdrsimError
 from tdrsim.mock.instrument import Instrument
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import Number
+from tdrsim.mock.scopes.edge import Edge
 from tdrsim.mock.scopes.front_end import (
     LIMITED_BANDWIDTH,
     Input,
@@ -27,20 +27,24 @@ from tdrsim.mock.scopes.front_end import (
 )
 from tdrsim.mock.scpi import require
 from tdrsim.mock.signals import SAMPLES_AT_ONCE, Drive, Response
-from tdrsim.mock.wiring import EXTERNAL, Playing, Wiring
+from tdrsim.mock.wiring import DEVICE_CHANNEL, EXTERNAL, Playing, Wiring
 from tdrsim.sampling.chain import SamplingChain
 from tdrsim.seeds import random_stream
 
 SCALE = Number(lambda channel: 1e-3 * channel.factor, lambda channel: 10 * channel.factor)
-OFFSET = LEVEL = Number(-100, 100)
+OFFSET = Number(-100, 100)
 PROBE = Number(1e-3, 1e4)
 AVERAGES = Number(2, 65536, whole=True)
+SEGMENTS = Number(2, 1000, whole=True)
 DELAY = Number(-500, 500)
 MOST_TEXT_POINTS = 1_000_000
 
 _ARMING_SECONDS = 1.0
 _LONGEST_POLL = 0.1
 _TRIGGER_JITTER = 50e-12
+_LEVEL_DIVISIONS = 5
+# Volts by which a signal must pass the external input's level, on both sides.
+_EXTERNAL_MARGIN = 0.05
 
 
 class State(Enum):
@@ -51,28 +55,6 @@ class State(Enum):
     STOPPED = auto()
 
 
-def series(least: float, greatest: float) -> list[float]:
-    """The 1-2-5 series between two limits."""
-    values = (float(f"{digit}e{power}") for power in range(-12, 12) for digit in (1, 2, 5))
-    return [value for value in values if least <= value <= greatest]
-
-
-def nearest(values: list[float], wanted: float) -> float:
-    return min(values, key=lambda value: abs(math.log(value / wanted)))
-
-
-def fastest_rate(span: float, points: float, top_rate: float) -> float:
-    """The fastest of the 1-2-5 series at which ``span`` seconds fit in ``points``."""
-    return series(0, min(points / span * (1 + 1e-9), top_rate))[-1]
-
-
-class TimeScale(Number):
-    """Seconds a division, of the 1-2-5 series."""
-
-    def read(self, text: str, owner: Any = None) -> float:
-        return nearest(series(0, math.inf), super().read(text, owner))
-
-
 class Scope(ABC):
     """``points`` is a memory smaller than the model's. It may share the ``generator``'s server."""
 
@@ -81,6 +63,7 @@ class Scope(ABC):
     bits = 8
     codes_a_division: float
     has_external_input = True
+    greatest_external_level = 8.0
     arms_at_once = False
 
     def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
@@ -88,6 +71,9 @@ class Scope(ABC):
         self.memory = min(points or self.most_points, self.most_points)
         self.inputs = {number: Input() for number in (1, 2, 3, 4)}
         self.external = Input()
+        self.levels = Number(
+            lambda owner: self._level_limit(owner, -1), lambda owner: self._level_limit(owner, 1)
+        )
         self.state = State.RUNNING
         self.was_armed = self.was_triggered = self.was_done = False
         self.random = random_stream(wiring.seed, "mock scope")
@@ -122,6 +108,7 @@ class Scope(ABC):
             vars(self.input(number)).update(vars(Input(displayed=number == 1)))
         self.source, self.slope, self.auto_sweep, self.trigger_kind = 1, "rising", True, "EDGE"
         self.mode, self.averages = "sample", 8
+        self.segmented, self.segments = False, 4
         self.read_source = 1
 
     def leave_bad_settings(self) -> None:
@@ -143,6 +130,24 @@ class Scope(ABC):
     def level(self, volts: float) -> None:
         self.input(self.source).level = volts
 
+    def segment_count(self) -> int:
+        """The parts into which the memory is divided, each of which needs its own trigger."""
+        return self.segments if self.segmented else 1
+
+    def pair_sharing(self) -> int:
+        """2 if both channels of a pair are on, and so cannot borrow each other's converter."""
+        on = [channel.displayed for channel in self.inputs.values()]
+        return 2 if all(on[:2]) or all(on[2:]) else 1
+
+    def attenuation(self, number: int) -> float:
+        """Of the probe that is really on an input, whatever factor the scope has been told."""
+        return self.wiring.probe_factor if number == DEVICE_CHANNEL else 1.0
+
+    def sensed_factor(self, number: int) -> float | None:
+        """The attenuation of a probe that announces itself. Whether one does is up to the seed."""
+        factor = self.attenuation(number)
+        return factor if factor != 1 and self.wiring.variant("a sensed probe") else None
+
     def run(self) -> None:
         self._enter(State.RUNNING)
 
@@ -153,7 +158,7 @@ class Scope(ABC):
         self._enter(State.ARMING)
         self._polls_to_arm = int(self.random.integers(1, 3))
         self._armed_at = time.monotonic() + _ARMING_SECONDS
-        self._triggers_left = self._averaged()
+        self._triggers_left = self._averaged() * self.segment_count()
         if self.arms_at_once:
             self._become_ready()
 
@@ -220,6 +225,18 @@ class Scope(ABC):
             except futures.CancelledError:
                 self._record = None
 
+    def _level_limit(self, owner: object, side: int) -> float:
+        """Of the trigger level of ``owner`` if that is an input, and otherwise of the source."""
+        channel = owner if isinstance(owner, Input) else self.input(self.source)
+        if channel is self.external:
+            return side * self.greatest_external_level * channel.factor
+        return self.centre(channel) + side * _LEVEL_DIVISIONS * channel.scale
+
+    def _gain(self, number: int, signal: Drive | Response) -> float:
+        # The drive alone is stated with its load.
+        open_circuit = number == EXTERNAL or isinstance(signal, Response)
+        return self.input(number).gain(open_circuit=open_circuit) / self.attenuation(number)
+
     def _averaged(self) -> int:
         return self.averages if self.mode == "average" else 1
 
@@ -244,33 +261,40 @@ class Scope(ABC):
             self._look_for_trigger(playing, 0.0)
 
     def _look_for_trigger(self, playing: Playing, since: float) -> None:
-        try:
-            crossing = self._crossing(playing, since)
-        except TdrsimError as error:
-            self.panel.log_refusal("the trigger", str(error))
+        if self.trigger_kind != "EDGE":
             return
-        if crossing is None or self.wiring.schedule.strike("missed trigger", ["scope"]):
+        signal, unwanted = self.wiring.signal(self.source, playing), self._unwanted()
+        margin = _EXTERNAL_MARGIN * self.external.factor if self.source == EXTERNAL else 0.0
+        edge = Edge(self._gain(self.source, signal), self.level, margin, self.slope)
+
+        def look() -> None:
+            try:
+                crossing = edge.first_time(signal, since, unwanted)
+            except TdrsimError as error:
+                self.panel.log_refusal("the trigger", str(error))
+                return
+            with self.wiring.lock:
+                if crossing is not None and self.state is State.READY and not unwanted():
+                    self._trigger(playing, crossing)
+
+        # Working out the device's response takes time that a real scope would not need.
+        if isinstance(signal, Response):
+            self.wiring.worker.submit(look)
+        else:
+            look()
+
+    def _trigger(self, playing: Playing, crossing: float) -> None:
+        if self.wiring.schedule.strike("missed trigger", ["scope"]):
             return
         self._triggers_left -= 1
         if self._triggers_left <= 0 or playing.drive.repeats:
             self.was_triggered = True
             self._begin_capture(playing, crossing)
 
-    def _crossing(self, playing: Playing, since: float) -> float | None:
-        """The first time from ``since`` at which the source passes the level."""
-        if self.trigger_kind != "EDGE":
-            return None
-        signal = self.wiring.signal(self.source, playing)
-        drive = signal if isinstance(signal, Drive) else signal.drive
-        interval, latency = 1 / drive.rate, 0.0 if signal is drive else self.wiring.device.latency
-        first = math.ceil(since / interval) * interval + latency
-        count = len(drive.waveform) + 2
-        volts = sample(signal, first - interval / 2, interval, count, lambda: False)
-        above = self.input(self.source).gain(signal) * volts > self.level
-        passes = above[1:] != above[:-1]
-        if self.slope != "either":
-            passes &= above[1:] == (self.slope == "rising")
-        return first + int(passes.argmax()) * interval if passes.any() else None
+    def _unwanted(self) -> Callable[[], bool]:
+        """Tells slow work whether the scope has since been stopped or armed again."""
+        abandoned = self._abandoned
+        return lambda: abandoned.is_set() or self.wiring.closing.is_set()
 
     def _begin_capture(self, playing: Playing, trigger: float) -> None:
         timing = self.timing()
@@ -293,8 +317,8 @@ class Scope(ABC):
         """The slow part of a capture, which needs no lock: it has its own copy of the settings."""
         wiring, channel, mode = self.wiring, replace(self.inputs[number]), self.mode
         signal, random = wiring.signal(number, playing), self.random.spawn(1)[0]
-        gain, step, centre = channel.gain(signal), self.step(channel), self.centre(channel)
-        half, abandoned = 2 ** (self.bits - 1), self._abandoned
+        gain, step, centre = self._gain(number, signal), self.step(channel), self.centre(channel)
+        half, unwanted = 2 ** (self.bits - 1), self._unwanted()
         chain = SamplingChain(
             timing.rate,
             wiring.clock_error,
@@ -303,9 +327,6 @@ class Scope(ABC):
             (centre - half * step, centre + (half - 1) * step),
         )
         start = trigger + timing.start * timing.rate * chain.interval
-
-        def unwanted() -> bool:
-            return abandoned.is_set() or wiring.closing.is_set()
 
         def digitise() -> Trace:
             volts = sample(signal, start, chain.interval, timing.points, unwanted)

@@ -1,6 +1,7 @@
 """Tektronix MSO54 and DPO7254C."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,14 @@ from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, Timing
 from tdrsim.mock.scopes.scope import (
     AVERAGES,
     DELAY,
-    LEVEL,
     OFFSET,
     PROBE,
     SCALE,
+    SEGMENTS,
     Scope,
     State,
-    nearest,
-    series,
 )
+from tdrsim.mock.scopes.time_base import nearest, series
 from tdrsim.mock.scpi import Command, number, require
 from tdrsim.mock.wiring import EXTERNAL
 
@@ -38,6 +38,7 @@ _RUN = Choice(
     meanings={"1": True, "0": False, "ON": True, "OFF": False, "RUN": True, "STOP": False}
 )
 _FULL_BANDWIDTH = 1e9
+_WIDTHS = Number(1, 2, whole=True)
 
 
 class _Panel(Panel):
@@ -63,8 +64,29 @@ class _Termination:
         return real(value)
 
 
+@dataclass
+class _Probe:
+    """The scope multiplies the attenuation that it senses by the one that it is told."""
+
+    channel: Input
+    sensed: float
+
+    @property
+    def external(self) -> float:
+        return self.channel.probe / self.sensed
+
+    @external.setter
+    def external(self, attenuation: float) -> None:
+        self.channel.probe = attenuation * self.sensed
+
+
 class _Tektronix(Scope):
+    """The two series differ in their headers as the command references in tm_devices do."""
+
     model: Model
+    mode_header: str
+    record_branch: str
+    delay_branch: str
     rates: list[float]
     code_offset: int
 
@@ -73,10 +95,12 @@ class _Tektronix(Scope):
         self.manual, self.rate, self.points, self.position = False, 1.25e9, 1250, 50.0
         self.delayed, self.delay, self.single = False, 0.0, False
         self.encoding, self.width, self.first, self.last = ">i", 1, 1, 1000
+        for key, channel in self.inputs.items():
+            channel.probe = self.sensed_factor(key) or 1.0
 
     def leave_bad_settings(self) -> None:
         super().leave_bad_settings()
-        self.inputs[1].position = 1.0
+        self.inputs[1].position, self.segmented = 1.0, True
 
     def install(self) -> None:
         self.panel = panel = _Panel(self.model, "scope", self.wiring)
@@ -101,7 +125,6 @@ class _Tektronix(Scope):
         panel.setting("CH#:SCAle", inputs, "scale", SCALE)
         panel.setting("CH#:OFFSet", inputs, "offset", OFFSET)
         panel.setting("CH#:TERmination", inputs, "impedance", _Termination())
-        panel.on("CH#:CLIPping?", self._clipping)
         # From QCoDeS's TektronixDPO7000.
         panel.setting("CH#:POSition", inputs, "position", Number(-5, 5))
         panel.setting("CH#:COUPling", inputs, "coupling", Choice("AC", "DC", "GND"))
@@ -110,40 +133,44 @@ class _Tektronix(Scope):
         panel.setting("ACQuire:NUMAVg", self, "averages", AVERAGES)
         panel.setting("CH#:BANdwidth", inputs, "bandwidth", _Bandwidth())
         panel.setting("CH#:INVert", inputs, "inverted", SWITCH)
-        panel.setting("CH#:PROBEFunc:EXTAtten", inputs, "probe", PROBE)
-        panel.query("CH#:PRObe:GAIN?", lambda: real(1))
+        probes = {key: _Probe(each, self.sensed_factor(key) or 1.0) for key, each in inputs.items()}
+        panel.setting("CH#:PROBEFunc:EXTAtten", probes, "external", PROBE)
+        panel.on("CH#:PRObe:GAIN?", lambda command: real(1 / numbered(probes, command).sensed))
         panel.setting("SELect:CH#", inputs, "displayed", SWITCH)
 
     def _install_time_and_trigger(self) -> None:
         panel = self.panel
-        panel.setting("HORizontal:MODe", self, "manual", meaning(MANual=True, AUTO=False))
-        panel.on("HORizontal[:MODe]:SAMPLERate", self._set_rate)
-        panel.query("HORizontal[:MODe]:SAMPLERate?", lambda: real(self.rate))
-        panel.on("HORizontal[:MODe]:RECOrdlength", self._set_points)
-        panel.query("HORizontal[:MODe]:RECOrdlength?", lambda: str(self.timing().points))
+        modes = meaning(MANual=True, AUTO=False)
+        panel.setting(self.mode_header, self, "manual", modes)
+        panel.on(f"{self.record_branch}:SAMPLERate", self._set_rate)
+        panel.query(f"{self.record_branch}:SAMPLERate?", lambda: real(self.rate))
+        panel.on(f"{self.record_branch}:RECOrdlength", self._set_points)
+        panel.query(f"{self.record_branch}:RECOrdlength?", lambda: str(self.timing().points))
         panel.setting("HORizontal:POSition", self, "position", Number(0, 100))
         sources = meaning(**_CHANNELS, AUXiliary=EXTERNAL)
         slopes = meaning(RISe="rising", FALL="falling", EITher="either")
         panel.setting("TRIGger:A:EDGE:SOUrce", self, "source", sources)
         panel.setting("TRIGger:A:EDGE:SLOpe", self, "slope", slopes)
-        panel.setting("TRIGger:A:LEVel:CH#", self.inputs, "level", LEVEL)
+        panel.setting("TRIGger:A:LEVel:CH#", self.inputs, "level", self.levels)
         panel.setting("TRIGger:A:MODe", self, "auto_sweep", meaning(AUTO=True, NORMal=False))
         # From QCoDeS's TektronixDPO7000, as is AUXiliary.
-        panel.query("HORizontal[:MODe]:SCAle?", lambda: real(self.points / self.rate / 10))
+        panel.query(f"{self.record_branch}:SCAle?", lambda: real(self.points / self.rate / 10))
         panel.query("HORizontal:MAIn:UNIts?", lambda: '"s"')
         panel.setting("TRIGger:A:TYPe", self, "trigger_kind", Choice("EDGE", "LOGIc"))
         panel.fixed("TRIGger:A:EDGE:COUPling", "DC")
         # From the command reference in tm_devices.
-        panel.setting("TRIGger:AUXLevel", self.external, "level", LEVEL)
-        panel.setting("HORizontal:DELay:MODe", self, "delayed", SWITCH)
-        panel.setting("HORizontal:DELay:TIMe", self, "delay", DELAY)
+        panel.setting("TRIGger:AUXLevel", self.external, "level", self.levels)
+        panel.setting(f"{self.delay_branch}:MODe", self, "delayed", SWITCH)
+        panel.setting(f"{self.delay_branch}:TIMe", self, "delay", DELAY)
         panel.on("TRIGger", self._force)
+        panel.setting("HORizontal:FASTframe:STATE", self, "segmented", SWITCH)
+        panel.setting("HORizontal:FASTframe:COUNt", self, "segments", SEGMENTS)
+        panel.fixed("TRIGger:B:STATE", "0", "OFF")
 
     def _install_transfer(self) -> None:
-        panel, index, widths = self.panel, Number(1, 2**31, whole=True), Number(1, 2, whole=True)
+        panel, index = self.panel, Number(1, 2**31, whole=True)
         panel.setting("DATa:SOUrce", self, "read_source", meaning(**_CHANNELS))
         panel.setting("DATa:ENCdg", self, "encoding", _ENCODINGS)
-        panel.setting("DATa:WIDth", self, "width", widths)
         panel.setting("DATa:STARt", self, "first", index)
         panel.setting("DATa:STOP", self, "last", index)
         panel.query("CURVe?", self._curve)
@@ -155,7 +182,7 @@ class _Tektronix(Scope):
         panel.query("WFMOutpre:YOFf?", lambda: real(self._y_offset()))
         panel.query("WFMOutpre:YZEro?", self._y_zero)
         # From QCoDeS's TektronixDPO7000.
-        panel.setting("WFMOutpre:BYT_Nr", self, "width", widths)
+        panel.setting("WFMOutpre:BYT_Nr", self, "width", _WIDTHS)
         panel.query("WFMOutpre:BYT_Or?", lambda: "LSB" if "<" in self.encoding else "MSB")
         panel.query("WFMOutpre:BN_Fmt?", lambda: "RI" if "i" in self.encoding else "RP")
         panel.query("WFMOutpre:ENCdg?", lambda: "BINARY" if panel.verbose else "BIN")
@@ -206,11 +233,6 @@ class _Tektronix(Scope):
             return '1,"No events to report - new events pending *ESR?"'
         return ",".join(events) or '0,"No events to report - queue empty"'
 
-    def _clipping(self, command: Command) -> str:
-        numbered(self.inputs, command)
-        codes, half = self.trace(command.suffixes[0]).codes, 2 ** (self.bits - 1)
-        return str(int(codes.min() == -half or codes.max() == half - 1))
-
     def _window(self) -> range:
         first, last = sorted((self.first, self.last))
         return range(self.record().timing.points)[first - 1 : last]
@@ -248,28 +270,44 @@ class _Tektronix(Scope):
 
 
 class TektronixMSO(_Tektronix):
-    model = Model("tektronix-mso", "TEKTRONIX,MSO54,MOCK000011,CF:91.1CT FV:1.34.8.1078")
+    model = Model("tektronix-mso", "TEKTRONIX,MSO54,TDRSIM-MOCK-11,CF:91.1CT FV:1.34.8.1078")
     most_points = 62_500_000
     rates = sorted({factor * rate for rate in series(1, 5e9) for factor in (1, 1.25)})
     bits = 12
     codes_a_division = 400.0
     code_offset = 0
+    mode_header = "HORizontal:MODe"
+    record_branch = "HORizontal[:MODe]"
+    delay_branch = "HORizontal:DELay"
 
     def install(self) -> None:
         super().install()
-        # From the command reference in tm_devices.
+        panel = self.panel
         for notation in ("DISplay:GLObal:CH#:STATE", "DISplay:WAVEView1:CH#:STATE"):
-            self.panel.setting(notation, self.inputs, "displayed", SWITCH)
+            panel.setting(notation, self.inputs, "displayed", SWITCH)
+        panel.setting("DATa:WIDth", self, "width", _WIDTHS)
+        panel.on("CH#:CLIPping?", self._clipping)
+        panel.fixed("ACQuire:FASTAcq:STATE", "0", "OFF")
+
+    def _clipping(self, command: Command) -> str:
+        numbered(self.inputs, command)
+        codes, half = self.trace(command.suffixes[0]).codes, 2 ** (self.bits - 1)
+        return str(int(codes.min() == -half or codes.max() == half - 1))
 
 
 class TektronixDPO(_Tektronix):
-    model = Model("tektronix-dpo", "TEKTRONIX,DPO7254C,MOCK000012,CF:91.1CT FV:10.8.3")
+    model = Model("tektronix-dpo", "TEKTRONIX,DPO7254C,TDRSIM-MOCK-12,CF:91.1CT FV:10.8.3")
     most_points = 25_000_000
     rates = sorted({factor * rate for rate in series(1, 1e10) for factor in (1, 1.25)})
     codes_a_division = 25.0
     code_offset = 20
+    mode_header = record_branch = "HORizontal:MODE"
+    delay_branch = "HORizontal[:MAIn]:DELay"
 
     def install(self) -> None:
         super().install()
-        # From QCoDeS's TektronixDPO7000.
-        self.panel.setting("TRIGger:A:LEVel", self, "level", LEVEL)
+        panel = self.panel
+        panel.setting("TRIGger:A:LEVel", self, "level", self.levels)
+        panel.fixed("FASTAcq:STATE", "0", "OFF")
+        panel.fixed("ACQuire:SAMPlingmode", "RT")
+        panel.fixed("HORizontal:ROLL", "OFF")

@@ -1,0 +1,40 @@
+"""An edge trigger's comparator."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tdrsim.mock.scopes.front_end import sample
+from tdrsim.mock.signals import Drive, Response
+
+
+@dataclass(frozen=True)
+class Edge:
+    """``gain`` times the signal must go from ``margin`` on one side of ``level`` to the other."""
+
+    gain: float
+    level: float
+    margin: float
+    slope: str
+
+    def first_time(
+        self, signal: Drive | Response, since: float, unwanted: Callable[[], bool]
+    ) -> float | None:
+        """Within one round of the waveform, from ``since``."""
+        if isinstance(signal, Drive):
+            drive, latency = signal, 0.0
+        else:
+            drive, latency = signal.drive, signal.device.latency
+        interval = 1 / drive.rate
+        first = math.ceil(since / interval) * interval + latency
+        volts = sample(signal, first - interval / 2, interval, len(drive.waveform) + 2, unwanted)
+        volts *= self.gain
+        above = volts > self.level + self.margin
+        clear = np.flatnonzero(above | (volts <= self.level - self.margin))
+        above = above[clear]
+        passes = above[1:] != above[:-1]
+        if self.slope != "either":
+            passes &= above[1:] == (self.slope == "rising")
+        return first + int(clear[passes.argmax() + 1] - 1) * interval if passes.any() else None
