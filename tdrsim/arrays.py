@@ -140,7 +140,7 @@ class _Arrays:
         if len({len(part) for part in parts}) > 1:
             lengths = " and ".join(str(len(part)) for part in parts)
             raise InputError(f"{self._path}: {keys} have {lengths} rows. Give equally long ones.")
-        return np.hstack(parts)
+        return np.hstack(parts) if len(parts) > 1 else np.ascontiguousarray(parts[0])
 
     def find(self, key: Key) -> Key:
         if key in self._variables:

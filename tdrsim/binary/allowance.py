@@ -1,7 +1,6 @@
 """How much memory a file may take, since a small one can declare or unpack to any amount."""
 
 import math
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +34,6 @@ class Allowance:
             )
         check_memory(size, f"Reading {what} of {self._path}", "Save it in parts.")
         self._spent += size
-
-    def spend_on_archive(self, archive: zipfile.ZipFile) -> None:
-        self.spend(sum(member.file_size for member in archive.infolist()), "its contents")
 
     def spend_on_hdf5(self, item: Any) -> None:
         """On a dataset or a group, with all that it holds or refers to, as often as it does."""

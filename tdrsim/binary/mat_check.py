@@ -1,12 +1,13 @@
 """Checking a MAT file's structure, since SciPy's reader trusts it and can crash Python."""
 
+import io
 import math
 import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, BinaryIO
 
 from tdrsim.binary.allowance import BYTES_PER_OBJECT, Allowance
 from tdrsim.binary.file import BinaryFile, as_text
@@ -43,7 +44,7 @@ class MatVariable:
         start = self._start(_DESCRIPTION_BYTES)
         self._size = 8 + self._numbers("I", start[4:8])[0]
         parts = self._parts(start[8:])
-        self._class = self._numbers("I", next(parts).data)[0] & 0xFF
+        self._class: int = self._numbers("I", next(parts).data)[0] & 0xFF
         self.name, self.shape = "", (1, 1)
         if self._class not in (_FUNCTION, _OPAQUE):
             self.shape = self._numbers("i", next(parts).data)
@@ -57,14 +58,16 @@ class MatVariable:
     def is_struct(self) -> bool:
         return self._class == _STRUCT
 
-    def unpacked(self, allowance: Allowance) -> bytes:
-        """A checked, uncompressed MAT file that holds this variable alone."""
+    def checked(self, allowance: Allowance) -> BinaryIO:
+        """An open MAT file in which this variable is sound, and is not compressed."""
         allowance.spend(self._size, self.name)
         matrix = self._start(self._size + 1)
         if len(matrix) != self._size:
             raise damaged(self._file.path, f"{self.name} does not have {self._size} bytes")
         self._check_matrix(matrix[8:], allowance)
-        return b"".join([self._file.peek(0, HEADER), matrix])
+        if self._compressed:
+            return io.BytesIO(b"".join([self._file.peek(0, HEADER), matrix]))
+        return self._file.path.open("rb")
 
     def _start(self, size: int) -> memoryview:
         if not self._compressed:
@@ -124,8 +127,12 @@ class MatVariable:
 
 
 def list_variables(file: BinaryFile) -> Iterator[MatVariable]:
-    at = HEADER
+    at, names = HEADER, set()
     while at < file.size:
         variable = MatVariable(file, at)
         at = variable.end
-        yield variable
+        if variable.name in names:
+            raise damaged(file.path, f"it holds {variable.name} twice")
+        if variable.name:
+            names.add(variable.name)
+            yield variable

@@ -116,7 +116,6 @@ class Variables(Mapping[str, Any]):
                     one.is_struct,
                 )
                 for one in list_variables(file)
-                if one.name
             }
         with BoundedReader(self.path) as stream:
             version = matfile_version(stream)[0]
@@ -130,8 +129,8 @@ class Variables(Mapping[str, Any]):
     def _read_mat5(self, variable: MatVariable) -> Any:
         from scipy.io.matlab import loadmat
 
-        alone = io.BytesIO(variable.unpacked(self._allowance))
-        return loadmat(alone, simplify_cells=True)[variable.name]
+        with variable.checked(self._allowance) as file:
+            return loadmat(file, simplify_cells=True, variable_names=[variable.name])[variable.name]
 
     def _list_mat73(self) -> dict[str, Variable]:
         import h5py

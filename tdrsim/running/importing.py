@@ -174,11 +174,17 @@ def _candidates(
     return _Candidates(
         values,
         [name for _, name in owned],
-        [repr(name) if name else f"state {at}" for at, (_, name) in enumerate(owned, 1)],
+        [_label(chosen[place], name, at) for at, (place, name) in enumerate(owned, 1)],
         np.array([place in named for place, _ in owned]),
         np.array([place in places for place, _ in owned]),
         [name for name in columns.unmeasured if rest and columns.find(name) not in unwanted],
     )
+
+
+def _label(key: Key, name: str, number: int) -> str:
+    if name:
+        return repr(name)
+    return f"column {key}" if isinstance(key, int) else f"state {number} (of {key})"
 
 
 def _impostors(

@@ -18,6 +18,7 @@ _UNIT = re.compile(
 )
 _WORD = re.compile(r"(?!nan|inf)(?<![a-z])[a-z]{2}", re.IGNORECASE)
 _NAME = re.compile(r"(?<![\d.])[^\W\d]")
+_SLIP = re.compile(r"(\S+ )?\W?\d+[.,\N{FULLWIDTH FULL STOP}]\d+( ?\S+)?")
 _DIGIT = re.compile(r"\d")
 _SAMPLED_ROWS = 200
 _REMEDY = "Give a table with one row a line, and check its separator and decimal mark."
@@ -41,6 +42,8 @@ class Layout:
     """Unnamed columns that hold notes beside the first rows, and nothing further down."""
     may_be_header: bool
     """Whether the first row could as well be names, such as the 0, 1, 2 that pandas writes."""
+    may_be_row: bool
+    """Whether the names could as well be a row with a slip in it, such as "about 0.5"."""
 
 
 def find_layout(
@@ -164,6 +167,7 @@ def _layout(
         and _starts_with_row_names(cells, rows[-1], decimal)
     ):
         headers[-1] = ["#1", *headers[-1]]
+    named_by_a_line = headers[-1:] == [split(lines[first_row - 1], separator)]
     names, units = _header(headers, numeric, separator, width, decimal)
     # Lines that are too long for pandas' columns are an error, so leave room for harmless ones.
     mark = r"[ \t]+" if separator == SPACES else re.escape(separator)
@@ -184,6 +188,7 @@ def _layout(
         tuple(above),
         margin,
         header is None and not any(names) and _may_be_names(cells, rows),
+        header is None and named_by_a_line and all(map(_SLIP.fullmatch, names)),
     )
 
 

@@ -192,6 +192,13 @@ class Table:
         ``rows``, how many the caller expects, settles whether a first line of numbers is one.
         """
         first_line = self._head.lines[self.layout.first_row]
+        if self.layout.may_be_row:
+            line = self.layout.first_row
+            raise InputError(
+                f"{self.path}, line {line}: {self._head.lines[line - 1].strip()[:40]!r} may be a "
+                "row with a slip in it, or the columns' names. Put plain numbers there, or state "
+                f"header = {line} (--header {line})."
+            )
         if keys is None and re.match(r"\s*[\[(]\s*[-+.\d]", first_line):
             raise InputError(f"{self.line(0)} is in brackets. Save the numbers alone.")
         indices = self._measured if keys is None else [self.find(key) for key in keys]
@@ -206,7 +213,7 @@ class Table:
     def words(self, key: str | int) -> NDArray[np.str_] | None:
         """A column of labels, or None if it is one of numbers."""
         index = self.find(key)
-        if index in self.layout.numeric or not np.isnan(self.numbers(index)).any():
+        if index in self.layout.numeric or self._frame[index].dtype.kind in "iuf":
             return None
         cells = self._frame[index].iloc[self._rows(None)]
         words = np.char.strip(cells.fillna("").to_numpy(str))

@@ -15,6 +15,8 @@ from tdrsim.errors import InputError, existing_file, suggest
 SEPARATOR = "\t"
 
 _BYTES_PER_CELL = 50
+_USUAL_EXPANSION = 50
+_BYTES_PER_XML_BYTE = 100
 
 
 def read_sheet(path: Path, name: str | None, decimal: str) -> list[str]:
@@ -24,7 +26,7 @@ def read_sheet(path: Path, name: str | None, decimal: str) -> list[str]:
     allowance = Allowance(existing_file(path))
     with library_errors(path), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About styles and drawings.
-        allowance.spend_on_archive(zipfile.ZipFile(file))
+        allowance.spend(sum(map(_parsed_size, zipfile.ZipFile(file).infolist())), "its contents")
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         rows = []
         for row in _rows(_chosen_sheet(path, book.worksheets, name)):
@@ -37,6 +39,12 @@ def read_sheet(path: Path, name: str | None, decimal: str) -> list[str]:
         [_written(cell, decimal) for cell in row] + [""] * (width + 1 - len(row)) for row in rows
     )
     return text.getvalue().split("\n")
+
+
+def _parsed_size(member: zipfile.ZipInfo) -> int:
+    """What packs better than numbers do is tags repeated, and each becomes a Python object."""
+    repeated = max(member.file_size - _USUAL_EXPANSION * member.compress_size, 0)
+    return member.file_size + _BYTES_PER_XML_BYTE * repeated
 
 
 def _rows(sheet: Any) -> Iterable[tuple[object, ...]]:

@@ -170,6 +170,8 @@ def test_a_header_may_leave_out_the_column_of_row_names(table):
     [
         ('u\n1.5\n""\n2.5\n', "line 3 is a missing value"),
         ("u,y\nNA,NA\n1.5,2\n2.5,3\n3.5,4\n", "line 2: column 'u' holds 'NA'"),
+        ("about 0.5\n1.5\n2.5\n", "line 1: 'about 0.5' may be a row"),
+        ("u,y\nabout 0.5,1.5\n1.5,2\n2.5,3\n3.5,4\n", "line 2: .* may be a row"),
         ("[0.5, 1.5, 2.5, 3.5]\n", "in brackets"),
     ],
 )

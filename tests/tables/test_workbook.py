@@ -1,4 +1,5 @@
 import datetime
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -57,4 +58,12 @@ def test_a_file_that_is_cut_short_is_refused(book, tmp_path):
     book.save(tmp_path / "t.xlsx")
     (tmp_path / "t.xlsx").write_bytes((tmp_path / "t.xlsx").read_bytes()[:-100])
     with pytest.raises(td.InputError, match="damaged"):
+        Table(tmp_path / "t.xlsx")
+
+
+def test_a_part_that_packs_millions_of_tags_is_not_parsed(book, tmp_path):
+    book.save(tmp_path / "t.xlsx")
+    with zipfile.ZipFile(tmp_path / "t.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet2.xml", "<c/>" * 1_000_000)
+    with pytest.raises(td.InputError, match="would unpack to over"):
         Table(tmp_path / "t.xlsx")
