@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 from tdrsim.bench.file import BenchFile
+from tdrsim.drivers.contracts import MOCK_SERIAL
 from tdrsim.drivers.links.resources import normal_name
 from tdrsim.locks import locked_instrument
 
 # The mock gives these as serial numbers; the second where only digits can be given.
-_MOCK_SERIALS = ("TDRSIM-MOCK", "8377466625")
+_MOCK_SERIALS = (MOCK_SERIAL, "8377466625")
 
 
 def is_emulated(identity: str) -> bool:

@@ -125,6 +125,9 @@ class Station:
         supply, wiring, step = self.supply, self.bench.bias, self.bench.bias_step
         if supply and wiring:
             check_bias(self.bench, volts)
+            if not self._biased:
+                # A run that the generator's state will stop must not have moved the bias first.
+                self.persist(self.generator.check)
             self._biased, self._bias = True, None
             self.measured_bias = self.persist(lambda: move_bias(supply, wiring, volts, step))
             self._bias = volts

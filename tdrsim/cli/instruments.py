@@ -106,7 +106,8 @@ def mock(
     scope: Annotated[str, Option(help="The scope's family.")] = "infiniivision",
     supply: Annotated[str, Option(help="The bias supply's family, or none.")] = "e3631a",
     link: Annotated[
-        Literal["usual", "socket", "vxi11", "serial"], Option(help="The kind of link to serve.")
+        Literal["usual", "socket", "vxi11", "vicp", "serial"],
+        Option(help="The kind of link to serve."),
     ] = "usual",
     loopback: Annotated[bool, Option("--loopback", help="A cable in place of the device.")] = False,
     bias_drift: Annotated[float, Option(help="Radians of phase gained with each playing.")] = 0.0,

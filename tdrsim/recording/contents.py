@@ -1,7 +1,7 @@
 """What a recording holds beside its states."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -64,6 +64,15 @@ class Task:
     @property
     def has_fitted_scaling(self) -> bool:
         return self.notes.get("scaling") in ("centred", "standardised")
+
+    def leaving_out(self, rows: Integers) -> "Task":
+        """With these rows unused, and so every sequence that has one of them."""
+        split = self.split.copy()
+        split[rows] = UNUSED
+        if self.sequences is not None:
+            for start, length in zip(self.sequences.start, self.sequences.length, strict=True):
+                split[start : start + length] *= split[start : start + length].all()
+        return replace(self, split=split)
 
     @property
     def train(self) -> Integers:

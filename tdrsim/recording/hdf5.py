@@ -12,6 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdrsim.errors import InputError, TdrsimError, existing_file
+from tdrsim.recording.heaps import HeapCheckingFile
+
+# The first in which HDF5 keeps checksums of its own structure. Every reader since 2008 knows it.
+_LAYOUT = ("v108", "v108")
+# Beyond what a user's repacking of a file could compress it by.
+_MAX_EXPANSION = 1000
 
 
 class _Destination(io.FileIO):
@@ -52,7 +58,25 @@ def naming_damage(path: str | Path) -> Iterator[None]:
     except TdrsimError:
         raise
     except (OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged: {error}. Copy it or make it again.") from error
+        raise InputError(f"{path} is damaged or unfinished: {error}. Make it again.") from error
+
+
+@contextmanager
+def _guarded(path: Path) -> Iterator[h5py.File]:
+    with HeapCheckingFile(path) as source, naming_damage(path), h5py.File(source, "r") as file:
+        yield file
+
+
+def _check_stored(name: str, item: h5py.HLObject) -> None:
+    """A small file can declare an array of any size."""
+    if isinstance(item, h5py.Dataset) and item.nbytes > _MAX_EXPANSION * item.id.get_storage_size():
+        raise ValueError(f"it lacks the values of /{name}")
+
+
+def _read_text(_: str, item: h5py.HLObject) -> None:
+    read_attributes(item)
+    if isinstance(item, h5py.Dataset) and h5py.check_string_dtype(item.dtype):
+        read_array(item)
 
 
 @dataclass(frozen=True)
@@ -67,7 +91,10 @@ class Format:
     @contextmanager
     def create(self, path: Path) -> Iterator[h5py.File]:
         """A new file, which is marked complete only if the block ends without error."""
-        with _Destination(path, "w+") as destination, h5py.File(destination, "w") as file:
+        with (
+            _Destination(path, "w+") as destination,
+            h5py.File(destination, "w", libver=_LAYOUT) as file,
+        ):
             file.attrs.update(format=self.name, version=self.version, complete=0)
             yield file
             file.attrs["complete"] = 1
@@ -75,25 +102,21 @@ class Format:
     @contextmanager
     def open(self, path: str | Path) -> Iterator[h5py.File]:
         """For a block that only reads the file: what goes wrong in it is taken for damage."""
-        with self.hold(path) as file, naming_damage(path):
+        path = existing_file(path)
+        if not h5py.is_hdf5(path):
+            raise InputError(f"{path} is not a tdrsim {self.kind}: it is not an HDF5 file.")
+        with _guarded(path) as file:
+            self._check(path, read_attributes(file))
+            file.visititems(_check_stored)
             yield file
 
     def hold(self, path: str | Path) -> h5py.File:
         """The open file, which the caller closes, and reads under `naming_damage`."""
-        path = existing_file(path)
-        if not h5py.is_hdf5(path):
-            raise InputError(f"{path} is not a tdrsim {self.kind}: it is not an HDF5 file.")
-        try:
-            file = h5py.File(path, "r")
-        except OSError as error:
-            raise InputError(f"{path} is damaged, unfinished or in use: {error}") from error
-        try:
-            with naming_damage(path):
-                self._check(path, read_attributes(file))
-        except InputError:
-            file.close()
-            raise
-        return file
+        # HDF5's own driver is quicker for large arrays, so all text is first read under guard.
+        with self.open(path) as file:
+            file.visititems(_read_text)
+        with naming_damage(path):
+            return h5py.File(path, "r")
 
     def _check(self, path: Path, attributes: Mapping[str, Any]) -> None:
         name, version = attributes.get("format"), attributes.get("version")
@@ -114,7 +137,7 @@ def format_of(path: str | Path) -> str:
     if not h5py.is_hdf5(existing_file(path)):
         return ""
     try:
-        with naming_damage(path), h5py.File(path, "r") as file:
+        with _guarded(Path(path)) as file:
             return str(read_attributes(file).get("format", ""))
     except InputError:
         return "tdrsim-recording"  # Opening it as one says what is wrong with it.

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tdrsim.bench.file import BenchFile, BenchLike, load_bench
+from tdrsim.experiment.device_settings import SIMULATED_SAMPLING
 from tdrsim.experiment.experiment import Experiment, load_device
 from tdrsim.models.device import Device
 
@@ -25,8 +26,9 @@ def bench_for(bench: BenchLike, experiment: Experiment) -> AbstractContextManage
 def refuse_unread_by_bench(experiment: Experiment, *, device: bool) -> None:
     """``device`` is whether its keys are unread too, as they are unless it is the mock's."""
     remedy = "Set drive.bias for the phase, and drive.scale for the input gain."
-    unread = ("node", "reservoir", "sampling", *["device"] * device)
+    unread = ("node", "reservoir", *SIMULATED_SAMPLING, *["device"] * device)
     experiment.refuse_unread(unread, "a bench", remedy)
+    experiment.warn_of_unread_sampling(unread, "a bench")
 
 
 @contextlib.contextmanager

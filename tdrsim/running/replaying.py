@@ -30,7 +30,7 @@ from tdrsim.traces.alignment import LEAST_CORRELATION, NoLockError
 from tdrsim.traces.assembling import Averager, MissingRowsError, Piece, arrange
 from tdrsim.traces.files.read import read_trace
 from tdrsim.traces.health import Health
-from tdrsim.traces.joining import check_alike, check_join
+from tdrsim.traces.joining import check_alike, check_join, unsettled_rows
 from tdrsim.traces.locating import Guidance, Located, locate
 
 TraceLike = str | Path | Trace | Channel | np.ndarray
@@ -86,7 +86,14 @@ def replay(
             check_alike(pieces)
         else:
             for earlier, later in itertools.pairwise(repeats[0]):
-                check_join(earlier, later, healths[earlier].noise)
+                if not check_join(earlier, later, healths[earlier].noise):
+                    unsettled = unsettled_rows(later, int(np.argmax(experiment.task.split > 0)))
+                    task = task.leaving_out(np.array(unsettled, np.int64) - rows.start)
+                    warn(
+                        f"{later.label} takes over with little or no overlap, and may have begun "
+                        f"from rest. So rows {unsettled.start} to {unsettled.stop} are left out of "
+                        "training and test. Lead each part with the last rows of the one before."
+                    )
         contents = replace(
             contents_of(experiment, "replay", patterns[0].nodes, unit=unit), task=task
         )

@@ -15,10 +15,10 @@ _COMPARED_ROWS, _ROWS_TO_FORGET, _SIZED_ROWS = 20, 30, 200
 _PART_GAINS, _SEQUENCE_GAINS = 1.5, 4.0
 
 
-def check_join(earlier: Piece, later: Piece, noise: float | None) -> None:
+def check_join(earlier: Piece, later: Piece, noise: float | None) -> bool:
     """By the rows that both parts hold, or failing those by their gain and level.
 
-    ``noise`` is that of one sample.
+    ``noise`` is that of one sample. It returns whether shared rows showed that they agree.
     """
     border = later.rows.start
     before = earlier.states(max(border - _SIZED_ROWS, earlier.rows.start), border, DEFAULT_WINDOW)
@@ -32,7 +32,7 @@ def check_join(earlier: Piece, later: Piece, noise: float | None) -> None:
         allowed = allowed_departure(size, period, noise_in_states(noise, period, DEFAULT_WINDOW))
         difference = math.sqrt(np.mean(gap**2) / 2)
         if difference <= allowed:
-            return
+            return True
         found = (
             f"in rows {border - _COMPARED_ROWS} to {border}, which both hold, they differ by "
             f"{100 * difference / size:.0f}% of the states' variation"
@@ -41,17 +41,18 @@ def check_join(earlier: Piece, later: Piece, noise: float | None) -> None:
         after = later.states(border, min(border + _SIZED_ROWS, later.rows.stop), DEFAULT_WINDOW)
         gain, step = _gain(later) / _gain(earlier), abs(after.mean() - before.mean()) / size
         if 1 / _PART_GAINS < gain < _PART_GAINS and step < 1:
-            warn(
-                f"{later.label} takes over at row {border} with little or no overlap. If the "
-                "device began it from rest, its first rows lack their past. Lead each part with "
-                "the last rows of the one before."
-            )
-            return
+            return False
         found = f"the second has {gain:.2g} times the gain, and a level {step:.2g} deviations away"
     raise DisagreementError(
         f"{earlier.label} and {later.label} do not join: {found}. The device drifted, a setting "
         "changed, or the second began too late to forget its start."
     )
+
+
+def unsettled_rows(later: Piece, washout: int) -> range:
+    """The first rows of a part, which lack their past if the device began it from rest."""
+    settled = later.alignment.rows.start + max(washout, _ROWS_TO_FORGET)
+    return range(later.rows.start, min(settled, later.rows.stop))
 
 
 def check_alike(sequences: Sequence[Piece]) -> None:

@@ -161,10 +161,7 @@ def twin_against_bench(task, device, twin, folder, seed=0, mock=None):
     """
     clock = td.MockBench(device, seed=seed).clock_error
     with td.MockBench(device, seed=seed + 1000, clock_error=clock, **mock or {}) as bench:
-        settings = bench.bench_settings()
-        # The mock takes seconds to work out a long capture of a fast device.
-        settings["scope"]["timeout"] = 60
-        measured = td.acquire(task, settings, folder / "measured.h5", device=twin)
+        measured = td.acquire(task, bench.bench_settings(), folder / "measured.h5", device=twin)
 
     exact = {"device.detector_noise": 0, "sampling.bits": "exact", "sampling.drive_bits": None}
     exact["sampling.sample_rate"] = 100 / task["mask"]["node_time"]

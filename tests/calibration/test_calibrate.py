@@ -231,11 +231,11 @@ def test_recordings_with_raw_captures_are_enough(biases, tmp_path):
 def test_a_twin_from_recordings_is_as_noisy_as_the_slow_scope_that_made_them(tmp_path):
     settings = {"drive.scale": 3.0, "task.train": 1500, "task.test": 1000}
     experiment = td.load_experiment(td.init(output=tmp_path / "narma.toml"), settings)
-    slow = tomllib.loads(experiment.with_settings({"sampling.sample_rate": 25e6}).to_toml())
+    slow = tomllib.loads(experiment.with_settings({"sampling.sample_rate": 50e6}).to_toml())
     measured = td.acquire(slow, "mock", tmp_path / "measured.h5")
     td.calibrate_from(measured, tmp_path / "twin.toml")
     twin = td.simulate(experiment, tmp_path / "twin.h5", device=tmp_path / "twin.toml")
-    assert td.info(twin)["sampling"]["sample_rate"] == pytest.approx(25e6, rel=1e-4)
+    assert td.info(twin)["sampling"]["sample_rate"] == pytest.approx(50e6, rel=1e-4)
     assert td.score(twin).nmse == pytest.approx(td.score(measured).nmse, rel=0.1)
 
 

@@ -253,11 +253,15 @@ def test_consecutive_parts_are_joined_in_any_order(error):
         error([part(whole, 0, 80_000), part(whole, 85_000, None)])
 
 
-def test_parts_that_were_each_played_from_rest(error):
+def test_parts_that_were_each_played_from_rest(error, exact, tmp_path):
     led = [capture(np.pad(MASKED[start:stop], 400)) for start, stop in [(0, 9000), (7000, None)]]
     assert error(led) < 0.03
-    with pytest.warns(td.TdrsimWarning, match="takes over at row 450 with little or no overlap"):
+    with pytest.warns(td.TdrsimWarning, match="rows 450 to 5[45]. are left out"):
         error([led[0], capture(np.pad(MASKED[9000:], 400))])
+    with td.Recording(tmp_path / "run.h5") as recording:
+        used = recording.task.split > 0
+        assert used.sum() >= 690
+        assert np.abs(recording.states[:] - exact)[used].max() < 0.2 * exact[used].std()
 
 
 def test_clipping_shows_beside_every_later_score(tmp_path):
