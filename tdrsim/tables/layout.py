@@ -170,9 +170,10 @@ def _layout(
     named_by_a_line = headers[-1:] == [split(lines[first_row - 1], separator)]
     names, units = _header(headers, numeric, separator, width, decimal)
     # Lines that are too long for pandas' columns are an error, so leave room for harmless ones.
-    mark = r"[ \t]+" if separator == SPACES else re.escape(separator)
-    count = re.compile(mark).findall
-    marks = max(len(count(line.strip(" "))) for line in lines[first_row:])
+    if separator == SPACES:
+        marks = max(len(line.split()) for line in lines[first_row:]) - 1
+    else:
+        marks = max(line.count(separator) for line in lines[first_row:])
     used = {column for row in rows for column, cell in enumerate(row) if cell}
     noted = bool(cells and cells[0]) and 0 not in used and not any(names)
     margin = tuple(column for column in range(width) if noted and column not in used)
