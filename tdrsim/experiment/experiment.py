@@ -170,10 +170,8 @@ class Experiment:
 
     def warn_of_unread_sampling(self, unread: tuple[str, ...], reader: str) -> None:
         """Keys that were written for a device file's scope, in a run that has no such scope."""
-        written, usual = (
-            self._origin.amendments.get("sampling", {}),
-            SamplingSettings().model_dump(),
-        )
+        written = self._origin.amendments.get("sampling", {})
+        usual = SamplingSettings().model_dump()
         own = [f"sampling.{key}" for key, value in written.items() if value != usual.get(key)]
         ignored = [key for key in own if key in unread or "sampling" in unread]
         if ignored and "device" not in self._origin.replaceable:
