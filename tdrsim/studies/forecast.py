@@ -11,11 +11,13 @@ from tdrsim.errors import BlowUpError, InputError, warn
 from tdrsim.experiment.experiment import ExperimentLike, load_experiment
 from tdrsim.models.forgetting import NOT_FORGETTING
 from tdrsim.progress import track
+from tdrsim.readout.response import check_varying
 from tdrsim.readout.ridge import Ridge
 from tdrsim.recording.contents import Task
 from tdrsim.reservoir import Reservoir
 from tdrsim.rows import SelectedRows
 from tdrsim.running.simulation import check_overrides
+from tdrsim.studies.validation import training_part
 
 DEFAULT_HORIZON, DEFAULT_STARTS = 100, 200
 # In standard deviations of the training series.
@@ -135,10 +137,11 @@ def closed_loop(
     assert task.targets is not None
     states, state = reservoir.advance(task.inputs[: rows[0]])
     training = task.targets[task.train]
-    readout = readout or Ridge().fit(SelectedRows(states, task.train), training)
     mean, size = training.mean(axis=0), training.std(axis=0)
     if not size.all():
         raise InputError("The series is constant in its training rows. Choose other rows.")
+    check_varying(states, training_part(task))
+    readout = readout or Ridge().fit(SelectedRows(states, task.train), training)
     offset, scale = task.notes.get("input_offset", 0.0), task.notes.get("input_scale", 1.0)
     predicted = np.zeros((len(rows), horizon, task.targets.shape[1]))
     sound = np.full(len(rows), horizon)

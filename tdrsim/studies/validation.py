@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tdrsim.checks import Integers
 from tdrsim.errors import InputError
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.readout.capacity import Capacity, capacity_of_states
@@ -47,8 +46,8 @@ def validation_capacity(
 def validation_nmse_of(readout: Ridge, task: Task) -> float:
     """What `validation_nmse` gives, from a readout that has been trained on the task already."""
     assert task.targets is not None
-    cases = task.train if task.sequences is None else _first_rows(task, TRAIN)
-    variance = task.targets[cases].var(axis=0)
+    cases = np.arange(len(task.split)) if task.sequences is None else task.sequences.start
+    variance = task.targets[cases[task.split[cases] == TRAIN]].var(axis=0)
     return float(np.mean(readout.validation_mse / np.where(variance, variance, 1)))
 
 
@@ -69,8 +68,3 @@ def tested_cases(task: Task) -> set[int]:
     if task.sequences is None:
         return set(task.test.tolist())
     return set(task.notes["sequence_order"][task.split[task.sequences.start] == TEST].tolist())
-
-
-def _first_rows(task: Task, part: int) -> Integers:
-    assert task.sequences is not None
-    return task.sequences.start[task.split[task.sequences.start] == part]

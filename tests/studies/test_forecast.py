@@ -62,3 +62,9 @@ def test_what_cannot_be_forecast_is_refused(experiment_file):
         td.forecast(experiment_file)
     with pytest.raises(td.InputError, match="past the 699 test rows"):
         closed_loop(td.NVAR(1), logistic_task(), horizon=700)
+
+
+def test_states_that_do_not_vary_forecast_nothing(experiment_file):
+    changes = {"task.kind": "mackey-glass", "node.feedback_gain": 0}
+    with pytest.raises(td.InputError, match="do not vary"):
+        td.forecast(td.load_experiment(experiment_file, changes))

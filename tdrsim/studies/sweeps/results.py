@@ -61,7 +61,8 @@ class Sweep(Tabular):
             self.table = read_table(file["points"])
             played = "turn" in (self.table.dtype.names or ())
             self.reference_table = read_table(file["references"]) if played else None
-            columns = self.table[[*self.axes.keys() - {"seed"}, "seed", *self.measures, "message"]]
+            # Naming the columns shows that none is lost.
+            columns = self.table[[*{*self.axes, "seed", *self.measures, "message"}]]
             self.seeds: int = columns.reshape(*map(len, self.axes.values()), -1).shape[-1]
             following = json.loads(attributes.get("following", "[]"))
             self.varied: list[str] = [*self.axes, *following, *["seed"] * (self.seeds > 1)]
@@ -143,7 +144,7 @@ class Sweep(Tabular):
         return next(iter(self.ranked(1)), None)
 
     def _combinations(self, indices: Integers) -> list[dict[str, Any]]:
-        columns = {name: self.medians(name).ravel() for name in self.measures}
+        columns: dict[str, Any] = {name: self.medians(name).ravel() for name in self.measures}
         columns["status"] = self.statuses().ravel()
         shape = [len(values) for values in self.axes.values()] or [1]
         return [
