@@ -5,7 +5,7 @@ import sys
 
 PROGRAM = """
 import os, signal, sys, warnings
-import joblib, matplotlib.figure, optuna, pandas, pyvisa, serial, scipy.stats
+import filelock, joblib, matplotlib.figure, optuna, pandas, pyvisa, serial, scipy.stats
 
 for name in ("fcntl", "grp", "pty", "pwd", "resource"):
     sys.modules[name] = None
