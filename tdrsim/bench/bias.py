@@ -8,8 +8,6 @@ from tdrsim.bench.file import BenchFile
 from tdrsim.drivers.contracts import SafetyError, Supply, SupplyWiring
 
 _MEASURED_VOLTS, _MEASURED_SHARE = 0.03, 0.02
-# Supplies round a setting to a millivolt or two.
-_SETTING_STEP = 0.0025
 
 
 def check_bias(bench: BenchFile, volts: float) -> None:
@@ -21,7 +19,7 @@ def check_bias(bench: BenchFile, volts: float) -> None:
 
 
 def move_bias(supply: Supply, wiring: SupplyWiring, volts: float, step: float) -> float:
-    """Go to ``volts`` from wherever the supply is, and return what it then measures."""
+    """Go to ``volts`` from wherever the supply is, and return the setting that it then holds."""
     low, high = supply.range
     if not low <= volts <= high:
         raise SafetyError(
@@ -37,23 +35,18 @@ def move_bias(supply: Supply, wiring: SupplyWiring, volts: float, step: float) -
         present = _nearest_zero(wiring)
         supply.set(present)
         supply.switch(True)
-    _ramp(supply, present, volts, step)
-    return _measured(supply, wiring, volts)
+    return _ramp(supply, present, volts, step)
 
 
 def confirm_bias(supply: Supply, wiring: SupplyWiring, volts: float) -> float:
-    """Refuse if the supply has left the ``volts`` that it was set to. Return what it measures."""
+    """Refuse if the supply has left the ``volts`` of `move_bias`. Return what it measures."""
     on, present = supply.state()
-    if not on or abs(present - volts) > _SETTING_STEP:
+    if not on or present != volts:
         found = f"is now set to {present:g} V" if on else "is now switched off"
         raise SafetyError(
             f"The bias was set to {volts:g} V and {found}, so this shot is not kept. Find out who "
             f"or what else is using {supply.identity}."
         )
-    return _measured(supply, wiring, volts)
-
-
-def _measured(supply: Supply, wiring: SupplyWiring, volts: float) -> float:
     measured = supply.measure()
     if abs(measured - volts) > _MEASURED_VOLTS + _MEASURED_SHARE * abs(volts):
         raise SafetyError(
@@ -74,8 +67,9 @@ def _nearest_zero(wiring: SupplyWiring) -> float:
     return min(max(0.0, wiring.min_volts), wiring.max_volts)
 
 
-def _ramp(supply: Supply, start: float, stop: float, step: float) -> None:
+def _ramp(supply: Supply, start: float, stop: float, step: float) -> float:
     """It sets ``stop`` even if it is there already, since that also sets the current limit."""
     steps = max(math.ceil(abs(stop - start) / step - 1e-9), 1)
     for volts in np.linspace(start, stop, steps + 1)[1:].tolist():
-        supply.set(volts)
+        held = supply.set(volts)
+    return held

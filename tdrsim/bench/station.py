@@ -129,8 +129,8 @@ class Station:
                 # A run that the generator's state will stop must not have moved the bias first.
                 self.persist(self.generator.check)
             self._biased, self._bias = True, None
-            self.measured_bias = self.persist(lambda: move_bias(supply, wiring, volts, step))
-            self._bias = volts
+            self._bias = self.persist(lambda: move_bias(supply, wiring, volts, step))
+            self.persist(self._confirm_bias)
 
     def shoot(self, waveform: Playable, record: Record) -> tuple[Channel, ...]:
         assert self._driving, "Shots are taken inside `live`."

@@ -206,7 +206,7 @@ def _returning_the_bias(prober: Prober) -> Iterator[None]:
             try:
                 prober.station.set_bias(home)
             except TdrsimError as error:
-                warn(f"The bias was left at about {prober.bias:g} V. {error}")
+                warn(f"The bias could not be set to {home:g} V at the end. {error}")
 
 
 @contextlib.contextmanager

@@ -213,8 +213,11 @@ class Supply(Instrument, Protocol):
     def state(self) -> tuple[bool, float]:
         """Whether the output is on, and the volts that it is set to."""
 
-    def set(self, volts: float) -> None:
-        """One step, under the wiring's current limit. Beyond its limits it is a `SafetyError`."""
+    def set(self, volts: float) -> float:
+        """One step, under the wiring's current limit. Beyond its limits it is a `SafetyError`.
+
+        It returns the setting as read back, which the supply may have rounded.
+        """
 
     def switch(self, on: bool) -> None:
         """Switching on is a `SafetyError` unless the set volts are within the wiring's limits."""

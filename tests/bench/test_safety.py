@@ -10,7 +10,16 @@ import tdrsim as td
 from tdrsim.bench.file import load_bench
 from tdrsim.drivers.connections import Connections
 from tdrsim.mock.faults import Fault
-from tests.bench.small import EXPERIMENT, SETTINGS, error_of, mock_bench, settings_of, states_of
+from tdrsim.mock.supplies.supply import Supply
+from tests.bench.small import (
+    EXPERIMENT,
+    SETTINGS,
+    changed,
+    error_of,
+    mock_bench,
+    settings_of,
+    states_of,
+)
 
 PEAK = 0.75 * np.abs(EXPERIMENT.mask.apply(EXPERIMENT.task.inputs)).max()
 
@@ -157,3 +166,17 @@ def test_a_shot_during_which_the_bias_moved_is_not_kept(volts, tmp_path):
         assert not mock.output_on
         td.acquire(EXPERIMENT, mock.bench_settings(), tmp_path / "a.h5", shots=2, resume=True)
     assert error_of(states_of(tmp_path / "a.h5")) < 0.05
+
+
+def test_a_supplys_own_rounding_is_not_taken_for_a_hand(tmp_path, monkeypatch):
+    refresh = Supply.refresh
+
+    def in_steps_of_ten_millivolts(supply):
+        supply.rails[1].volts = round(supply.rails[1].volts, 2)
+        refresh(supply)
+
+    monkeypatch.setattr(Supply, "refresh", in_steps_of_ten_millivolts)
+    with mock_bench(supply="dp800") as mock:
+        td.acquire(changed({"drive.bias": 0.304}), mock.bench_settings(), tmp_path / "a.h5")
+    with td.Recording(tmp_path / "a.h5") as recording:
+        assert recording.provenance["instruments"]["bias"]["measured_volts"] == pytest.approx(0.3)

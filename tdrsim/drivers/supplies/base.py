@@ -67,7 +67,7 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
         with self.operation():
             return self._output_is_on(), self.ask_setting()[0]
 
-    def set(self, volts: float) -> None:
+    def set(self, volts: float) -> float:
         self._guard(volts, "The bias would be")
         if not self.range[0] <= volts <= self.range[1]:
             raise self.refusal(
@@ -76,7 +76,7 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
             )
         with self.operation():
             self.pop_errors()
-            self._set(volts)
+            return self._set(volts)
 
     def switch(self, on: bool) -> None:
         if not on:
@@ -126,16 +126,16 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
                 f"max_volts = {self.wiring.max_volts:g} V. Set a bias between them."
             )
 
-    def _set(self, volts: float) -> None:
+    def _set(self, volts: float) -> float:
         # Kept to whole steps inside the limits, so that the supply's own rounding cannot cross one.
         step = max(self.profile.resolution, _STEP)
         low = step * math.ceil(self.wiring.min_volts / step - SLACK)
         high = step * math.floor(self.wiring.max_volts / step + SLACK)
         rounded = round(min(max(volts, low), high), 3)
         self._guard(rounded, f"In the supply's steps of {step:g} V, the bias would be")
-        self._apply(rounded)
+        return self._apply(rounded)
 
-    def _apply(self, volts: float) -> None:
+    def _apply(self, volts: float) -> float:
         self.refuse_leftovers()
         limit = self.wiring.current_limit
         # No exponents: a message that is cut short must not stand for a larger value.
@@ -146,3 +146,4 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
                 f"is set to {held:g} V and {amperes:g} A after being asked for {volts:g} V and "
                 f"{limit:g} A. Check that nobody else is using it."
             )
+        return held
