@@ -21,6 +21,7 @@ from tdrsim.errors import InputError, InUseError, naming_a_full_disk
 
 # Windows lets nobody else read the byte that is locked, so the holder's name comes after it.
 _LOCKED_BYTE = b"\n"
+_OUTPUT_LOCK = ".tdrsim-{}.lock"
 
 
 @contextlib.contextmanager
@@ -31,7 +32,7 @@ def locked_output(path: str | Path) -> Iterator[None]:
         folder = Path(path).parent
         raise InputError(f"The folder {folder} does not exist. Create it, or write elsewhere.")
     # It lies beside the output, where the other computers of a cluster see it too.
-    lock_file = target.parent / f".tdrsim-{_digest(os.path.normcase(target.name))}.lock"
+    lock_file = target.parent / _OUTPUT_LOCK.format(_digest(os.path.normcase(target.name)))
     with contextlib.ExitStack() as held:
         try:
             with naming_a_full_disk(path):
@@ -43,14 +44,25 @@ def locked_output(path: str | Path) -> Iterator[None]:
         yield
 
 
+def is_lock_file(path: Path) -> bool:
+    """A killed run leaves the file, though not the lock."""
+    return path.match(_OUTPUT_LOCK.format("*"))
+
+
 def locked_instrument(key: str, name: str) -> AbstractContextManager[None]:
     """Refuse if another run on this computer holds the instrument that ``key`` stands for."""
-    folder = Path(tempfile.gettempdir(), "tdrsim-instruments")
+    folder = _folder_of_all_users() / "tdrsim-instruments"
     with contextlib.suppress(FileExistsError):
         folder.mkdir()
         # Every user of the computer shares the bench, and may take over a killed run's file.
         folder.chmod(0o777)
     return _locked(folder / f"{_digest(key)}.lock", f"{name} is in use", "stop that run")
+
+
+def _folder_of_all_users() -> Path:
+    """The temporary folder is each user's own on Windows and macOS, and each job's on a cluster."""
+    shared = os.environ.get("PUBLIC", "") if os.name == "nt" else "/tmp"
+    return Path(shared if os.access(shared, os.W_OK) else tempfile.gettempdir())
 
 
 @contextlib.contextmanager

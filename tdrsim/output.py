@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tdrsim.errors import InputError, naming_a_full_disk
-from tdrsim.locks import locked_output
+from tdrsim.locks import is_lock_file, locked_output
 
 
 def check_output(
@@ -51,7 +51,7 @@ def choose_folder(folder: str | Path | None, usual: str, *, force: bool) -> Path
     folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder.")
-    if folder.exists() and any(folder.iterdir()) and not force:
+    if folder.exists() and not all(map(is_lock_file, folder.iterdir())) and not force:
         raise InputError(f"{folder} is not empty. Choose another, or write into it with --force.")
     folder.mkdir(parents=True, exist_ok=True)
     return folder

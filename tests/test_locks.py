@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +11,8 @@ import tdrsim as td
 from tdrsim.bench.file import load_bench
 from tdrsim.bench.reservation import reserved, reserved_by_serial
 from tdrsim.errors import InUseError
-from tdrsim.locks import locked_output
+from tdrsim.locks import locked_instrument, locked_output
+from tdrsim.studies.folders import own_folder
 from tests.bench.small import EXPERIMENT, mock_bench, settings_of
 
 HOLDER = """
@@ -73,3 +75,25 @@ def test_a_serial_number_tells_one_instrument_on_two_links(tmp_path):
         assert in_another_thread(enter, unnamed)
         with pytest.raises(InUseError, match="Maker,Model"):
             in_another_thread(enter, named)
+
+
+def test_an_instrument_is_held_against_a_run_with_another_temporary_folder(tmp_path, monkeypatch):
+    def enter():
+        with locked_instrument(str(tmp_path), "The scope"):
+            pass
+
+    with locked_instrument(str(tmp_path), "The scope"):
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+        with pytest.raises(InUseError, match="The scope is in use"):
+            in_another_thread(enter)
+
+
+def test_a_folder_names_its_holder_and_is_empty_once_that_is_killed(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLDER, tmp_path / "*"], **pipes) as holder:
+        holder.stdout.readline()
+        with pytest.raises(InUseError, match=f"by process {holder.pid} "):
+            own_folder(tmp_path, force=False).__enter__()
+        holder.kill()
+    with own_folder(tmp_path, force=False) as folder:
+        assert folder == tmp_path
