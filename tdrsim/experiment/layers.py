@@ -21,6 +21,8 @@ _KINDS: dict[str, tuple[str, str | None, Mapping[str, type[Settings]]]] = {
 }
 _PLAIN: dict[str, type[Settings]] = {"drive": DriveSettings, "sampling": SamplingSettings}
 TABLES = (*_KINDS, *_PLAIN)
+# For these "none" is a value, which means something else than leaving the key out.
+_TAKING_NONE = ("scaling", "header", "time_column")
 
 
 def checked(name: str, table: Mapping[str, Any], source: str) -> Settings:
@@ -86,7 +88,8 @@ def with_overrides(
                 old for old in table if old not in known and f"{name}.{old}" not in overrides
             ]:
                 del table[old]
-        removed = value is None or (isinstance(value, str) and value == "none" and key != "scaling")
+        says_none = isinstance(value, str) and value == "none"
+        removed = value is None or (says_none and key not in _TAKING_NONE)
         if removed and key in table:
             del table[key]
         else:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from tdrsim.errors import InputError
-from tdrsim.experiment.files import NamedArrays
+from tdrsim.experiment.files import NamedArrays, TableSettings
 from tdrsim.experiment.task_settings import Keys
 from tdrsim.models import nonlinearities
 from tdrsim.models.delay.reservoir import LEAST_TOLERANCE
@@ -47,7 +47,7 @@ class MackeyGlass(NonlinearitySettings):
         return nonlinearities.MackeyGlass(self.exponent)
 
 
-class Measured(NonlinearitySettings):
+class Measured(TableSettings, NonlinearitySettings):
     curve: str | None = None
     curve_points: tuple[tuple[Number, Number], ...] | None = None
     curve_columns: Annotated[Keys, Field(min_length=2, max_length=2)] | None = None
@@ -60,7 +60,9 @@ class Measured(NonlinearitySettings):
             raise InputError("A measured nonlinearity needs either a curve file or curve_points.")
         points = np.reshape(self.curve_points or (), (-1, 2))
         if self.curve is not None:
-            points = arrays.columns("curve", self.curve, self.curve_columns, 2)
+            points = arrays.columns(
+                "curve", self.curve, self.curve_columns, 2, table_format=self.table_format
+            )
         if points.shape[1] != 2:
             raise InputError(
                 f"{self.curve} has {points.shape[1]} column(s) of numbers. Name its argument and "

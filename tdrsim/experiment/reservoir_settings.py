@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import Field
 
 from tdrsim.errors import InputError, warn
+from tdrsim.experiment.files import TableSettings
 from tdrsim.experiment.node_settings import (
     NodeSettings,
     NonlinearitySettings,
@@ -20,6 +21,7 @@ from tdrsim.models.echo_state.topologies import Placement, Topology, with_spectr
 from tdrsim.models.nvar import NVAR
 from tdrsim.reservoir import Reservoir
 from tdrsim.settings import Angle, Count, Number, Settings, Size, Whole, Word
+from tdrsim.tables.statements import UNSTATED
 from tdrsim.units import format_quantity
 
 if TYPE_CHECKING:
@@ -142,7 +144,7 @@ class EchoStateSettings(NetworkSettings):
         )
 
 
-class MatricesSettings(NetworkSettings):
+class MatricesSettings(TableSettings, NetworkSettings):
     file: str
     variable: str | None = None
     input_file: str | None = None
@@ -154,15 +156,23 @@ class MatricesSettings(NetworkSettings):
         if not self.input_file and not self.input_variable:
             raise InputError("Name the input weights, in reservoir.input_file or input_variable.")
         arrays, channels = experiment.arrays, experiment.task.inputs.shape[1]
-        weights = as_sparse(arrays.columns("weights", self.file, _listed(self.variable)))
+        layout = self.table_format
+        weights = as_sparse(
+            arrays.columns("weights", self.file, _listed(self.variable), table_format=layout)
+        )
+        nodes = weights.shape[0]
         inputs = arrays.columns(
-            "input_weights", self.input_file or self.file, _listed(self.input_variable), channels
+            "input_weights",
+            self.input_file or self.file,
+            _listed(self.input_variable),
+            channels,
+            rows=nodes,
+            table_format=UNSTATED if self.input_file else layout,
         )
         if not weights.nnz:
             raise InputError(f"The weights in {self.file} are all zero. Name the right matrix.")
         if self.spectral_radius is not None:
             weights = with_spectral_radius(weights, self.spectral_radius)
-        nodes = weights.shape[0]
         return EchoStateNetwork(
             weights,
             self.input_gain

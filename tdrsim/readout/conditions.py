@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from pathlib import PurePath
 from typing import Any
 
@@ -11,6 +12,7 @@ from tdrsim.recording.contents import GIVEN_MASKS, Task
 from tdrsim.recording.hdf5 import naming_damage
 from tdrsim.recording.journal import digest
 from tdrsim.recording.reader import Recording
+from tdrsim.tables.statements import TableFormat
 
 Conditions = dict[str, Any]
 
@@ -21,6 +23,7 @@ _NOT_THE_TASK = {"seed", "washout", "train", "test", "scaling", "input_offset", 
 _IMMATERIAL = {
     *("file", "variable", "input_file", "input_variable", "curve", "curve_columns"),
     *("tolerance", "latency", "sample_rate"),
+    *(field.name for field in fields(TableFormat)),
 }
 
 

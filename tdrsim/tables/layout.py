@@ -3,7 +3,7 @@
 import re
 import statistics
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 from tdrsim.errors import InputError
@@ -252,15 +252,14 @@ def _is_numbering(cells: Cells, data: Cells) -> bool:
 
 
 def _may_be_names(first: Cells, rows: list[Cells]) -> bool:
-    """Numbers that count from 0, or rising whole numbers above nothing but fractions."""
+    """Numbers that count from 0, or different whole numbers above nothing but fractions."""
     first = first[next((at for at, cell in enumerate(first) if cell), 0) :]
     if _counts_from_zero(first):
         return True
-    if len(first) < 2 or not all(cell.isdecimal() and len(cell) < 20 for cell in first):
+    if not first or not all(cell.isdecimal() for cell in first):
         return False
     below = [cell for row in rows if row != first for cell in row]
-    rising = all(int(left) < int(right) for left, right in pairwise(first))
-    return rising and bool(below) and not any(map(_is_whole, below))
+    return len(set(first)) == len(first) and bool(below) and not any(map(_is_whole, below))
 
 
 def _counts_from_zero(cells: Cells) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tdrsim.tables.cells import COMMENT, fields
+from tdrsim.tables.cells import COMMENT, fields, is_missing
 from tdrsim.tables.head import Head
 from tdrsim.tables.layout import Layout
 from tdrsim.tables.statements import SPACES
@@ -39,7 +39,8 @@ def only_rows(frame: pd.DataFrame, layout: Layout, path: Path, head: Head) -> pd
     gaps = empty[empty < end]
     if layout.width > 1:
         for row, line in _lines(gaps, layout, path, head):
-            kept[row] = len(fields(line, layout.separator)) > 1
+            bare_separators = line == layout.separator * (layout.width - 1)
+            kept[row] = bare_separators or len(fields(line, layout.separator)) > 1
     elif not np.array_equal(gaps, np.arange(1, end, 2)) or len(gaps) < 2:
         # In a lone column a blank line is an empty cell, unless every second line is blank.
         kept[gaps] = True
@@ -64,12 +65,13 @@ def _empty_rows(frame: pd.DataFrame, layout: Layout) -> NDArray[np.int64]:
 
 
 def _has_every_cell(line: str, layout: Layout) -> bool:
-    cells = fields(line, layout.separator)
+    cells = fields(line, layout.separator) or [""]
     if layout.separator == SPACES:
         return len(cells) == layout.width and all(
             re.match(r"#|\W*\d|nan", cells[column], re.IGNORECASE) for column in layout.numeric
         )
-    return len(cells) >= layout.width
+    # Some programs leave out the empty cells at the end of a row, such as those for notes.
+    return len(cells) >= (layout.numeric[-1] + 1 if is_missing(cells[0]) else layout.width)
 
 
 def _lines(

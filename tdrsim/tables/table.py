@@ -205,7 +205,10 @@ class Table:
         if not indices:
             raise InputError(f"{self.path} has no column of numbers beside its times.")
         wanted = self._rows(rows)
-        return np.column_stack([self.column(index, wanted) for index in indices])
+        values = np.column_stack([self.column(index, wanted) for index in indices])
+        if self.layout.separator == SPACES:
+            self._refuse_short_rows()
+        return values
 
     def column_names(self, key: str | int) -> list[str]:
         return [self.names[self.find(key)]]
@@ -281,6 +284,15 @@ class Table:
         except pd.errors.ParserError as error:
             cause = str(error).rpartition("error: ")[2].strip()
             raise InputError(f"{self.path}: {cause}. Give every row the same columns.") from error
+
+    def _refuse_short_rows(self) -> None:
+        """Spaces do not show which cell is empty, and those after it move into other columns."""
+        full = self._frame[self.layout.numeric[-1]].notna().to_numpy()
+        if (gaps := ~full[:-1] & full[1:]).any():
+            raise InputError(
+                f"{self.line(int(gaps.argmax()))} has fewer cells than the row below it, and "
+                "spaces do not show which is empty. Put NaN there, or save the table with commas."
+            )
 
     def _refuse_thousands(self, index: int, values: Floats) -> None:
         """In 998, 999, "1.000", "1.001" the mark may group thousands as well as start decimals."""

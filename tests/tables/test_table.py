@@ -39,12 +39,12 @@ def test_a_table_reads_the_same_however_it_was_saved(
     rows = [[quote + repr(v).replace(".", decimal) + quote for v in row] for row in values.tolist()]
     lines = [separator.join(row) + separator * trailing for row in [names, *rows]]
     if blank is not None:
+        line = separator * (width - 1) if blank == "separators" else blank
         # Between rows, these two are a row of empty cells.
-        empty_cells = (blank == "separators" and separator.strip(" ")) or (
-            width == 1 and not blank.startswith("#")
-        )
+        mark = separator if separator.strip(" ") else " "
+        empty_cells = line == mark * (width - 1) or (width == 1 and not blank.startswith("#"))
         for at in (13, 1) if empty_cells else (13, 6, 1):
-            lines.insert(at, separator * (width - 1) if blank == "separators" else blank)
+            lines.insert(at, line)
     path = tmp_path_factory.getbasetemp() / "variant.csv"
     path.write_text(title + "\n".join(lines) + "\n", encoding=encoding, newline=newline)
     assert_array_equal(Table(path).select(names), values)
@@ -71,7 +71,7 @@ def test_numbered_columns_are_not_data(table):
         ("u\n1,5\n2,5\n", {}, [[1.5], [2.5]]),
         ("u,y\n1,5\n2,5\n", {}, [[1, 5], [2, 5]]),
         ("1,05\n2,5\n", {}, [[1.05], [2.5]]),
-        ("1\n2,5\n", {}, [[1], [2.5]]),
+        ("1\n2,5\n3\n", {}, [[1], [2.5], [3]]),
         ("1,5\n2,5\n", {"width": 2}, [[1, 5], [2, 5]]),
         ("1,5\n2,5\n", {"width": 1}, [[1.5], [2.5]]),
     ],
