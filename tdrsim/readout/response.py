@@ -65,22 +65,23 @@ def _uncorrelated(states: Floats, inputs: Floats) -> bool:
     """With each input and its square, at every lag up to a quarter of the rows."""
     count, lags = len(states), len(states) // 4 + 1
     # Ranks, so that a few large inputs cannot hide the response to all the others.
-    centred = _unit_columns(np.column_stack([mean_ranks(column) for column in inputs.T]))
-    drives = np.hstack([centred, _unit_columns(centred**2)])
+    centred = unit_columns(np.column_stack([mean_ranks(column) for column in inputs.T]))
+    drives = np.hstack([centred, unit_columns(centred**2)])
     # The largest of this many normal deviates stays below sqrt(2 ln(tries / chance)).
     tries = lags * states.shape[1] * drives.shape[1]
     limit = np.sqrt(2 * np.log(tries / _FALSE_RESPONSE) / count)
     if limit > _PLAIN_CORRELATION:
         return False
     length = fft.next_fast_len(count + lags, real=True)
-    spectra = fft.rfft(_unit_columns(states).T, length)
+    spectra = fft.rfft(unit_columns(states).T, length)
     return all(
         np.abs(fft.irfft(spectra * drive.conj(), length)[:, :lags]).max() < limit
         for drive in fft.rfft(drives.T, length)
     )
 
 
-def _unit_columns(values: Floats) -> Floats:
+def unit_columns(values: Floats) -> Floats:
+    """Centred and of length 1, so that their dot products are correlations."""
     centred: Floats = values - values.mean(axis=0)
     centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
     return centred

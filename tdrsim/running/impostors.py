@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdrsim.checks import Floats
+from tdrsim.readout.response import unit_columns
 
 Flags = NDArray[np.bool_]
 
@@ -32,7 +33,7 @@ def copying(values: Floats, originals: Floats) -> Flags:
     if rows < _MIN_ROWS:
         return copies
     sample = slice(0, rows, rows // _SAMPLED_ROWS + 1)
-    own, given = _unit_columns(values[sample]), _unit_columns(originals[sample])
+    own, given = unit_columns(values[sample]), unit_columns(originals[sample])
     correlations = own.T @ given
     for column, original in np.argwhere(np.abs(correlations) > _MIN_CORRELATION):
         correlation = correlations[column, original]
@@ -44,10 +45,13 @@ def copying(values: Floats, originals: Floats) -> Flags:
 
 def naming_classes(values: Floats, labels: NDArray[Any]) -> Flags:
     """The columns that have one value for each class, and so are labels too."""
-    rows = min(len(values), len(labels), _SAMPLED_ROWS)
-    _, first, label = np.unique(labels[:rows], return_index=True, return_inverse=True)
-    fixed = (values[:rows] == values[first[label]]).all(axis=0)
-    flags: Flags = fixed & (np.ptp(values[:rows], axis=0) > 0) & (rows >= _MIN_ROWS)
+    rows = min(len(values), len(labels))
+    # From the whole file, whose first rows may all be of one class.
+    sample = slice(0, rows, rows // _SAMPLED_ROWS + 1)
+    own = values[sample]
+    _, first, label = np.unique(labels[sample], return_index=True, return_inverse=True)
+    fixed = (own == own[first[label]]).all(axis=0)
+    flags: Flags = fixed & (np.ptp(own, axis=0) > 0) & (rows >= _MIN_ROWS)
     return flags
 
 
@@ -66,9 +70,3 @@ def _mean_step(values: Floats, min_levels: int) -> float:
         return 0.0
     gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
     return float(np.average(np.minimum(gaps[:-1], gaps[1:]), weights=counts))
-
-
-def _unit_columns(values: Floats) -> Floats:
-    centred: Floats = values - values.mean(axis=0)
-    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    return centred
