@@ -9,7 +9,7 @@ from tdrsim.calibration.fitting import Fit
 from tdrsim.calibration.probing import Prober
 from tdrsim.calibration.shots import ECHOES_SHOWN, Purpose, Shot, random_levels, step_levels
 from tdrsim.calibration.starting import contenders, first_fits, unknowns
-from tdrsim.calibration.survey import RUNGS, CalibrationError, survey
+from tdrsim.calibration.survey import RUNGS, CalibrationError, rung_volts, survey
 from tdrsim.checks import Floats
 from tdrsim.models.device import Device
 from tdrsim.progress import track
@@ -94,7 +94,7 @@ def measure(prober: Prober, hint: float | None, *, to_the_limit: bool) -> Timing
     timing, rung = survey(prober, hint, biases)
     player, home = Player(prober, timing), prober.bias
     peak = _enough_drive(
-        player, timing, RUNGS[-1 if to_the_limit else rung] * prober.most_volts, prober.most_volts
+        player, timing, rung_volts(prober, -1 if to_the_limit else rung), prober.most_volts
     )
     player.random("random", peak)
     player.step(peak)

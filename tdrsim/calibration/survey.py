@@ -35,7 +35,7 @@ def survey(prober: Prober, hint: float | None, biases: list[float]) -> tuple[Tim
     found: list[tuple[Edges, Shot, int]] = []
     for rung, bias in _attempts(biases):
         prober.set_bias(bias)
-        peak = RUNGS[rung] * prober.most_volts
+        peak = rung_volts(prober, rung)
         for scale in [hint] if hint else _USUAL_HINTS:
             shot, edges = _step(prober, peak, _RECORD * scale, _POINTS)
             if edges is None or edges.echo is None:
@@ -57,6 +57,12 @@ def survey(prober: Prober, hint: float | None, biases: list[float]) -> tuple[Tim
     edges, shot, rung = min(found, key=lambda one: one[0].vagueness(one[1].interval))
     prober.set_bias(shot.bias)
     return _unless_growing(edges, shot), rung
+
+
+def rung_volts(prober: Prober, rung: int) -> float:
+    """Under a low limit, the first rungs would be weaker than the generator can play."""
+    weakest = min(prober.station.generator.limits.least_span, prober.most_volts)
+    return max(float(RUNGS[rung]) * prober.most_volts, weakest)
 
 
 def _attempts(biases: list[float]) -> Iterator[tuple[int, float]]:

@@ -99,7 +99,7 @@ class Instrument(Protocol):
 
 @dataclass(frozen=True)
 class GeneratorLimits:
-    """``most_volts`` is the peak into the wiring's load.
+    """``most_volts`` is the peak into the wiring's load. A span below ``least_span`` is refused.
 
     A generator that ``loops`` plays its whole table, padded with zeros to ``most_points``, over
     and over from `Generator.fire` on, and gives no trigger. One that ``wears`` keeps each upload
@@ -111,6 +111,7 @@ class GeneratorLimits:
     most_volts: float
     bits: int
     upload_points_a_second: float
+    least_span: float = 0.0
     loops: bool = False
     wears: bool = False
     trigger_point: int = 0

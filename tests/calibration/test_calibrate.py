@@ -268,3 +268,11 @@ def test_the_command_prints_draws_and_can_fit_its_measurements_again(tdrsim, tmp
 )
 def test_awkward_devices_are_found(device, mock, tmp_path):
     assert_near(calibrated(device, tmp_path / "twin.toml", mock=mock)[0].device, device)
+
+
+def test_a_low_limit_starts_from_the_least_that_the_generator_plays(tmp_path):
+    amplified = replace(PLAIN, v_pi_drive=0.04)
+    bench = {"generator": {"max_volts": 0.025}}
+    found, mock = calibrated(amplified, tmp_path / "twin.toml", bench=bench)
+    assert found.device.v_pi_drive == pytest.approx(0.04, rel=0.02)
+    assert mock.peak_volts <= 0.025 * (1 + 1e-9)

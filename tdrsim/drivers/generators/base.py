@@ -98,6 +98,7 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             most_volts=self._converter.max_volts if self.doubling() else most_volts,
             bits=profile.bits,
             upload_points_a_second=profile.upload_points_a_second,
+            least_span=ratio * profile.least_amplitude if self.may_stretch else 0.0,
             loops=self.loops,
             wears=self.wears,
             trigger_point=self.trigger_point,
@@ -243,9 +244,8 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
                 f"gives at most {self.limits.most_volts:g} V into this load, and the waveform "
                 f"peaks at {peak:g} V. Lower the drive, or add an amplifier."
             )
-        span = float(volts.max() - volts.min())
-        least_span = self._converter.gain * self._converter.least_amplitude
-        if self.may_stretch and 0 < span < least_span * (1 - SLACK):
+        span, least_span = float(volts.max() - volts.min()), self.limits.least_span
+        if 0 < span < least_span * (1 - SLACK):
             raise self.refusal(
                 f"gives at least {least_span:g} V peak to peak into this load, and the waveform "
                 f"spans {span:g} V. Raise the drive, and add an attenuator."
