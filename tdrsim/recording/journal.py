@@ -69,6 +69,11 @@ class Journal:
     def resumed(self) -> bool:
         return self._begun
 
+    @property
+    def size(self) -> int:
+        """The bytes on disk that this run has no need to write again, or will free."""
+        return sum(path.stat().st_size for path in self.folder.glob(f"*{_SUFFIX}"))
+
     def __contains__(self, name: str) -> bool:
         return self._begun and self._path(name).exists()
 

@@ -87,11 +87,8 @@ def acquire(
             summary = describe_plan(plan, station.generator, station.scope, drive, peak)
             # The journal and the recording each hold the states and two bytes a raw sample.
             raw = 2 * summary["scope_points"] * plan.shots * repeats
-            check_disk(
-                output,
-                2 * (raw + 8 * inputs.shape[0] * drive.mask.nodes * repeats),
-                "Use another disk.",
-            )
+            needed = 2 * (raw + 8 * inputs.shape[0] * drive.mask.nodes * repeats)
+            check_disk(output, needed - journal.size, "Use another disk.")
             store = _ShotFirst(journal, plan, identities)
             with journal.mentioning_resume("shots"), station.live(drive.bias):
                 for _ in Shooter(station, plan, drive, inputs, store).shots():

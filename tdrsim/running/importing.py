@@ -18,7 +18,7 @@ from tdrsim.output import check_output
 from tdrsim.recording.contents import Contents, TargetKind, Task
 from tdrsim.recording.writer import write_recording
 from tdrsim.running.common import collecting_warnings
-from tdrsim.running.impostors import Flags, copying, counting_up, naming_classes
+from tdrsim.running.impostors import Flags, copying, counting, naming_classes
 from tdrsim.tables.statements import UNSTATED, TableFormat
 from tdrsim.tasks.labels import kind_of, labels_of, may_be_labels, with_targets
 from tdrsim.traces.health import clipping_and_step, clipping_warning
@@ -198,7 +198,7 @@ def _impostors(
     """Why each column is left out, or "". ``inputs`` and ``targets`` are as the file has them."""
     values, reasons = found.values, np.full(len(found.names), "", object)
     if may_have_times:
-        reasons[counting_up(values) & ~found.matched] = "only counts up"
+        reasons[counting(values) & ~found.matched] = "only counts"
     if inputs is not None:
         reasons[copying(values, inputs) & ~found.matched] = "copies the input"
     if task.targets is None:

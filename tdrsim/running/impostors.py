@@ -18,12 +18,22 @@ _MIN_CORRELATION = 0.9
 _MIN_ROUNDED_LEVELS = 8
 
 
-def counting_up(values: Floats) -> Flags:
-    """The columns that never fall. A coarse clock stands still for many rows."""
-    rising: Flags = (values[-1] > values[0]) & (len(values) >= _MIN_ROWS)
-    rising &= (np.diff(values[:_MIN_ROWS], axis=0) >= 0).all(axis=0)
-    rising[rising] = (np.diff(values[:, rising], axis=0) >= 0).all(axis=0)
-    return rising
+def counting(values: Floats) -> Flags:
+    """The columns that only run one way, but for starting over as the seconds of a minute do."""
+    signs = np.sign(np.diff(values[:_MIN_ROWS], axis=0))
+    turns = np.minimum((signs > 0).sum(axis=0), (signs < 0).sum(axis=0))
+    flags: Flags = (turns <= 1) & (len(values) >= _MIN_ROWS)
+    flags[flags] = [_counts(column) or _counts(-column) for column in values[:, flags].T]
+    return flags
+
+
+def _counts(column: Floats) -> bool:
+    """A coarse clock stands still for many rows, and one that starts over falls all the way."""
+    steps, span = np.diff(column), np.ptp(column)
+    falls, longest = steps[steps < 0], steps.max(initial=0)
+    if not len(falls):
+        return bool(span)
+    return bool(_MIN_ROWS * longest <= span and falls.max() <= longest - span)
 
 
 def copying(values: Floats, originals: Floats) -> Flags:

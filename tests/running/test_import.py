@@ -135,6 +135,8 @@ def test_named_columns_are_kept_and_times_are_not(from_columns):
     columns = {"Time": 1709294400 + np.arange(400) // 10, "u": U, "x": X, "g": X.cumsum()}
     assert from_columns(columns, inputs="u") == ["x"]
     assert from_columns(columns, inputs="u", states=["g", "x*", "u"]) == ["g", "x", "u"]
+    clocks = {"second": (50 + np.arange(400) // 3) % 60, "left": 400 - np.arange(400)}
+    assert from_columns(columns | clocks, inputs="u") == ["x"]
     columns["Time"] %= 7
     stated = td.TableFormat(time_column="time")
     assert from_columns(columns, inputs="u", table_format=stated) == ["x"]
@@ -144,7 +146,7 @@ def test_the_command_takes_a_layout_and_says_what_it_left_out(tdrsim, tmp_path):
     pd.DataFrame(ROWS).to_csv(tmp_path / "t.csv", index=False, sep=":", decimal=",")
     layout = ["--separator", ":", "--decimal", ",", "--header", 1]
     result = tdrsim("import", tmp_path / "t.csv", "-o", "a.h5", "--inputs", "#2", *layout)
-    assert "Left out: '0' only counts up." in result.stderr
+    assert "Left out: '0' only counts." in result.stderr
 
 
 def test_only_a_shared_limit_is_called_clipping(from_columns):
