@@ -87,7 +87,8 @@ def _locked(lock_file: Path, state: str, remedy: str) -> Iterator[None]:
 
 def _sign(descriptor: int) -> None:
     user = "an unnamed user"
-    with contextlib.suppress(KeyError, OSError):
+    # Where no variable names the user, Python before 3.13 imports `pwd`, which Windows lacks.
+    with contextlib.suppress(ImportError, KeyError, OSError):
         user = getpass.getuser()
     # Only the program and its command: other users can read this, and options may be private.
     command = " ".join([Path(sys.argv[0]).name, *filter(str.isalpha, sys.argv[1:2])])
