@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -179,8 +180,8 @@ def test_a_readout_that_knows_no_conditions_is_doubted_when_it_fails(pair):
         td.score(recording, readout=bare)
 
 
-def test_the_readout_of_the_first_release_is_applied_and_checked(shared, tmp_path):
-    folder = shared / "released" / "0.1.0"
+def test_the_readout_of_the_first_release_is_applied_and_checked(tmp_path):
+    folder = Path(__file__).parents[1] / "released" / "0.1.0"
     readout, recording = folder / "readout.h5", folder / "simulated.h5"
     expected = np.loadtxt(folder / "predicted.csv", delimiter=",", skiprows=1)
     assert_allclose(td.predict(recording, readout), expected[:, 1:], atol=1e-9)

@@ -1,0 +1,168 @@
+"""Every file that 0.1.0 wrote opens whole. The expected values are the ones that it stored."""
+
+import json
+import tomllib
+from contextlib import nullcontext
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tdrsim as td
+from tdrsim.bench.file import load_bench
+from tdrsim.drivers.families import resolve
+from tdrsim.drivers.profiles import read_entries
+
+KEPT = Path(__file__).with_name("released") / "0.1.0"
+LARGE = {"acquired.h5", "trace.npy", "twin.calibration.h5"}
+NMSE = json.loads((KEPT / "nmse.json").read_text())
+EXPERIMENT = KEPT / "experiment.toml"
+# Between two draws of the noise, on 140 test rows.
+NOISE = 0.1
+
+
+@pytest.fixture
+def released(request):
+    def find(name):
+        if name not in LARGE:
+            return KEPT / name
+        return request.getfixturevalue("shared") / "released" / KEPT.name / name
+
+    return find
+
+
+def states_of(path):
+    with h5py.File(path) as file:
+        return file["states"][()]
+
+
+def test_the_copies_are_the_released_files(shared):
+    folder = shared / "released" / KEPT.name
+    small = {path.name: path.read_bytes() for path in folder.iterdir() if path.name not in LARGE}
+    assert {path.name: path.read_bytes() for path in KEPT.iterdir()} == small
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("simulated.h5", "simulation"),
+        ("device.h5", "simulated device"),
+        ("acquired.h5", "mock bench"),
+        ("imported.h5", "import"),
+        ("sequences.h5", "simulation"),
+    ],
+)
+def test_a_recording_holds_what_was_stored_and_scores_the_same(released, name, source):
+    with td.Recording(released(name)) as recording, h5py.File(released(name)) as file:
+        assert recording.describe()["source"] == source
+        assert_array_equal(recording.states[:], file["states"])
+        for part in ("inputs", "targets", "split"):
+            assert_array_equal(getattr(recording.task, part), file[part])
+        assert set(recording.provenance) >= {*file["provenance"], *file["provenance"].attrs}
+        assert set(recording.model) >= set(file.get("model", ()))
+        if source != "import":
+            assert_array_equal(recording.mask_weights, file["mask"])
+            assert recording.mask.nodes == file["states"].shape[1]
+            assert recording.experiment == file["experiment"].asstr()[()]
+        # The one warning that 0.1.0 stored is given again.
+        with (
+            pytest.warns(td.TdrsimWarning, match="clipped") if source == "import" else nullcontext()
+        ):
+            score = td.score(recording)
+        assert score.nmse == pytest.approx(NMSE[f"score {name}"], rel=1e-9)
+
+
+@pytest.mark.parametrize("name", ["simulated.h5", "device.h5", "sequences.h5"])
+def test_a_recording_is_made_again_from_the_experiment_that_it_holds(name, tmp_path):
+    again = td.simulate(KEPT / name, tmp_path / name)
+    assert_allclose(states_of(again), states_of(KEPT / name), atol=1e-6)
+
+
+def test_both_raw_captures_are_cut_into_the_same_states(released, tmp_path):
+    path = released("acquired.h5")
+    with td.Recording(path) as recording, h5py.File(path) as file:
+        captures = recording.captures()
+        assert len(captures) == len(recording.playings) == 2
+        for number, capture in enumerate(captures):
+            for channel in capture.channels:
+                assert_array_equal(channel.codes, file[f"captures/{number}/{channel.name}"])
+    again = td.replay(path, path, tmp_path / "again.h5")
+    assert td.score(again).nmse == pytest.approx(NMSE["score acquired.h5"], rel=NOISE)
+
+
+@pytest.mark.parametrize(
+    ("name", "result"),
+    [
+        ("experiment.toml", "simulate experiment.toml"),
+        ("tuned.toml", "simulate tuned.toml"),
+        ("sequences.toml", "score sequences.h5"),
+    ],
+)
+def test_a_noiseless_experiment_scores_the_same(name, result, tmp_path):
+    run = td.simulate(KEPT / name, tmp_path / "run.h5")
+    assert td.score(run).nmse == pytest.approx(NMSE[result], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "result"),
+    [
+        ("device.toml", "score device.h5"),
+        ("twin.toml", "simulate experiment.toml --device twin.toml"),
+    ],
+)
+def test_a_device_scores_the_same_within_its_noise(name, result, tmp_path):
+    run = td.simulate(EXPERIMENT, tmp_path / "run.h5", device=KEPT / name)
+    assert td.score(run).nmse == pytest.approx(NMSE[result], rel=NOISE)
+
+
+def test_the_readout_gives_the_same_output():
+    recording, readout = KEPT / "simulated.h5", KEPT / "readout.h5"
+    expected = np.loadtxt(KEPT / "predicted.csv", delimiter=",", skiprows=1)
+    assert_allclose(td.predict(recording, readout), expected[:, 1:], atol=1e-9)
+    assert td.score(recording, readout=readout).nmse == pytest.approx(NMSE["score simulated.h5"])
+
+
+def test_the_sweep_holds_the_same_scores():
+    assert td.Sweep(KEPT / "sweep.h5").values().ravel().tolist() == NMSE["sweep.h5"]
+
+
+def test_the_drive_is_the_same():
+    with np.load(KEPT / "drive.npz") as drive:
+        assert_allclose(td.waveform(EXPERIMENT).volts(), drive["volts"], rtol=0, atol=1e-12)
+
+
+def test_the_trace_replays_to_the_same_score_within_its_noise(released, tmp_path):
+    run = td.replay(EXPERIMENT, released("trace.npy"), tmp_path / "run.h5", sample_rate=1e8)
+    expected = NMSE["replay experiment.toml trace.npy --sample-rate 1e8"]
+    assert td.score(run).nmse == pytest.approx(expected, rel=NOISE)
+
+
+def test_the_calibration_has_its_twin_and_every_shot(released):
+    path = released("twin.calibration.h5")
+    found = td.load_calibration(path.with_name("twin.toml"))
+    assert found.describes
+    assert found.device == td.load_device(KEPT / "twin.toml")
+    assert found.uncertainties["delay"] == 1.13e-11
+    with h5py.File(path) as file:
+        assert len(found.measurements.shots) == len(file["shots"])
+        for number, shot in enumerate(found.measurements.shots):
+            assert_array_equal(shot.levels, file[f"shots/{number}/levels"])
+            assert_array_equal(shot.channel.codes, file[f"shots/{number}/channel/codes"])
+
+
+def test_the_bench_keeps_its_limits_and_its_trigger_level():
+    bench = load_bench(KEPT / "bench.toml")
+    assert (bench.generator.max_volts, bench.generator.load) == (0.5, "50 ohm")
+    assert (bench.scope.trigger_source, bench.scope.trigger_level) == ("external", 1)
+    assert (bench.bias.resource, bench.bias.max_volts) == ("COM3", 3)
+
+
+def test_the_profile_describes_each_of_its_scopes():
+    path = KEPT / "profile.toml"
+    profiles = [resolve(entry)[1] for entry in read_entries(str(path))]
+    for profile, table in zip(profiles, tomllib.loads(path.read_text())["scope"], strict=True):
+        assert (profile.channels, list(profile.memory)) == (table["channels"], table["memory"])
+    fits = [profile.describes("KEYSIGHT TECHNOLOGIES,DSO-X 3024T,0,0") for profile in profiles]
+    assert fits == [False] * 5 + [True]
