@@ -70,13 +70,15 @@ class Integration:
 
     def samples(self, slots: Floats) -> Floats:
         """x at times counted in slots."""
-        order = np.argsort(slots, kind="stable")
-        slots = slots[order]
         values = np.empty(len(slots))
+        if (slots[1:] < slots[:-1]).any():
+            order = np.argsort(slots, kind="stable")
+            values[order] = self.samples(slots[order])
+            return values
         first = 0
         for stepper, start, stop in self._chunks(None):
             last = len(slots) if stop == self.steps else np.searchsorted(slots, stop * self._nodes)
-            values[order[first:last]] = stepper.sample(slots[first:last] - start * self._nodes)
+            values[first:last] = stepper.sample(slots[first:last] - start * self._nodes)
             first = int(last)
         return values
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from tdrsim.checks import Floats, Integers
+from tdrsim.checks import Floats, Integers, frozen
 from tdrsim.masking.slots import Window
 from tdrsim.models.delay.drive_filter import DriveFilter
 
@@ -54,7 +54,7 @@ class Geometry:
             return Geometry(slot, round(slots), 0.0, highpass, window, drive_filter)
         return Geometry(slot, math.floor(slots), slot * (slots % 1), highpass, window, drive_filter)
 
-    @property
+    @functools.cached_property
     def fastest_rate(self) -> float:
         """A high-pass faster than the low-pass makes the filter ring."""
         return max(1.0, math.sqrt(self.highpass), *(1 / self.drive_filter.times))
@@ -71,9 +71,9 @@ class Mesh:
     def size(self) -> int:
         return (len(self.edges) - 1) * self.points
 
-    @property
+    @functools.cached_property
     def lengths(self) -> Floats:
-        return np.diff(self.edges)
+        return frozen(np.diff(self.edges))
 
     def spread(self, nodes: Floats) -> Floats:
         """Nodes on [-1, 1], placed in every element: shape (elements, nodes)."""
@@ -92,7 +92,7 @@ class Mesh:
     def resample(self, values: Floats, other: "Mesh") -> Floats:
         """Values at this mesh's points, one row a point, interpolated to those of ``other``."""
         element, place = self.locate(other.times())
-        weights = lagrange(gauss(self.points)[0], place)
+        weights = lagrange(self.points, place)
         resampled = np.zeros((other.size, values.shape[1]))
         for point in range(self.points):
             resampled += weights[:, [point]] * values[element * self.points + point]
@@ -104,10 +104,15 @@ def gauss(points: int) -> tuple[Floats, Floats]:
     return legendre.leggauss(points)
 
 
-def lagrange(nodes: Floats, places: Floats) -> Floats:
-    """The weights, along a new last axis, that interpolate from ``nodes`` to ``places``."""
-    degree = len(nodes) - 1
-    return legendre.legvander(places, degree) @ np.linalg.inv(legendre.legvander(nodes, degree))
+@functools.cache
+def _to_legendre(points: int) -> Floats:
+    """From the values at the Gauss points to the coefficients of their Legendre series."""
+    return np.asarray(np.linalg.inv(legendre.legvander(gauss(points)[0], points - 1)), np.float64)
+
+
+def lagrange(points: int, places: Floats) -> Floats:
+    """The weights, along a new last axis, that interpolate from the Gauss points to ``places``."""
+    return legendre.legvander(places, points - 1) @ _to_legendre(points)
 
 
 @functools.lru_cache(maxsize=512)

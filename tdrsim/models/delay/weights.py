@@ -95,7 +95,7 @@ def _rows(geometry: Geometry, mesh: Mesh, element: Integers, place: Floats) -> F
     fractions, weights = _quadrature(geometry, mesh)
     elapsed = mesh.lengths[element] * (place + 1) / 2
     impulse = _free_response(geometry.highpass, np.outer(elapsed, 1 - fractions))[..., 0]
-    basis = lagrange(gauss(mesh.points)[0], np.outer(place + 1, fractions) - 1)
+    basis = lagrange(mesh.points, np.outer(place + 1, fractions) - 1)
     forced = (impulse * np.outer(elapsed, weights)[..., np.newaxis]).swapaxes(1, 2) @ basis
     return np.concatenate([_free_response(geometry.highpass, elapsed), forced], axis=2)
 
