@@ -124,7 +124,7 @@ def test_jds6600_worked_values():
 
 @pytest.mark.parametrize(("load", "millivolts"), [("high", "2000"), ("50 ohm", "4000")])
 def test_jds6600_writes_a_table_once_and_plays_from_fire(connect, load, millivolts):
-    generator, server = connect({}, load=load, timeout=0.3, kind=ScriptedJds6600)
+    generator, server = connect({}, load=load, timeout=1, kind=ScriptedJds6600)
     assert generator.identity == "JDS6600,60 MHz,1234"
     for _ in range(2):
         generator.load(SWING, 2.048e6)
@@ -139,7 +139,7 @@ def test_jds6600_writes_a_table_once_and_plays_from_fire(connect, load, millivol
 
 
 def test_jds6600_acknowledgement_is_not_taken_for_proof(connect):
-    generator, _ = connect({":w27=1000.": ":ok."}, timeout=0.3, kind=ScriptedJds6600)
+    generator, _ = connect({":w27=1000.": ":ok."}, timeout=1, kind=ScriptedJds6600)
     with pytest.raises(InstrumentError, match=":r27"):
         generator.load(SWING, 2.048e6)
 
@@ -227,7 +227,7 @@ def test_a_lopsided_waveform_is_sent_so_that_every_reading_agrees(connect, repli
 
 
 def test_jds6600_centres_a_one_sided_waveform_with_its_offset(connect):
-    generator, server = connect({}, load="high", timeout=0.3, kind=ScriptedJds6600)
+    generator, server = connect({}, load="high", timeout=1, kind=ScriptedJds6600)
     generator.load(np.array([0, 0.8, 0.2, 0]), 2.048e6)
     assert (server.settings["r25"], server.settings["r27"]) == ("800", "1040")
     assert server.payloads(b":a60=")[0].startswith(b"0,4095,1024,0,0")

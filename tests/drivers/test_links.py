@@ -5,7 +5,7 @@ import struct
 import threading
 import time
 import timeit
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 import pytest
@@ -25,16 +25,24 @@ IDENTITY = "Maker,Model,1,1"
 def open_link(serve):
     with ExitStack() as stack:
 
-        def open_link(replies, *, serial=False, timeout=0.2, dialect=None, resource=None):
+        def open_link(replies, *, serial=False, dialect=None, resource=None):
             dialect = dialect or Dialect(baud=115200)
             server = serve({"*IDN?": IDENTITY} | replies, dialect.terminator)
             name = normal_name(resource or (server.serial_url if serial else server.resource))
-            link = Link(name, transport_for(name, "@py"), timeout, Transcript())
+            link = Link(name, transport_for(name, "@py"), 30, Transcript())
             link.dialect = dialect
             stack.enter_context(closing(link)).open()
             return link, server
 
         yield open_link
+
+
+@contextmanager
+def impatient(link, seconds=0.2):
+    """Only for an exchange that is meant to fail: a busy computer would fail the others too."""
+    usual, link.timeout = link.timeout, seconds
+    yield
+    link.timeout = usual
 
 
 def trickle(connection):
@@ -47,7 +55,7 @@ def trickle(connection):
 
 def test_a_block_of_line_feeds_is_read_whole_and_fast(open_link):
     payload = b"\n" * 4_000_000
-    link, _ = open_link({"DATA?": block(payload)}, timeout=5)
+    link, _ = open_link({"DATA?": block(payload)})
     start = time.thread_time()
     received = link.query_block("DATA?", len(payload))
     assert time.thread_time() - start < 1
@@ -57,7 +65,7 @@ def test_a_block_of_line_feeds_is_read_whole_and_fast(open_link):
 @pytest.mark.parametrize("serial", [False, True])
 def test_headers_prefixes_and_spare_trailers_leave_later_replies_in_step(open_link, serial):
     replies = [b"#14\r\n#;\n", b"#800000004\r\n#;\n\n", b"DAT1,#9000000004\r\n#;\r\n"]
-    link, _ = open_link({"DATA?": replies, "NEXT?": "7"}, serial=serial, timeout=2)
+    link, _ = open_link({"DATA?": replies, "NEXT?": "7"}, serial=serial)
     for _ in replies:
         assert link.query_block("DATA?", 4).tobytes() == b"\r\n#;"
         assert link.query("NEXT?") == "7"
@@ -66,18 +74,18 @@ def test_headers_prefixes_and_spare_trailers_leave_later_replies_in_step(open_li
 @pytest.mark.parametrize("serial", [False, True])
 @pytest.mark.parametrize("empty", [b"\n", b"\r\n"])
 def test_an_empty_reply_is_an_answer(open_link, serial, empty):
-    link, _ = open_link({"LIST?": empty, "NEXT?": b"7\n\n"}, serial=serial, timeout=5)
+    link, _ = open_link({"LIST?": empty, "NEXT?": b"7\n\n"}, serial=serial)
     assert [link.query(query) for query in ("LIST?", "LIST?", "NEXT?")] == ["", "", "7"]
 
 
 def test_a_spare_trailer_that_comes_late_is_no_empty_reply(open_link):
-    link, _ = open_link({"DATA?": b"#14abcd\n", "NEXT?": b"\n7\n", "LIST?": b"\n"}, timeout=5)
+    link, _ = open_link({"DATA?": b"#14abcd\n", "NEXT?": b"\n7\n", "LIST?": b"\n"})
     link.query_block("DATA?", 4)
     assert [link.query("NEXT?"), link.query("LIST?")] == ["7", ""]
 
 
 def test_empty_lines_before_the_first_identity_are_skipped(open_link):
-    link, _ = open_link({"*IDN?": f"\n\n{IDENTITY}"}, timeout=5)
+    link, _ = open_link({"*IDN?": f"\n\n{IDENTITY}"})
     assert link.identity == IDENTITY
 
 
@@ -100,7 +108,7 @@ def test_vicp_to_a_plain_socket_is_named_as_such(open_link, serve):
     server = serve({})
     server.answer = lambda _: IDENTITY
     with pytest.raises(PassingError, match="not answer in VICP"):
-        open_link({}, resource=f"VICP::127.0.0.1,{server.port}::INSTR", timeout=5)
+        open_link({}, resource=f"VICP::127.0.0.1,{server.port}::INSTR")
 
 
 @pytest.mark.parametrize(
@@ -119,7 +127,7 @@ def test_vicp_to_a_plain_socket_is_named_as_such(open_link, serve):
 )
 def test_a_damaged_block_never_comes_back_as_data(open_link, reply):
     link, _ = open_link({"DATA?": reply})
-    with pytest.raises(PassingError):
+    with impatient(link), pytest.raises(PassingError):
         link.query_block("DATA?", 4)
     link.open()
     link.confirm()
@@ -137,13 +145,13 @@ def test_a_doubtful_trailer_is_found_out_once(open_link, trailer):
 def test_a_short_block_is_not_filled_up_by_a_doubtful_trailer(open_link):
     dialect = Dialect(terminator=b"\r\n", block_trailer=None)
     link, _ = open_link({"DATA?": b"#14ab\r\n"}, dialect=dialect)
-    with pytest.raises(PassingError):
+    with impatient(link), pytest.raises(PassingError):
         link.query_block("DATA?", 4)
 
 
 def test_a_late_reply_cannot_answer_the_next_query(open_link):
     link, server = open_link({"SLOW?": None, "NEXT?": "7"})
-    with pytest.raises(PassingError, match="timed out"):
+    with impatient(link), pytest.raises(PassingError, match="timed out"):
         link.query("SLOW?")
     with pytest.raises(PassingError, match="Reconnect"):
         link.query("NEXT?")
@@ -154,7 +162,10 @@ def test_a_late_reply_cannot_answer_the_next_query(open_link):
 
 def test_another_instrument_at_the_address_is_not_a_passing_fault(open_link):
     link, _ = open_link({"*IDN?": [IDENTITY, "Maker,Model,2,1"]})
-    with pytest.raises(InstrumentError, match="is now Maker,Model,2,1") as caught:
+    with (
+        impatient(link, 2),
+        pytest.raises(InstrumentError, match="is now Maker,Model,2,1") as caught,
+    ):
         link.open()
     assert not isinstance(caught.value, PassingError)
 
@@ -162,13 +173,13 @@ def test_another_instrument_at_the_address_is_not_a_passing_fault(open_link):
 @pytest.mark.parametrize("serial", [False, True])
 @pytest.mark.parametrize("reply", [trickle, b"1.2"], ids=["trickle", "half a line"])
 def test_a_reply_without_its_end_fails_at_the_deadline(open_link, serial, reply):
-    link, _ = open_link({"VOLT?": reply}, serial=serial, timeout=0.3)
-    with pytest.raises(PassingError, match="timed out"):
+    link, _ = open_link({"VOLT?": reply}, serial=serial)
+    with impatient(link), pytest.raises(PassingError, match="timed out"):
         link.query("VOLT?")
 
 
 def test_an_endless_line_is_capped(open_link):
-    link, _ = open_link({"VOLT?": b"1" * 2_000_000}, timeout=5)
+    link, _ = open_link({"VOLT?": b"1" * 2_000_000})
     with pytest.raises(PassingError, match="without end"):
         link.query("VOLT?")
 
@@ -178,7 +189,7 @@ def test_a_write_that_is_not_taken_times_out(open_link, monkeypatch):
     link, _ = open_link({"HANG": lambda _: release.wait(10) and None})
     monkeypatch.setattr(link, "seconds_for", lambda count: 0.0)
     link.write("HANG")
-    with pytest.raises(PassingError, match="timed out"):
+    with impatient(link), pytest.raises(PassingError, match="timed out"):
         link.write_block("DATA ,", np.zeros(50_000_000, np.uint8))
     release.set()
 
@@ -188,17 +199,17 @@ def test_a_refused_port_is_named_as_such(open_link, form):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(PassingError, match="refused"):
-            open_link({}, resource=form.format(unused.getsockname()[1]), timeout=5)
+            open_link({}, resource=form.format(unused.getsockname()[1]))
 
 
 def test_a_closed_peer_is_named_as_such(open_link):
-    link, _ = open_link({"BYE?": lambda peer: peer.shutdown(socket.SHUT_RDWR)}, timeout=5)
+    link, _ = open_link({"BYE?": lambda peer: peer.shutdown(socket.SHUT_RDWR)})
     with pytest.raises(PassingError, match="closed the connection"):
         link.query("BYE?")
 
 
 def test_a_query_after_a_write_does_not_wait_for_nagle(open_link):
-    link, _ = open_link({}, timeout=5)
+    link, _ = open_link({})
 
     def exchange():
         link.write("VOLT 1")
@@ -216,9 +227,7 @@ def test_a_second_command_cannot_ride_on_a_line(open_link):
 
 
 def test_a_serial_port_is_drained_until_it_is_quiet(open_link):
-    link, server = open_link(
-        {"\x03": "Old,reply,that,looks like an identity"}, serial=True, timeout=2
-    )
+    link, server = open_link({"\x03": "Old,reply,that,looks like an identity"}, serial=True)
     server.replies["*IDN?"] = IDENTITY
     link.dialect = Dialect(clear=b"\x03\n")
     link.identity = ""
@@ -227,7 +236,7 @@ def test_a_serial_port_is_drained_until_it_is_quiet(open_link):
 
 
 def test_a_serial_upload_that_was_interrupted_is_completed(open_link, monkeypatch):
-    link, server = open_link({}, serial=True, timeout=2)
+    link, server = open_link({}, serial=True)
 
     def interrupt(*_):
         raise KeyboardInterrupt

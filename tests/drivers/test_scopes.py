@@ -64,7 +64,7 @@ def connect(serve, connections):
     def connect(replies, *framing, **wiring):
         server = serve(replies, *framing)
         return connections.scope(
-            ScopeWiring(resource=server.resource, timeout=0.5, **wiring)
+            ScopeWiring(resource=server.resource, timeout=30, **wiring)
         ), server
 
     return connect
@@ -243,6 +243,7 @@ def test_ranges_and_the_trigger_level_are_those_at_each_probes_tip(connect):
 
 def test_rigol_that_never_waits_is_not_armed(connect):
     scope, _ = connect(RIGOL | {":TRIG:STAT?": "STOP"})
+    scope.link.timeout = 2
     with pytest.raises(PassingError, match="not ready"):
         capture(scope)
 
@@ -272,6 +273,7 @@ def test_a_bare_preamble_is_asked_for_again(connect):
 )
 def test_a_faulty_capture_is_a_passing_error(connect, fault):
     scope, _ = connect(INFINIIVISION | fault)
+    scope.link.timeout = 0.5
     with pytest.raises(PassingError):
         capture(scope, Record(1e-9, 2e-9, 5e9, RECORD.ranges))
 
