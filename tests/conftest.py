@@ -4,8 +4,14 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.pop("TDRSIM_QUIET", None)
 
+import atexit
+import gc
+import io
+import signal
 import subprocess
 import sys
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -13,6 +19,9 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# Imports make many objects and no garbage, and by default they are searched again and again.
+gc.set_threshold(50_000)
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -40,6 +49,10 @@ phase = -1.5
 """
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: takes several seconds or more; run with `-m long`")
+
+
 @pytest.fixture
 def shared():
     if not SHARED.is_dir():
@@ -61,9 +74,62 @@ def recording(experiment_file):
     return td.simulate(experiment_file, experiment_file.with_name("run.h5"))
 
 
+def _checked(result, fails):
+    assert "Traceback" not in result.stderr, result.stderr
+    assert bool(result.returncode) == fails, result.stderr
+    if fails:
+        assert result.stdout == ""
+        assert result.stderr.count("Error:") == 1
+    return result
+
+
+def _exit_status_of_main():
+    """Do for `main` what the interpreter does, and undo what it sets for its whole process."""
+    from tdrsim.cli.main import main
+
+    handler, thresholds = signal.getsignal(signal.SIGTERM), gc.get_threshold()
+    try:
+        with warnings.catch_warnings():
+            main()
+    except SystemExit as stop:
+        if not isinstance(stop.code, str):
+            return stop.code or 0
+        print(stop.code, file=sys.stderr)
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        gc.set_threshold(*thresholds)
+        atexit.unregister(gc.freeze)
+    return 0
+
+
 @pytest.fixture
 def tdrsim(tmp_path):
-    """Run the program in the test's folder. It must succeed, or with `fails` give one message."""
+    """Run the program in the test's folder. It must succeed, or with `fails` give one message.
+
+    It runs in the test's own process, which saves over a second of imports each time.
+    """
+
+    def run(*arguments, fails=False):
+        command = ["tdrsim", *map(str, arguments)]
+        with (
+            pytest.MonkeyPatch.context() as patch,
+            redirect_stdout(io.StringIO()) as printed,
+            redirect_stderr(io.StringIO()) as said,
+        ):
+            patch.chdir(tmp_path)
+            patch.setenv("TDRSIM_QUIET", "1")
+            patch.setattr(sys, "argv", command)
+            status = _exit_status_of_main()
+        result = subprocess.CompletedProcess(command, status, printed.getvalue(), said.getvalue())
+        return _checked(result, fails)
+
+    return run
+
+
+@pytest.fixture
+def tdrsim_process(tmp_path):
+    """As `tdrsim`, in a new process."""
 
     def run(*arguments, fails=False):
         command = [sys.executable, "-m", "tdrsim", *map(str, arguments)]
@@ -71,11 +137,6 @@ def tdrsim(tmp_path):
         result = subprocess.run(
             command, cwd=tmp_path, capture_output=True, encoding="utf-8", env=environment
         )
-        assert "Traceback" not in result.stderr, result.stderr
-        assert bool(result.returncode) == fails, result.stderr
-        if fails:
-            assert result.stdout == ""
-            assert result.stderr.count("Error:") == 1
-        return result
+        return _checked(result, fails)
 
     return run

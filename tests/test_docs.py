@@ -11,20 +11,25 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUICK = {"recording.md"}
 
 
 def examples(language):
     pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
     found = {page.name: pattern.findall(page.read_text(encoding="utf-8")) for page in PAGES}
-    return [pytest.param(blocks, id=name) for name, blocks in found.items() if blocks]
+    return [
+        pytest.param(blocks, id=name, marks=() if name in QUICK else pytest.mark.long)
+        for name, blocks in found.items()
+        if blocks
+    ]
 
 
 @pytest.mark.parametrize("blocks", examples("sh"))
-def test_commands(blocks, tdrsim):
+def test_commands(blocks, tdrsim_process):
     lines = [line for line in "".join(blocks).splitlines() if line.startswith("tdrsim ")]
     assert lines, "Mark a block that is not to be run as `console`."
     for line in lines:
-        assert tdrsim(*shlex.split(line, comments=True)[1:]).stdout
+        assert tdrsim_process(*shlex.split(line, comments=True)[1:]).stdout
 
 
 @pytest.mark.parametrize("blocks", examples("python"))

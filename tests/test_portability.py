@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import os, signal, sys, warnings
 import filelock, joblib, matplotlib.figure, optuna, pandas, pyvisa, serial, scipy.stats
@@ -26,6 +28,7 @@ td.tune(experiment, "best.toml", trials=2, mask_steps=0, seeds=1)
 """
 
 
+@pytest.mark.long
 def test_the_product_runs_without_posix_and_names_every_encoding(tmp_path):
     (program := tmp_path / "program.py").write_text(PROGRAM, encoding="utf-8")
     command = [sys.executable, "-X", "warn_default_encoding", program]

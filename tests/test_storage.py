@@ -37,6 +37,7 @@ def test_a_disk_that_fills_at_any_point_gives_one_error_and_keeps_the_old_file(
     assert capsys.readouterr().err == ""
 
 
+@pytest.mark.long
 def test_shots_outlive_a_recording_that_does_not_fit(tmp_path):
     output = tmp_path / "a.h5"
     with mock_bench() as mock:

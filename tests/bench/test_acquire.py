@@ -25,7 +25,14 @@ def layout(path):
         return {name: (item.shape, item.dtype, set(item.attrs)) for name, item in datasets.items()}
 
 
-@pytest.mark.parametrize(("shots", "latency"), [(1, 0), (5, 0), (1, 14.617e-6)])
+@pytest.mark.parametrize(
+    ("shots", "latency"),
+    [
+        (1, 0),
+        pytest.param(5, 0, marks=pytest.mark.long),
+        pytest.param(1, 14.617e-6, marks=pytest.mark.long),
+    ],
+)
 def test_the_example_on_the_mock_is_its_twin(tmp_path, shots, latency):
     overrides = {"task.scaling": "none", "device.latency": latency}
     files = td.init(output=tmp_path / "it.toml"), td.init("device", tmp_path / "device.toml")
@@ -53,6 +60,7 @@ def test_the_example_on_the_mock_is_its_twin(tmp_path, shots, latency):
     ],
 )
 @pytest.mark.filterwarnings("ignore:The drive is below")
+@pytest.mark.long
 def test_every_family_measures_the_same_states(tmp_path, generator, scope):
     experiment = changed({"drive.scale": 0.45})
     with mock_bench(generator=generator, scope=scope, supply="dp800") as mock:
@@ -69,6 +77,7 @@ def test_bits_lost_at_a_fixed_amplitude_are_reported(tmp_path):
         td.acquire(changed({"drive.scale": 0.45}), mock.bench_settings(), tmp_path / "a.h5")
 
 
+@pytest.mark.long
 def test_a_looping_generator_with_a_small_table(tmp_path):
     slow = {
         "mask.node_time": 1e-6,
@@ -85,6 +94,7 @@ def test_a_looping_generator_with_a_small_table(tmp_path):
 
 
 @pytest.mark.parametrize("memory", [{"generator_points": 9000}, {"scope_points": 90_000}])
+@pytest.mark.long
 def test_an_input_too_long_for_either_memory_is_split(tmp_path, memory):
     profile = bundled("drivers", "infiniivision.toml").read_text()
     points = f"[{memory.get('scope_points', 4_000_000)},"
@@ -96,6 +106,7 @@ def test_an_input_too_long_for_either_memory_is_split(tmp_path, memory):
         assert mock.uploads > 1
 
 
+@pytest.mark.long
 def test_repeats_are_averaged_and_the_captures_can_be_cut_again(tmp_path):
     noisy = changed({"device.detector_noise": "4 mV"})
     with mock_bench(noisy) as mock:
@@ -139,6 +150,7 @@ def test_drift_between_shots_stops_the_run(tmp_path):
     assert not (tmp_path / "a.h5").exists()
 
 
+@pytest.mark.long
 def test_a_stopped_run_resumes_without_losing_or_repeating_a_shot(tmp_path):
     output = tmp_path / "a.h5"
     with mock_bench() as mock:
@@ -184,7 +196,9 @@ def test_a_dead_channel_is_named(tmp_path):
         td.acquire(EXPERIMENT, settings_of(mock, scope={"channel": 3}), tmp_path / "a.h5")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [2, *(pytest.param(seed, marks=pytest.mark.long) for seed in (0, 1, *range(3, 12)))]
+)
 def test_faults_end_in_a_correct_recording_or_a_message(tmp_path, seed):
     """`benchmarks/faults.py` runs 200 others."""
     outcome = run_with_faults(seed, tmp_path)

@@ -19,9 +19,9 @@ def verdicts(findings):
     ("generator", "scope"),
     [
         ("trueform", "infiniivision"),
-        ("dg1000z", "lecroy"),
+        pytest.param("dg1000z", "lecroy", marks=pytest.mark.long),
         ("jds6600", "infiniivision"),
-        ("red-pitaya", "red-pitaya"),
+        pytest.param("red-pitaya", "red-pitaya", marks=pytest.mark.long),
     ],
 )
 def test_a_direct_cable_passes(generator, scope):
@@ -76,11 +76,13 @@ def test_left_over_tracking_is_found_without_playing():
     assert "TRAC OFF" in failed.detail
 
 
+@pytest.mark.long
 def test_a_device_in_place_of_the_cable_fails():
     with mock_bench() as mock:
         assert not all(verdicts(td.check(mock.bench_settings(), loopback=True)).values())
 
 
+@pytest.mark.long
 def test_the_mock_command_serves_until_it_is_stopped(tdrsim, tmp_path):
     command = [sys.executable, "-m", "tdrsim", "mock", "--write-bench", "lab.toml"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:

@@ -10,6 +10,7 @@ DRIFT = 0.002
 VOLTS_A_PLAYING = 2 * 4.1 * DRIFT / np.pi
 
 
+@pytest.mark.long
 def test_the_lock_follows_a_drift_and_records_it(tmp_path):
     errors = {}
     for locked in (False, True):
@@ -33,6 +34,7 @@ def test_the_lock_follows_a_drift_and_records_it(tmp_path):
     assert drifts == pytest.approx(1.0 - biases)
 
 
+@pytest.mark.long
 def test_a_locked_run_resumes_on_its_own_reference(tmp_path):
     path = tmp_path / "run.h5"
     with mock_bench(EXPERIMENT) as mock:
@@ -53,6 +55,7 @@ def test_a_locked_run_resumes_on_its_own_reference(tmp_path):
         )
 
 
+@pytest.mark.long
 def test_the_lock_never_leaves_the_supplys_limits(tmp_path):
     with mock_bench(EXPERIMENT, bias_drift=DRIFT) as mock:
         bench = settings_of(mock, bias={"min_volts": 0.97})

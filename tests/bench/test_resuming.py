@@ -48,6 +48,7 @@ def test_resuming_replaces_no_file(folder):
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.long
 def test_force_discards_only_the_journal_and_only_for_a_good_shot(folder):
     (folder / "mine.h5").write_text("mine")
     before = {path.name: path.read_bytes() for path in folder.iterdir()}

@@ -74,6 +74,7 @@ def test_an_output_that_cannot_be_confirmed_off_is_shouted_about(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+@pytest.mark.long
 def test_a_signal_ends_with_the_drive_off_and_the_run_resumes(tdrsim, tmp_path, name):
     (tmp_path / "it.toml").write_text(EXPERIMENT.to_toml())
     arguments = ["acquire", "it.toml", "--bench", "lab.toml", "-o", "a.h5", "--shots", "6"]
@@ -155,7 +156,7 @@ def test_the_shipped_bench_file_loads(tmp_path):
     assert (bench.generator.max_volts, bench.generator.load) == (0.5, "50 ohm")
 
 
-@pytest.mark.parametrize("volts", [0.5, -0.01])
+@pytest.mark.parametrize("volts", [pytest.param(0.5, marks=pytest.mark.long), -0.01])
 def test_a_shot_during_which_the_bias_moved_is_not_kept(volts, tmp_path):
     with mock_bench() as mock:
         td.acquire(EXPERIMENT, mock.bench_settings(), tmp_path / "clean.h5", shots=2)

@@ -35,6 +35,7 @@ def assert_near(found, true):
 
 
 @pytest.mark.parametrize("seed", [3, 4, 2])
+@pytest.mark.long
 def test_a_random_device_is_found_and_its_twin_predicts_a_new_task(seed, tmp_path):
     device, path = random_device(seed), tmp_path / "twin.toml"
     found, bench = calibrated(device, path, seed)
@@ -54,6 +55,7 @@ def test_a_random_device_is_found_and_its_twin_predicts_a_new_task(seed, tmp_pat
     assert predicted == pytest.approx(measured, rel=0.1)
 
 
+@pytest.mark.long
 def test_the_drive_rises_only_as_far_as_it_must_and_needs_no_hint(tmp_path):
     device = replace(PLAIN, v_pi_drive=0.6)
     found, bench = calibrated(device, tmp_path / "twin.toml", delay_hint=None)
@@ -61,6 +63,7 @@ def test_the_drive_rises_only_as_far_as_it_must_and_needs_no_hint(tmp_path):
     assert bench.peak_volts < 0.5
 
 
+@pytest.mark.long
 def test_negative_gain_and_half_wave_voltages_are_reduced_to_positive_ones(tmp_path):
     device = replace(PLAIN, feedback_gain=-0.7, v_pi_drive=-2.6, v_pi_bias=-4.1)
     found = calibrated(device, tmp_path / "twin.toml")[0]
@@ -70,11 +73,13 @@ def test_negative_gain_and_half_wave_voltages_are_reduced_to_positive_ones(tmp_p
     assert found.describes
 
 
+@pytest.mark.long
 def test_drive_filters_and_saturation_are_found(tmp_path):
     device = replace(PLAIN, drive_response_time=25e-9, drive_highpass_time=1e-4, saturation=1.5)
     assert_near(calibrated(device, tmp_path / "twin.toml")[0].device, device)
 
 
+@pytest.mark.long
 def test_without_a_supply_the_phase_is_fixed_and_the_scope_may_trigger_on_the_drive(tmp_path):
     mock = {"supply": None, "scope": "ds1000z", "generator": "dg1000z"}
     device = replace(PLAIN, latency=1e-6, phase_at_zero_bias=0.02)
@@ -86,12 +91,14 @@ def test_without_a_supply_the_phase_is_fixed_and_the_scope_may_trigger_on_the_dr
     assert found.device.latency == pytest.approx(1e-6, abs=10e-9)
 
 
+@pytest.mark.long
 def test_a_bias_that_does_nothing_is_not_guessed(tmp_path):
     found = calibrated(replace(PLAIN, v_pi_bias=None), tmp_path / "twin.toml")[0]
     assert found.device.v_pi_bias is None
     assert "cable" in found.not_fixed["v_pi_bias"]
 
 
+@pytest.mark.long
 def test_loop_noise_is_told_from_the_detectors(tmp_path):
     found = calibrated(replace(PLAIN, loop_noise=3e-3), tmp_path / "twin.toml")[0]
     assert found.device.loop_noise == pytest.approx(3e-3, rel=0.2)
@@ -118,6 +125,7 @@ def assert_curve_is_found(device, folder):
     assert predicted == pytest.approx(measured, rel=0.1)
 
 
+@pytest.mark.long
 def test_another_nonlinearity_becomes_a_measured_curve(tmp_path):
     z = np.linspace(-6, 6, 400)
     device = curve_device(z, z / (1 + z**4), v_pi_bias=8.0)
@@ -128,6 +136,7 @@ def test_another_nonlinearity_becomes_a_measured_curve(tmp_path):
     assert dimmed.device.feedback_gain == pytest.approx(0.9 * before.feedback_gain, rel=0.02)
 
 
+@pytest.mark.long
 def test_the_curve_of_a_real_chip_is_found(shared, tmp_path):
     codes = np.loadtxt(shared / "measured" / "transfer_curve.csv", delimiter=",")[100:]
     device = curve_device(
@@ -136,6 +145,7 @@ def test_the_curve_of_a_real_chip_is_found(shared, tmp_path):
     assert_curve_is_found(device, tmp_path)
 
 
+@pytest.mark.long
 def test_a_second_pole_is_flagged_and_costs_little(tmp_path):
     device = devices.TwoPoles(**vars(PLAIN), second_pole=0.3)
     with pytest.warns(td.TdrsimWarning, match="does not describe"):
@@ -147,10 +157,14 @@ def test_a_second_pole_is_flagged_and_costs_little(tmp_path):
 @pytest.mark.parametrize(
     ("device", "bench", "cause"),
     [
-        (PLAIN, {"scope": {"channel": 3}}, "Channel 3 is dead"),
+        pytest.param(PLAIN, {"scope": {"channel": 3}}, "Channel 3 is dead", marks=pytest.mark.long),
         (PLAIN, {"scope": {"channel": 2}}, "swapped"),
-        (PLAIN, {"generator": {"max_volts": 0.02}}, "range is too small"),
-        (PLAIN, {"generator": {"max_volts": 0.001}}, "too small"),
+        pytest.param(
+            PLAIN, {"generator": {"max_volts": 0.02}}, "range is too small", marks=pytest.mark.long
+        ),
+        pytest.param(
+            PLAIN, {"generator": {"max_volts": 0.001}}, "too small", marks=pytest.mark.long
+        ),
         (
             devices.SaturatedDetector(**vars(PLAIN) | {"output_offset": 2.0}, rail=1.5),
             {},
@@ -173,6 +187,7 @@ def test_a_faulty_bench_gets_its_likely_cause_and_keeps_the_measurements(
     assert [path.name for path in tmp_path.iterdir()] == ["twin.calibration.h5"]
 
 
+@pytest.mark.long
 def test_a_given_peak_is_never_exceeded_and_the_bias_goes_back(tmp_path):
     with td.MockBench(PLAIN) as mock:
         bench = mock.bench_settings()
@@ -184,12 +199,14 @@ def test_a_given_peak_is_never_exceeded_and_the_bias_goes_back(tmp_path):
         assert mock.bias_volts[-1] == 0
 
 
+@pytest.mark.long
 def test_a_partly_saturated_detector_is_named(tmp_path):
     device = devices.SaturatedDetector(**vars(PLAIN), rail=0.2)
     with pytest.warns(td.TdrsimWarning, match="detector is likely saturated"):
         assert not calibrated(device, tmp_path / "twin.toml")[0].describes
 
 
+@pytest.mark.long
 def test_an_update_refits_what_drifted_in_a_few_shots(tmp_path):
     path = td.init("device", tmp_path / "twin.toml")
     drifted = replace(
@@ -207,7 +224,7 @@ def test_an_update_refits_what_drifted_in_a_few_shots(tmp_path):
     assert tomllib.loads(kept)["device"]["feedback_gain"] == 0.85
 
 
-@pytest.mark.parametrize("biases", [[1.2], [1.2, 2.0]])
+@pytest.mark.parametrize("biases", [[1.2], pytest.param([1.2, 2.0], marks=pytest.mark.long)])
 def test_recordings_with_raw_captures_are_enough(biases, tmp_path):
     experiment = td.load_experiment(td.init(output=tmp_path / "narma.toml"))
     paths = [
@@ -228,6 +245,7 @@ def test_recordings_with_raw_captures_are_enough(biases, tmp_path):
     td.simulate(experiment, tmp_path / "twin.h5", device=tmp_path / "twin.toml")
 
 
+@pytest.mark.long
 def test_a_twin_from_recordings_is_as_noisy_as_the_slow_scope_that_made_them(tmp_path):
     settings = {"drive.scale": 3.0, "task.train": 1500, "task.test": 1000}
     experiment = td.load_experiment(td.init(output=tmp_path / "narma.toml"), settings)
@@ -239,6 +257,7 @@ def test_a_twin_from_recordings_is_as_noisy_as_the_slow_scope_that_made_them(tmp
     assert td.score(twin).nmse == pytest.approx(td.score(measured).nmse, rel=0.1)
 
 
+@pytest.mark.long
 def test_the_command_prints_draws_and_can_fit_its_measurements_again(tdrsim, tmp_path):
     first = json.loads(tdrsim("calibrate", "--bench", "mock", "-o", "a.toml", "--json").stdout)
     assert first["device"]["delay"] == pytest.approx(14.58e-6, abs=2e-9)
@@ -266,10 +285,12 @@ def test_the_command_prints_draws_and_can_fit_its_measurements_again(tdrsim, tmp
         "no curvature, and a DHO's short record",
     ],
 )
+@pytest.mark.long
 def test_awkward_devices_are_found(device, mock, tmp_path):
     assert_near(calibrated(device, tmp_path / "twin.toml", mock=mock)[0].device, device)
 
 
+@pytest.mark.long
 def test_a_low_limit_starts_from_the_least_that_the_generator_plays(tmp_path):
     amplified = replace(PLAIN, v_pi_drive=0.04)
     bench = {"generator": {"max_volts": 0.025}}

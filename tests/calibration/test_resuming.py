@@ -9,6 +9,8 @@ import tdrsim as td
 from tdrsim.calibration.probing import Prober
 from tests.calibration.devices import calibrated, errors_of, random_device
 
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("resumed calibration")]
+
 DEVICE = random_device(0)
 KEPT = 12
 

@@ -11,25 +11,29 @@ from numpy.testing import assert_allclose
 import tdrsim as td
 
 
-def test_from_init_to_a_prediction(tdrsim, tmp_path):
-    tdrsim("init")
-    tdrsim("simulate", "experiment.toml", "-o", "run.h5", "--set", "node.delay=14.5 us")
-    summary = json.loads(tdrsim("info", "run.h5", "--json", "--experiment").stdout)
+def test_from_init_to_a_prediction(tdrsim_process, tmp_path):
+    tdrsim_process("init")
+    tdrsim_process("simulate", "experiment.toml", "-o", "run.h5", "--set", "node.delay=14.5 us")
+    summary = json.loads(tdrsim_process("info", "run.h5", "--json", "--experiment").stdout)
     assert summary["rows"] == {"unused": 200, "train": 3000, "test": 1000}
     assert "delay = 1.45e-05" in summary["experiment"]
-    result = json.loads(tdrsim("score", "run.h5", "--json", "--save-readout", "w.h5").stdout)
+    result = json.loads(
+        tdrsim_process("score", "run.h5", "--json", "--save-readout", "w.h5").stdout
+    )
     assert result["nrmse"] ** 2 == pytest.approx(result["nmse"])
     assert result["nmse"] < result["baselines"][0]["nmse"]
-    table = tdrsim("score", "run.h5", "--readout", "w.h5").stdout
+    table = tdrsim_process("score", "run.h5", "--readout", "w.h5").stdout
     assert all(text in table for text in ("NMSE", f"{result['nmse']:.4g}", "linear filter"))
-    tdrsim("predict", "run.h5", "--readout", "w.h5", "-o", "out.csv")
+    tdrsim_process("predict", "run.h5", "--readout", "w.h5", "-o", "out.csv")
     predicted = np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1)[3200:, 1:]
     assert_allclose(predicted, td.score(tmp_path / "run.h5").predicted)
+    assert "exists" in tdrsim_process("init", fails=True).stderr
 
 
-def test_the_demo_draws_pictures_and_never_overwrites(tdrsim, tmp_path):
+@pytest.mark.long
+def test_the_demo_draws_pictures_and_never_overwrites(tdrsim_process, tmp_path):
     (tmp_path / "tdrsim-demo").mkdir()
-    result = json.loads(tdrsim("demo", "--json").stdout)
+    result = json.loads(tdrsim_process("demo", "--json").stdout)
     assert not list((tmp_path / "tdrsim-demo").iterdir())
     simulated, acquired, linear, *rivals = result["comparison"]["entries"]
     assert simulated["nmse"] < acquired["nmse"] < linear["nmse"]
@@ -64,6 +68,7 @@ def test_a_mistake_is_one_message_and_changes_no_file(tdrsim, recording, argumen
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.long
 def test_a_stopped_run_harms_nothing(experiment_file, recording, name):
     before = recording.read_bytes()
     slow = ["--set", "task.train=1000000", "--set", "node.delay=1 ns"]
@@ -92,9 +97,9 @@ def test_help_loads_no_heavy_library():
     assert not any(name in result.stderr for name in ("numpy", "pydantic", "h5py"))
 
 
-def test_kernels_are_compiled_once(tdrsim, experiment_file, recording, monkeypatch):
+def test_kernels_are_compiled_once(tdrsim_process, experiment_file, recording, monkeypatch):
     monkeypatch.setenv("NUMBA_DEBUG_CACHE", "1")
-    log = tdrsim("simulate", experiment_file, "-o", "again.h5").stdout
+    log = tdrsim_process("simulate", experiment_file, "-o", "again.h5").stdout
     assert "data loaded" in log
     assert "data saved" not in log
 

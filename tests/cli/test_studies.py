@@ -10,9 +10,21 @@ import tdrsim as td
     ("command", "template", "key", "text"),
     [
         ("capacity run.h5 --max-degree 2", "echo-state", "memory_capacity", "recall depth"),
-        ("compare run.h5 --seeds 2", "narma10", "entries", "small-world, selective"),
+        pytest.param(
+            "compare run.h5 --seeds 2",
+            "narma10",
+            "entries",
+            "small-world, selective",
+            marks=pytest.mark.long,
+        ),
         ("forecast it.toml --starts 9 --set mask.nodes=80", "mackey-glass", "growth_rate", "grows"),
-        ("score run.h5 --folds 3", "japanese-vowels", "confusion", "no feedback"),
+        pytest.param(
+            "score run.h5 --folds 3",
+            "japanese-vowels",
+            "confusion",
+            "no feedback",
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_each_study_prints_a_table_or_json_and_draws(
@@ -25,11 +37,14 @@ def test_each_study_prints_a_table_or_json_and_draws(
 
 
 @pytest.mark.parametrize("paper", ["gutierrez", "thelen"])
-def test_a_quick_reproduction_writes_its_figures_and_judges_nothing(tdrsim, tmp_path, paper):
-    result = json.loads(tdrsim("reproduce", paper, "--quick", "--json").stdout)
+@pytest.mark.long
+def test_a_quick_reproduction_writes_its_figures_and_judges_nothing(
+    tdrsim_process, tmp_path, paper
+):
+    result = json.loads(tdrsim_process("reproduce", paper, "--quick", "--json").stdout)
     assert len(result["findings"]) > 10
     assert all(finding["reproduced"] is None for finding in result["findings"])
     folder = tmp_path / result["folder"]
     assert len(list(folder.glob("*.png"))) == 4
     assert "nan" not in (folder / "findings.md").read_text(encoding="utf-8").lower().split()
-    assert "not empty" in tdrsim("reproduce", paper, "-o", folder, fails=True).stderr
+    assert "not empty" in tdrsim_process("reproduce", paper, "-o", folder, fails=True).stderr

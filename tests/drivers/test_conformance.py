@@ -36,6 +36,11 @@ BENCHES = [
 ]
 BENCHES += [("jds6600", "infiniivision", "e3631a", "usual", load) for load in LOADS]
 BENCHES += [("red-pitaya", "red-pitaya", "dp800", "usual", load) for load in LOADS]
+# The quick tests take each family once, over one link or another.
+QUICK = [BENCHES[len(SCOPES) * (index % 3) + index] for index in range(len(SCOPES))] + BENCHES[
+    -3:-1
+]
+MOCKS = [pytest.param(each, marks=() if each in QUICK else pytest.mark.long) for each in BENCHES]
 
 # Uneven, so that a waveform that is reversed, inverted or shifted does not pass.
 STEPS = np.array([0, 1, -0.5, 0.25, -1, 0.75, 0.5, 0])
@@ -75,7 +80,7 @@ class Rig:
 
 @pytest.fixture(
     scope="module",
-    params=[None] if REAL_BENCH else BENCHES,
+    params=[None] if REAL_BENCH else MOCKS,
     ids=lambda each: "-".join(each or ["real"]),
 )
 def whole_rig(request):

@@ -99,6 +99,7 @@ def test_every_nonlinearity_agrees_with_an_independent_solver(name, slots_of_del
     tolerance=st.sampled_from([1e-3, 1e-6, 1e-10]),
 )
 @settings(max_examples=30)
+@pytest.mark.long
 def test_tolerance_is_met_by_states_and_by_the_trace(
     slot, slots_of_delay, highpass, window, tolerance
 ):

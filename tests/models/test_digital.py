@@ -112,6 +112,7 @@ def test_the_spectral_radius_is_as_asked(topology):
     assert np.abs(np.linalg.eigvals(weights)).max() == pytest.approx(0.8)
 
 
+@pytest.mark.long
 def test_the_spectral_radius_of_a_large_network_is_as_asked():
     weights = build(1600, density=0.01).weights.toarray()
     assert np.abs(np.linalg.eigvals(weights)).max() == pytest.approx(0.9, rel=1e-6)

@@ -27,8 +27,6 @@ def files(tmp_path_factory):
         "reservoir": {"kind": "echo-state", "nodes": 12},
     }
     np.savetxt(folder / "table.csv", random.normal(size=(50, 4)), delimiter=",")
-    with td.MockBench(EXPERIMENT.device) as mock:
-        td.calibrate(mock.bench_settings(), folder / "twin.toml", delay_hint=5e-6)
     return {
         "bench": td.acquire(EXPERIMENT, "mock", folder / "bench.h5"),
         "classes": td.simulate(classes, folder / "classes.h5"),
@@ -38,15 +36,23 @@ def files(tmp_path_factory):
         "sweep": td.sweep(
             EXPERIMENT, {"drive.bias": "0:1:3", "drive.scale": "0.2:1:2"}, folder / "sweep.h5"
         ).path,
-        "calibration": folder / "twin.toml",
     }
 
 
 @pytest.fixture(scope="module")
-def page(files):
-    return td.write_report(list(files.values()), files["bench"].with_name("report.html"))
+def calibration(tmp_path_factory):
+    path = tmp_path_factory.mktemp("calibration") / "twin.toml"
+    with td.MockBench(EXPERIMENT.device) as mock:
+        td.calibrate(mock.bench_settings(), path, delay_hint=5e-6)
+    return path
 
 
+@pytest.fixture(scope="module")
+def page(files, calibration):
+    return td.write_report([*files.values(), calibration], files["bench"].with_name("report.html"))
+
+
+@pytest.mark.long
 def test_the_page_holds_each_part_and_says_what_a_file_cannot_give(page, files):
     text = page.read_text(encoding="utf-8")
     for part in (
@@ -63,6 +69,7 @@ def test_the_page_holds_each_part_and_says_what_a_file_cannot_give(page, files):
     assert not re.search(r"<script|<img src=x|https?://", text)
 
 
+@pytest.mark.long
 def test_in_a_browser_it_fetches_nothing_runs_nothing_and_fits_a_phone(page):
     from playwright.sync_api import sync_playwright
 
@@ -90,6 +97,18 @@ def test_in_a_browser_it_fetches_nothing_runs_nothing_and_fits_a_phone(page):
     assert HOSTILE in shown
 
 
+def assert_labelled_and_saved(figures, folder):
+    starts = {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}
+    for at, figure in enumerate(figures):
+        assert isinstance(figure, Figure)
+        for axes in figure.axes:
+            assert axes.get_ylabel()
+            assert axes.get_xlabel() or axes.get_label() == "<colorbar>"
+        kind = list(starts)[at % 3]
+        path = td.report.save_figure(figure, folder / f"{at}.{kind}")
+        assert path.read_bytes().startswith(starts[kind])
+
+
 def test_every_figure_has_labelled_axes_and_saves_in_each_format(files, tmp_path):
     bench, report = files["bench"], td.report
     figures = [
@@ -99,20 +118,8 @@ def test_every_figure_has_labelled_axes_and_saves_in_each_format(files, tmp_path
         report.prediction_figure(td.score(files["classes"])),
         report.memory_figure(td.capacity(bench, max_degree=1)),
         report.sweep_figure(td.Sweep(files["sweep"])),
-        report.calibration_figure(td.load_calibration(files["calibration"])),
     ]
-    starts = {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}
-    for at, figure in enumerate(figures):
-        assert isinstance(figure, Figure)
-        for axes in figure.axes:
-            assert axes.get_ylabel()
-            assert axes.get_xlabel() or axes.get_label() == "<colorbar>"
-        kind = list(starts)[at % 3]
-        assert (
-            report.save_figure(figure, tmp_path / f"{at}.{kind}")
-            .read_bytes()
-            .startswith(starts[kind])
-        )
+    assert_labelled_and_saved(figures, tmp_path)
 
 
 def test_results_show_in_a_notebook_as_escaped_tables(files):
@@ -121,10 +128,16 @@ def test_results_show_in_a_notebook_as_escaped_tables(files):
     score = td.score(files["classes"])
     assert "<script>" not in score._repr_html_()
     assert LABELS[1] in str(score)
-    assert "v_pi_drive" in td.load_calibration(files["calibration"])._repr_html_()
     assert "drive.bias" in td.Sweep(files["sweep"])._repr_html_()
     assert td.info(files["sweep"])["outcomes"] == {"ok": 6}
-    assert td.info(files["calibration"])["describes"]
+
+
+@pytest.mark.long
+def test_a_calibration_is_drawn_and_shows_in_a_notebook(calibration, tmp_path):
+    found = td.load_calibration(calibration)
+    assert_labelled_and_saved([td.report.calibration_figure(found)], tmp_path)
+    assert "v_pi_drive" in found._repr_html_()
+    assert td.info(calibration)["describes"]
 
 
 def test_the_command_refuses_what_it_cannot_report(tdrsim, recording, experiment_file):

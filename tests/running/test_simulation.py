@@ -64,6 +64,7 @@ def test_a_users_function_is_stored_by_name_only(experiment_file, tmp_path):
     assert_array_equal(states_of(again), states_of(path))
 
 
+@pytest.mark.long
 def test_memory_does_not_grow_with_the_states(experiment_file, recording, tmp_path):
     experiment = td.load_experiment(experiment_file, {"task.train": 60_000, "mask.nodes": 400})
     tracemalloc.start()

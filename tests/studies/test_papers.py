@@ -6,6 +6,7 @@ import pytest
 from tdrsim.studies.papers import gutierrez, thelen
 
 
+@pytest.mark.long
 def test_the_chain_reaches_the_papers_errors_with_the_default_readout():
     forecast = gutierrez.forecast_of(31, 200, gutierrez.Setting(1500))
     assert forecast.nrmse[0] <= 1.5e-6
@@ -15,6 +16,7 @@ def test_the_chain_reaches_the_papers_errors_with_the_default_readout():
 @pytest.mark.parametrize(
     ("placement", "narma", "depth"), [("generic", 0.269, 21), ("selective", 0.371, 35)]
 )
+@pytest.mark.long
 def test_the_ring_trades_nonlinearity_for_memory(placement, narma, depth):
     ring = thelen.Network("ring", 200, placement, radius=8)
     results = [thelen.measure((ring, seed)) for seed in range(15)]

@@ -52,6 +52,7 @@ def test_a_second_sweep_is_refused_and_the_first_keeps_its_own_points(experiment
     assert td.Sweep(tmp_path / "a.h5").points == alone.points
 
 
+@pytest.mark.long
 def test_a_killed_search_resumes_to_the_result_of_an_unbroken_one(
     experiment_file, tmp_path, monkeypatch
 ):
@@ -78,6 +79,7 @@ def test_a_killed_search_resumes_to_the_result_of_an_unbroken_one(
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size")
 @pytest.mark.parametrize("pieces", [13, 16], ids=["in the masks", "at the very end"])
+@pytest.mark.long
 def test_a_search_on_a_full_disk_says_so_and_resumes(
     pieces, experiment_file, tmp_path, monkeypatch
 ):

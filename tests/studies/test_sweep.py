@@ -123,6 +123,7 @@ def test_results_do_not_depend_on_the_workers(experiment_file, tmp_path):
     assert tables[0] == tables[1]
 
 
+@pytest.mark.long
 def test_a_killed_sweep_resumes_without_repeating_or_losing_a_point(
     experiment_file, tdrsim, tmp_path
 ):
@@ -201,6 +202,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.long
 def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     cluster, experiment_file, tmp_path
 ):
@@ -231,10 +233,11 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     killer.start()
     remote = td.sweep(experiment, over, tmp_path / "dask.h5", scheduler=address)
     killer.join()
-    assert workers[0].wait(5) != 0
+    assert workers[0].wait(60) != 0
     assert remote.points == local.points
 
 
+@pytest.mark.long
 def test_on_a_bench_points_are_shuffled_and_a_reference_shows_drift(tmp_path):
     over = {"drive.bias": "0:1.2:5"}
     with mock_bench(bias_drift=0.02) as mock:
@@ -266,6 +269,7 @@ def test_on_a_bench_limits_and_unread_keys_are_refused_before_anything_plays(tmp
         assert mock.playings == 0
 
 
+@pytest.mark.long
 def test_a_bench_that_fails_stops_the_sweep_and_loses_no_point(tmp_path):
     over, path = {"drive.bias": "0:1.2:4"}, tmp_path / "a.h5"
     with mock_bench() as mock:
@@ -273,7 +277,7 @@ def test_a_bench_that_fails_stops_the_sweep_and_loses_no_point(tmp_path):
         messages = mock.exchanges["supply"]
     with mock_bench(faults=[Fault("dropped connection", "supply", 3 * messages, 10**6)]) as mock:
         with pytest.raises(td.TdrsimError, match="--resume"):
-            td.sweep(SETTINGS, over, path, bench=settings_of(mock, bias={"timeout": 0.1}))
+            td.sweep(SETTINGS, over, path, bench=settings_of(mock, bias={"timeout": 1}))
         assert not mock.output_on
     with mock_bench() as mock:
         with pytest.raises(td.InputError, match="scope.channel"):
@@ -285,6 +289,7 @@ def test_a_bench_that_fails_stops_the_sweep_and_loses_no_point(tmp_path):
     assert [point["status"] for point in found.points] == ["ok"] * 4
 
 
+@pytest.mark.long
 def test_a_bench_sweep_leaves_another_sweeps_recordings_alone(tmp_path):
     options = {"bench": "mock", "recordings": tmp_path / "kept", "resume": True}
     first = td.sweep(SETTINGS, {"drive.bias": [0.3]}, tmp_path / "a.h5", **options)
@@ -301,6 +306,7 @@ def test_an_oscillating_point_is_called_unstable(experiment_file, tmp_path):
     assert "unstable" in td.write_report(found, tmp_path / "a.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.long
 def test_on_a_bench_each_slot_time_gets_a_rate_of_its_own(tmp_path):
     experiment = {**SETTINGS, "drive": SETTINGS["drive"] | {"sample_rate": "50 MSa/s"}}
     found = td.sweep(experiment, {"mask.node_time": ["153 ns"]}, tmp_path / "a.h5", bench="mock")

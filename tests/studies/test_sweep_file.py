@@ -9,7 +9,7 @@ import pytest
 
 import tdrsim as td
 
-RELEASED = Path(__file__).with_name("sweep-0.1.0.h5")
+RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "sweep.h5"
 SHORT = {"washout": 20, "train": 200, "test": 100}
 NVAR = {"kind": "nvar", "taps": 3}
 
@@ -60,6 +60,7 @@ def test_the_page_leaves_out_swept_keys_and_the_defaults_that_follow_them(tmp_pa
     assert tomllib.loads(started_from)["task"]["order"] == 10
 
 
+@pytest.mark.long
 def test_damage_anywhere_is_a_clear_error_or_changes_nothing(tmp_path):
     def contents():
         found = td.Sweep(path)

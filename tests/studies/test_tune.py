@@ -77,6 +77,7 @@ def test_tuning_never_reads_a_test_row_and_any_workers_find_the_same(tmp_path):
     assert td.load_experiment(found.path).table("task")["file"] == "../data.npz"
 
 
+@pytest.mark.long
 def test_the_written_file_scores_what_was_reported(experiment_file, tdrsim, tmp_path):
     arguments = ["tune", experiment_file, "--trials", 24, "--mask-steps", 20, "--seeds", 3]
     found = json.loads(tdrsim(*arguments, "--json").stdout)
@@ -101,6 +102,7 @@ def test_named_keys_alone_are_searched_for_any_reservoir(tmp_path):
             td.tune(experiment, tmp_path / "b.toml", over=over)
 
 
+@pytest.mark.long
 def test_an_optimised_mask_carries_over_to_the_bench_within_its_limits(tmp_path):
     with mock_bench() as mock:
         bench = settings_of(mock, generator={"max_volts": 0.6}, bias={"max_volts": 2.5})
@@ -124,6 +126,7 @@ def test_an_optimised_mask_carries_over_to_the_bench_within_its_limits(tmp_path)
     assert optimised.error == pytest.approx(min(trial.error for trial in found.trials), rel=0.25)
 
 
+@pytest.mark.long
 def test_a_search_on_the_bench_alone_resumes_without_playing_a_run_twice(tmp_path):
     experiment = {name: SETTINGS[name] for name in ("task", "mask", "drive")}
     options = {"over": {"drive.bias": (0, 1.5)}, "trials": 6, "seeds": 1}
@@ -149,12 +152,14 @@ def test_a_search_on_the_bench_alone_resumes_without_playing_a_run_twice(tmp_pat
 @pytest.mark.parametrize(
     ("name", "aim"), [("narma10-bench", 0.084), ("narma10-lagged", 0.05), ("narma10-400", 0.075**2)]
 )
+@pytest.mark.long
 def test_the_shipped_tuned_experiments_meet_their_aims(name, aim, tmp_path):
     experiment, path = td.load_experiment(templates()[name], {"seed": 77}), tmp_path / "run.h5"
     path = td.simulate(experiment, path) if "400" in name else td.acquire(experiment, "mock", path)
     assert td.score(path).nmse < aim
 
 
+@pytest.mark.long
 def test_refinement_keeps_to_the_named_range(tmp_path):
     over = {"drive.scale": "20 mV:50 mV", "mask.node_time": "160 ns, 200 ns"}
     found = td.tune(EXPERIMENT, tmp_path / "a.toml", bench="mock", over=over, trials=8, seeds=1)

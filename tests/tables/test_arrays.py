@@ -74,6 +74,7 @@ def with_huge_array(folder, kind):
 
 
 @pytest.mark.parametrize("kind", ["npz", "sparse", "unwritten", "cycle", "cell", "text", "cells"])
+@pytest.mark.long
 def test_a_small_file_takes_little_memory(tmp_path, kind):
     path = with_huge_array(tmp_path, kind)
     open_columns(path).select(["u"])  # Imports take memory too.

@@ -30,6 +30,7 @@ def table(tmp_path):
     width=st.integers(1, 3),
 )
 @settings(max_examples=400)
+@pytest.mark.long
 def test_a_table_reads_the_same_however_it_was_saved(
     tmp_path_factory, separator, decimal, title, blank, encoding, newline, trailing, width
 ):

@@ -100,6 +100,7 @@ def test_a_damaged_rohde_schwarz_pair_gives_channels_or_a_message(tmp_path):
     ),
 )
 @settings(max_examples=400)
+@pytest.mark.long
 def test_a_damaged_text_gives_channels_or_a_message(tmp_path_factory, dialect, edits):
     data = bytearray(EXPORTS[dialect][0].encode())
     for at, length, mark in edits:
