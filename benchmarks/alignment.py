@@ -10,13 +10,13 @@ from timing import header, row
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import tdrsim as td
+from tdrsim.alignment.aligner import Aligner, NoLockError
+from tdrsim.alignment.channels import Guidance, locate
+from tdrsim.alignment.slots import Signal
 from tdrsim.masking.pattern import Pattern
 from tdrsim.sampling.channel import Trace
 from tdrsim.studies.points import run_points
-from tdrsim.traces.alignment import Aligner, NoLockError
-from tdrsim.traces.cutting import Signal
-from tdrsim.traces.locating import Guidance, locate
-from tests.traces.simulated import SLOT, random_trial
+from tests.alignment.simulated import SLOT, random_trial
 
 
 def locks(channel, pattern, period):
@@ -47,7 +47,7 @@ def measure(seed):
         for one in (clock, trial.clock)
     ]
     start = abs(clock.start - trial.clock.start) / period
-    located = locate(Trace("trial", "", (trial.channel,)), pattern, SLOT, Guidance())
+    located = locate(Trace("trial", "", (trial.channel,)), pattern, SLOT, (0.5, 0.9), Guidance())
     return result | {
         "warnings": located.health(located.alignments[0]).warnings(),
         "locked": True,

@@ -9,8 +9,8 @@ import pandas as pd
 from timing import TDRSIM, best_times, header, row, run_process
 
 import tdrsim as td
+from tdrsim.alignment.channels import Guidance, locate
 from tdrsim.masking.pattern import Pattern
-from tdrsim.traces.locating import Guidance, locate
 
 NODES, SLOT, SAMPLES_A_SLOT = 100, 160e-9, 10
 
@@ -47,7 +47,7 @@ def against_reading(folder, marked):
 
     def align_and_cut():
         pattern = Pattern(experiment.mask, experiment.task.inputs)
-        found = locate(trace, pattern, SLOT, Guidance())
+        found = locate(trace, pattern, SLOT, (0.5, 0.9), Guidance())
         found.health(found.alignments[0])
         found.signal.cut(found.alignments[0].clock, 0, pattern.slots, (0.5, 0.9))
 

@@ -1,5 +1,6 @@
 from . import report as report
 from . import tasks as tasks
+from .alignment.channels import Guidance as Guidance
 from .bench.checking import check as check
 from .bench.planning import Drive as Drive
 from .bench.reservoir import Bench as Bench
@@ -60,7 +61,6 @@ from .studies.papers.reproduce import reproduce as reproduce
 from .tables.statements import TableFormat as TableFormat
 from .templates import init as init
 from .traces.files.read import read_trace as read_trace
-from .traces.locating import Guidance as Guidance
 
 __version__: str
 from .calibration.advice import advise as advise

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tdrsim.alignment.channels import Guidance, locate
 from tdrsim.bench.file import BenchLike, load_bench
 from tdrsim.bench.planning import Drive, make_plan
 from tdrsim.bench.ranging import find_ranges
@@ -16,7 +17,6 @@ from tdrsim.errors import TdrsimError
 from tdrsim.masking.mask import Mask
 from tdrsim.masking.pattern import USUAL_MARKS
 from tdrsim.sampling.channel import Trace
-from tdrsim.traces.locating import Guidance, locate
 from tdrsim.units import format_quantity
 
 _NODES, _STEPS = 10, 120
@@ -152,7 +152,7 @@ def _echo(station: Station, mask: Mask, inputs: Floats, peak: float, points: int
     pattern = waveform.pattern
     channel = station.shoot(waveform, plan.record(find_ranges(station, plan, waveform)))[0]
     trace = Trace("The scope's trace", "", (channel,))
-    capture = locate(trace, pattern, drive.node_time, Guidance())
+    capture = locate(trace, pattern, drive.node_time, drive.window, Guidance())
     found = max(capture.alignments, key=lambda alignment: len(alignment.rows))
     first, stop = pattern.start_mark, pattern.end_mark + pattern.layout.mark
     sent = peak * pattern.levels(first, stop)
@@ -165,7 +165,7 @@ def _echo(station: Station, mask: Mask, inputs: Floats, peak: float, points: int
         offset=offset,
         idle=offset if generator.limits.loops else float(waiting.values.mean()),
         worst=float(np.abs(seen - gain * sent - offset).max() / abs(gain * peak)),
-        clock_error=float(found.clock_ratio - 1),
+        clock_error=found.clock.period / capture.nominal_period - 1,
         points=len(channel),
         whole=not found.cut_short,
     )

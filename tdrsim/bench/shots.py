@@ -6,6 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tdrsim.alignment.agreement import DisagreementError, allowed_departure, check_repeats
+from tdrsim.alignment.channels import Guidance, locate
+from tdrsim.alignment.pieces import Piece, arrange
 from tdrsim.bench.locking import BiasLock
 from tdrsim.bench.planning import Drive, Plan
 from tdrsim.bench.ranging import Ranges, find_ranges, widened
@@ -17,9 +20,6 @@ from tdrsim.masking.waveform import Waveform
 from tdrsim.progress import track
 from tdrsim.sampling.channel import Channel, Trace
 from tdrsim.sampling.degrading import noise_in_states, variation
-from tdrsim.traces.agreement import DisagreementError, allowed_departure, check_repeats
-from tdrsim.traces.assembling import Piece, arrange
-from tdrsim.traces.locating import Guidance, locate
 
 _PLAYINGS_A_TAKE, _FAILED_LOCKS = 6, 2
 _PROBE_SLOTS, _LEAST_PROBE_ROWS = 8000, 40
@@ -134,7 +134,7 @@ class Shooter:
         waveform = replace(plan, borders=(0, rows)).waveform(drive, self._inputs, 0)
 
         def probe() -> Floats:
-            return self._play("the bias lock's probe", waveform)[0].states(0, rows, drive.window)
+            return self._play("the bias lock's probe", waveform)[0].states(0, rows)
 
         if self._lock is None:
             kept = self._store.get("lock") if self._store is not None else None
@@ -149,7 +149,7 @@ class Shooter:
         self._bias = self._lock.corrected(self._station, self._bias, probe)
 
     def _play(self, label: str, waveform: Waveform) -> tuple[Piece, Trace]:
-        station, plan = self._station, self._plan
+        station, plan, drive = self._station, self._plan, self._drive
         failures = 0
         for _ in range(_PLAYINGS_A_TAKE):
             assert self._ranges is not None
@@ -160,7 +160,9 @@ class Shooter:
             try:
                 trace = Trace(label, station.scope.family, channels)
                 response = replace(trace, channels=channels[:1])
-                capture = locate(response, waveform.pattern, self._drive.node_time, Guidance())
+                capture = locate(
+                    response, waveform.pattern, drive.node_time, drive.window, Guidance()
+                )
                 return arrange([capture], range(waveform.pattern.steps))[0][0], trace
             except InputError as error:
                 # Once may be a stray trigger.
@@ -184,12 +186,12 @@ class Shooter:
             "rows": list(own),
             "played_rows": [played.start, played.stop],
             "repeat": repeat,
-            **piece.alignment.describe(own[0] - played.start),
+            **piece.capture.describe(piece.alignment, range(own[0] - played.start, len(played))),
             **asdict(health),
         }
         if drive.bias_lock:
             playing |= {"bias": self._bias, "bias_drift": drive.bias - self._bias}
-        states = piece.states(first - played.start, len(played), drive.window)
+        states = piece.states(first - played.start, len(played))
         notes = health.warnings()
         if (lost := self._station.loaded.bits_lost) >= 1:
             notes.append(

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from scipy.signal import correlate
 
+from tdrsim.alignment.slots import Clock, Signal
+from tdrsim.alignment.stored import played_pattern
 from tdrsim.calibration.edges import Timing
 from tdrsim.calibration.fitting import Fit, best
 from tdrsim.calibration.result import Measurements
@@ -18,9 +20,7 @@ from tdrsim.calibration.shots import Purpose, Shot
 from tdrsim.calibration.starting import guess
 from tdrsim.calibration.views import View
 from tdrsim.errors import InputError
-from tdrsim.masking.pattern import SHORT_MARKS, USUAL_MARKS, Pattern
 from tdrsim.recording.reader import Recording
-from tdrsim.traces.cutting import Clock, Signal
 
 _FITTED_STEPS, _FITTED_SLOTS, _LEAST_SLOTS = 60, 12_000, 2000
 _LAGS_TRIED = 40
@@ -65,20 +65,15 @@ def _shot(recording: Recording, purpose: Purpose, stretches: int) -> Shot:
             f"{recording.path} does not say its drive's volts. Replay it with [drive]."
         )
     playing: dict[str, Any] = recording.playings[0]
-    first, stop = playing.get("played_rows", playing["rows"])
-    looped = "flash_memory_rewrites" in recording.provenance.get("plan", {})
-    partial = '"rows"' in recording.provenance.get("replay", {}).get("options", "")
-    whole = "played_rows" in playing or stop == len(recording.states)
-    marked = playing["method"] == "sync marks" and whole and not partial
-    inputs = recording.task.inputs[first:stop]
-    pattern = Pattern(mask, inputs, marked=marked, layout=SHORT_MARKS if looped else USUAL_MARKS)
+    pattern, first_row = played_pattern(recording, playing)
+    marked = pattern.marked
     length = min(max(_FITTED_SLOTS, _FITTED_STEPS * mask.nodes), pattern.slots // 2)
     if length < _LEAST_SLOTS // 2:
         raise InputError(f"{recording.path} holds too few slots to fit. Record {_LEAST_SLOTS}.")
     begin, end = pattern.start_mark * marked, stretches * length
     settling = (stretches - 1) * length + (0 if marked or stretches > 1 else length // 2) - begin
 
-    clock = Clock(playing["start_sample"], playing["samples_a_slot"])
+    clock = Clock.of_playing(playing).shifted(-first_row * mask.nodes).straight(begin, end)
     samples = slice(max(math.floor(clock.at(begin + settling)) - 8, 0), math.ceil(clock.at(end)))
     channel = recording.capture(playing["capture"], samples).channels[0]
     slot = float(tables["mask"]["node_time"])

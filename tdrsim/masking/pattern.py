@@ -46,9 +46,10 @@ class Pattern:
         self, mask: Mask, inputs: Floats, *, marked: bool = False, layout: Marks = USUAL_MARKS
     ) -> None:
         self.marked, self.nodes = marked, mask.nodes
-        self._values, _ = mask.gather(inputs)
+        self.columns, _ = mask.gather(inputs)
+        """What each column of the mask reads at each step."""
         self._weights, self._bias = mask.scaled(1.0, 0.0)
-        self.steps = len(self._values)
+        self.steps = len(self.columns)
         self.slots = self.steps * self.nodes
         self.layout = layout
         self.start_mark, self.end_mark = -layout.idle - layout.mark, self.slots + layout.idle
@@ -59,6 +60,18 @@ class Pattern:
         first = self.start_mark - self.layout.idle
         return range(first, first + self.slots + self.layout.overhead(self.nodes))
 
+    @property
+    def mark_slots(self) -> tuple[range, ...]:
+        starts = (self.start_mark, self.end_mark) if self.marked else ()
+        return tuple(range(start, start + self.layout.mark) for start in starts)
+
+    @property
+    def known_slots(self) -> range:
+        """From mark to mark. Without marks, nothing says what was played around the input."""
+        if self.marked:
+            return range(self.start_mark, self.end_mark + self.layout.mark)
+        return range(self.slots)
+
     def with_marks(self, marked: bool) -> "Pattern":
         _ = self.extent  # Worked out once, for both.
         pattern = copy.copy(self)
@@ -67,7 +80,7 @@ class Pattern:
 
     def rows(self, steps: slice | Integers) -> Floats:
         """The masked input of some steps, (steps, nodes)."""
-        values = self._values[steps]
+        values = self.columns[steps]
         masked = np.empty((len(values), self.nodes))
         spread(values, self._weights, self._bias, masked.reshape(-1))
         return masked

@@ -57,6 +57,7 @@ def _playings_table(playings: Sequence[Mapping[str, Any]]) -> Table:
         "signal to noise, dB": lambda one: f"{one['signal_to_noise_db']:.0f}",
         "gain drift, %": lambda one: f"{100 * one['gain_drift']:+.1f}",
         "echo, %": lambda one: "none" if one["no_echo"] else f"{100 * one['echo_size']:.0f}",
+        "pickup taken out, %": lambda one: f"{100 * one['pickup']:.2g}",
         "cut short": lambda one: "yes" if one["cut_short"] else "no",
     }
     if "bias" in shown[0]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from tdrsim.alignment.slots import Clock
 from tdrsim.errors import InputError
 from tdrsim.recording.reader import RecordingLike, opened
 from tdrsim.report.style import COLOURS, GREY, literal, new_figure, with_unit
@@ -25,7 +26,7 @@ def trace_figure(recording: RecordingLike, playing: int = 0) -> Figure:
         slots, (opens, closes) = (stop_row - first_row) * nodes, source.describe()["window"]
         count = min(_SLOTS_SHOWN, slots)
         for axes, first in zip(panels, (0, slots - count), strict=True):
-            begin = found["start_sample"] + first * period
+            begin = Clock.of_playing(found).at(first)
             samples = slice(
                 max(math.floor(begin - 3 * period), 0), math.ceil(begin + (count + 3) * period)
             )

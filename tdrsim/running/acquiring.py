@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tdrsim.alignment.agreement import departures
 from tdrsim.bench.file import BenchFile, BenchLike, files_of
 from tdrsim.bench.planning import Drive, Plan, describe_plan, make_plan, peak_volts
 from tdrsim.bench.shots import Shooter, Shot
@@ -23,7 +24,6 @@ from tdrsim.running.benches import bench_for, is_mock, refuse_unread_by_bench
 from tdrsim.running.common import collecting_warnings, contents_of
 from tdrsim.running.drive import patterns_of
 from tdrsim.sampling.degrading import state_precision, variation
-from tdrsim.traces.agreement import departures
 
 _LEAST_LEAD = 20
 _FORGOTTEN = 1e-3

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdrsim import tasks
+from tdrsim.alignment.health import clipping_and_step, clipping_warning
 from tdrsim.arrays import Columns, Key, open_columns, select_targets
 from tdrsim.checks import Floats, check_count
 from tdrsim.errors import InputError, suggest, warn
@@ -21,7 +22,6 @@ from tdrsim.running.common import collecting_warnings
 from tdrsim.running.impostors import Flags, copying, counting, naming_classes
 from tdrsim.tables.statements import UNSTATED, TableFormat
 from tdrsim.tasks.labels import kind_of, labels_of, may_be_labels, with_targets
-from tdrsim.traces.health import clipping_and_step, clipping_warning
 
 _SAMPLED_VALUES = 2_000_000
 

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from tdrsim.alignment.playing import RINGING, Cutter
+from tdrsim.alignment.slots import Clock, Signal, overlap
+from tdrsim.alignment.stored import played_pattern
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.recording.reader import Recording, is_recording
 from tdrsim.recording.writer import write_recording
 from tdrsim.running.common import collecting_warnings, contents_of
-from tdrsim.traces.cutting import Clock, Signal
 
 
 def was_acquired(path: Path) -> bool:
@@ -46,13 +48,16 @@ def recut_shots(
                 cuts = []
                 for playing in playings:
                     trace = source.capture(playing["capture"])
-                    clock = Clock(playing["start_sample"], playing["samples_a_slot"])
-                    cuts.append(
-                        Signal(trace.channels[0]).cut(clock, 0, (stop - start) * mask.nodes, window)
-                    )
+                    pattern, first = played_pattern(source, playing)
+                    clock = Clock.of_playing(playing).shifted(-first * mask.nodes)
+                    signal, foot = Signal(trace.channels[0]), playing.get("foot", RINGING)
+                    slots = overlap(pattern.known_slots, clock.slots_within(len(signal)))
+                    cutter = Cutter.of(signal, pattern, clock, slots, window, foot)
+                    cuts.append(cutter.states(rows := range(first, first + stop - start)))
                     own = {name: playing[name] for name in playing.keys() - {"capture", "source"}}
+                    own |= cutter.describe(rows)
                     writer.add_capture(trace.source, trace.channels, [own], drive)
-                writer.append(np.mean(cuts, axis=0).reshape(-1, mask.nodes))
+                writer.append(np.mean(cuts, axis=0))
             for note in source.warnings:
                 warn(note)
             writer.keep_warnings(caught)

@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from tdrsim.checks import as_vector
+from tdrsim.alignment.aligner import MIN_CORRELATION
+from tdrsim.alignment.channels import Guidance, Located, locate
+from tdrsim.alignment.health import Health
+from tdrsim.alignment.joins import check_alike, check_join, unsettled_rows
+from tdrsim.alignment.pieces import Averager, MissingRowsError, Piece, arrange
+from tdrsim.alignment.playing import NoLockError
+from tdrsim.checks import Integers, as_vector
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
 from tdrsim.limits import check_disk
@@ -26,12 +32,7 @@ from tdrsim.running.recutting import recut_shots, was_acquired
 from tdrsim.sampling.channel import Channel, Trace
 from tdrsim.sampling.degrading import noise_in_states, state_precision
 from tdrsim.tables.statements import UNSTATED, TableFormat
-from tdrsim.traces.alignment import LEAST_CORRELATION, NoLockError
-from tdrsim.traces.assembling import Averager, MissingRowsError, Piece, arrange
 from tdrsim.traces.files.read import read_trace
-from tdrsim.traces.health import Health
-from tdrsim.traces.joining import check_alike, check_join, unsettled_rows
-from tdrsim.traces.locating import Guidance, Located, locate
 
 TraceLike = str | Path | Trace | Channel | np.ndarray
 
@@ -94,6 +95,8 @@ def replay(
                         f"from rest. So rows {unsettled.start} to {unsettled.stop} are left out of "
                         "training and test. Lead each part with the last rows of the one before."
                     )
+            if unsure := sorted({row for piece in pieces for row in piece.unsure_rows}):
+                task = _without_unsure(task, np.array(unsure) - rows.start)
         contents = replace(
             contents_of(experiment, "replay", patterns[0].nodes, unit=unit), task=task
         )
@@ -111,6 +114,15 @@ def replay(
             )
             writer.keep_warnings(caught)
     return output
+
+
+def _without_unsure(task: Task, rows: Integers) -> Task:
+    if used := np.count_nonzero(task.split[rows]):
+        warn(
+            f"{used} rows at the ends are left out of training and test. No sync mark lies beyond "
+            "them, so samples could have been lost there unseen."
+        )
+    return task.leaving_out(rows)
 
 
 def _earlier_options(paths: list[Path], newer: dict[str, Any]) -> dict[str, Any]:
@@ -175,15 +187,15 @@ def _only(task: Task, rows: Any) -> Task:
 def _run(
     experiment: Experiment, pattern: Pattern, traces: list[Trace], guide: Guidance, rows: range
 ) -> list[list[Piece]]:
-    node_time = experiment.mask_settings.node_time
-    captures = [locate(trace, pattern, node_time, guide) for trace in track(traces, "Aligning")]
+    timing = experiment.mask_settings.node_time, experiment.mask_settings.window
+    captures = [locate(trace, pattern, *timing, guide) for trace in track(traces, "Aligning")]
     try:
         return arrange(captures, rows)
     except MissingRowsError:
         if (stream := _as_one_stream(captures)) is None:
             raise
     return arrange(
-        [locate(stream, pattern, node_time, replace(guide, channel=1, drive_channel=None))], rows
+        [locate(stream, pattern, *timing, replace(guide, channel=1, drive_channel=None))], rows
     )
 
 
@@ -195,7 +207,7 @@ def _as_one_stream(captures: list[Located]) -> Trace | None:
         return None
     for earlier, later in itertools.pairwise(captures):
         first, second = earlier.alignments[-1], later.alignments[0]
-        slot = second.rows.start * second.match.nodes
+        slot = second.rows.start * later.pattern.nodes
         if (
             abs(first.clock.at(slot) - len(earlier.signal) - second.clock.at(slot))
             > 0.25 * first.clock.period + 0.5
@@ -209,7 +221,7 @@ def _sequences(
     experiment: Experiment, patterns: list[Pattern], traces: list[Trace], guide: Guidance
 ) -> tuple[Task, list[list[Piece]]]:
     """The rests were never recorded, so the task is left without them."""
-    task, node_time = experiment.task, experiment.mask_settings.node_time
+    task, mask = experiment.task, experiment.mask_settings
     assert task.sequences is not None
     if len(traces) != len(patterns):
         raise InputError(
@@ -218,7 +230,7 @@ def _sequences(
     pieces = []
     for index in track(task.notes["sequence_order"], "Aligning"):
         try:
-            capture = locate(traces[index], patterns[index], node_time, guide)
+            capture = locate(traces[index], patterns[index], mask.node_time, mask.window, guide)
         except NoLockError as error:
             order = f"It is taken for sequence {index + 1}, by its place among the traces."
             raise NoLockError(f"{error} {order}") from error
@@ -231,7 +243,7 @@ def _sequences(
 def _examined(piece: Piece) -> Health:
     health = piece.capture.health(piece.alignment)
     notes = health.warnings()
-    if piece.alignment.correlation < LEAST_CORRELATION:
+    if piece.alignment.correlation < MIN_CORRELATION:
         notes.append(
             "With the given start and period it hardly follows the masked input. Check them."
         )
@@ -259,7 +271,7 @@ def _write_states(
     noises = [health.noise for health in healths.values() if health.noise is not None]
     noise = float(np.median(noises)) if noises else None
     in_states = noise_in_states(noise, period, window)
-    averager = Averager(repeats, window, task.split != UNUSED, in_states)
+    averager = Averager(repeats, task.split != UNUSED, in_states)
     for states in averager.states():
         writer.append(states)
     writer.note({"agreement": {"repeats": len(repeats), "disagreement": averager.disagreement}})
@@ -287,7 +299,7 @@ def _write_captures(
                 {
                     "rows": [row, row + len(piece.rows)],
                     "repeat": number,
-                    **piece.alignment.describe(piece.rows.start),
+                    **piece.capture.describe(piece.alignment, piece.rows),
                     **asdict(healths[piece]),
                 }
             )

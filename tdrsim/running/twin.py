@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from tdrsim.alignment.health import clipping_warning
+from tdrsim.alignment.slots import Clock, Signal
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment
@@ -13,8 +15,6 @@ from tdrsim.masking.mask import Mask
 from tdrsim.models.delay.reservoir import DelayReservoir
 from tdrsim.sampling.degrading import state_precision
 from tdrsim.seeds import random_stream
-from tdrsim.traces.cutting import Clock, Signal
-from tdrsim.traces.health import clipping_warning
 
 _MOST_SAMPLES_A_SLOT = 10_000
 _KEPT_SAMPLES = 1 << 23

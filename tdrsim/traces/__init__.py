@@ -1,1 +1,1 @@
-"""Oscilloscope traces: reading their files, aligning them to the drive, and cutting states."""
+"""The files that oscilloscopes save."""

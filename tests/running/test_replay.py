@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat, savemat
 
 import tdrsim as td
-from tests.traces.simulated import SLOT, play
+from tests.alignment.simulated import SLOT, play
 
 DEVICE = {
     "nonlinearity": "mach-zehnder",

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tdrsim.alignment.agreement import DisagreementError, allowed_departure
+from tdrsim.alignment.pieces import Piece
 from tdrsim.errors import warn
-from tdrsim.masking.slots import DEFAULT_WINDOW
 from tdrsim.sampling.degrading import noise_in_states, variation
-from tdrsim.traces.agreement import DisagreementError, allowed_departure
-from tdrsim.traces.assembling import Piece
 
 _COMPARED_ROWS, _ROWS_TO_FORGET, _SIZED_ROWS = 20, 30, 200
 _PART_GAINS, _SEQUENCE_GAINS = 1.5, 4.0
@@ -21,15 +20,15 @@ def check_join(earlier: Piece, later: Piece, noise: float | None) -> bool:
     ``noise`` is that of one sample. It returns whether shared rows showed that they agree.
     """
     border = later.rows.start
-    before = earlier.states(max(border - _SIZED_ROWS, earlier.rows.start), border, DEFAULT_WINDOW)
+    before = earlier.states(max(border - _SIZED_ROWS, earlier.rows.start), border)
     size = variation(before) or 1.0
     shared = border - later.alignment.rows.start
     if shared >= _ROWS_TO_FORGET + _COMPARED_ROWS and len(before) >= _COMPARED_ROWS:
-        gap = (
-            later.states(border - _COMPARED_ROWS, border, DEFAULT_WINDOW) - before[-_COMPARED_ROWS:]
-        )
+        gap = later.states(border - _COMPARED_ROWS, border) - before[-_COMPARED_ROWS:]
         period = min(piece.alignment.clock.period for piece in (earlier, later))
-        allowed = allowed_departure(size, period, noise_in_states(noise, period, DEFAULT_WINDOW))
+        allowed = allowed_departure(
+            size, period, noise_in_states(noise, period, later.alignment.cutter.window)
+        )
         difference = math.sqrt(np.mean(gap**2) / 2)
         if difference <= allowed:
             return True
@@ -38,7 +37,7 @@ def check_join(earlier: Piece, later: Piece, noise: float | None) -> bool:
             f"{100 * difference / size:.0f}% of the states' variation"
         )
     else:
-        after = later.states(border, min(border + _SIZED_ROWS, later.rows.stop), DEFAULT_WINDOW)
+        after = later.states(border, min(border + _SIZED_ROWS, later.rows.stop))
         gain, step = _gain(later) / _gain(earlier), abs(after.mean() - before.mean()) / size
         if 1 / _PART_GAINS < gain < _PART_GAINS and step < 1:
             return False
@@ -71,5 +70,5 @@ def _gain(piece: Piece) -> float:
     """The spread of the response over that of the drive, with the polarity's sign."""
     start, stop = piece.rows.start, min(piece.rows.stop, piece.rows.start + 5 * _SIZED_ROWS)
     drive = piece.capture.pattern.rows(slice(start, stop))
-    response = piece.states(start, stop, DEFAULT_WINDOW)
+    response = piece.states(start, stop)
     return piece.alignment.polarity * float(response.std() / (drive.std() or 1.0)) or 1e-300

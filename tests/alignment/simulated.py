@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 import tdrsim as td
+from tdrsim.alignment.slots import Clock
 from tdrsim.masking.pattern import Pattern
 from tdrsim.models.device import Device
 from tdrsim.sampling.chain import SamplingChain
 from tdrsim.sampling.channel import Channel
-from tdrsim.traces.cutting import Clock
 
 SLOT = 100e-9
 

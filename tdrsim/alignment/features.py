@@ -7,13 +7,14 @@ leaves the push that the slot's own drive gave, so that correlations with the dr
 import functools
 
 import numpy as np
+from scipy import fft
 
+from tdrsim.alignment.slots import Clock, Signal, overlap
 from tdrsim.checks import Floats
 from tdrsim.masking.pattern import Pattern
-from tdrsim.traces.cutting import Clock, Signal
 
 _ORDER = 3
-_FITTED_VALUES = 1 << 15
+_FITTED_VALUES = 1 << 13
 _SAMPLED_STEPS = 1024
 # With fewer, a node's mean over the steps takes away more signal than mask.
 _STEPS_TO_CENTRE = 60
@@ -45,11 +46,31 @@ def unpredicted(values: Floats, predictor: Floats) -> Floats:
     return left
 
 
-def innovations(
-    signal: Signal, clock: Clock, start: int, stop: int, predictor: Floats | None = None
-) -> Floats:
+def unwhitened(whitened: Floats, predictor: Floats) -> Floats:
+    """It undoes `unpredicted` along the first axis, from rest."""
+    values = np.concatenate([np.zeros((len(predictor), *whitened.shape[1:])), whitened])
+    for at in range(len(whitened)):
+        values[at + len(predictor)] += predictor @ values[at : at + len(predictor)]
+    return values[len(predictor) :]
+
+
+def innovations(signal: Signal, clock: Clock, start: int, stop: int) -> Floats:
     means = signal.cut(clock, start - _ORDER, stop)
-    return unpredicted(means, fit_predictor(means) if predictor is None else predictor)
+    return unpredicted(means, fit_predictor(means))
+
+
+def box_sums(values: Floats, width: int) -> Floats:
+    """Along the last axis, the sum of ``width`` values from each place on, as far as they go."""
+    padding = [(0, 0)] * (values.ndim - 1) + [(1, width - 1)]
+    totals = np.cumsum(np.pad(values, padding), axis=-1)
+    return totals[..., width:] - totals[..., :-width]
+
+
+def correlations(rows: Floats, references: Floats, reach: int) -> Floats:
+    """``Σ rows[k + lag] · references[k]``, at lags from ``-reach`` up to ``reach``."""
+    size = fft.next_fast_len(max(rows.shape[-1], references.shape[-1]) + reach, real=True)
+    products = fft.irfft(fft.rfft(rows, size) * fft.rfft(references, size).conj(), size)
+    return np.concatenate([products[..., -reach:], products[..., :reach]], axis=-1)
 
 
 def half_slot_innovations(signal: Signal, clock: Clock, start: int, stop: int) -> Floats:
@@ -87,6 +108,10 @@ class Features:
         products = np.array([np.vdot(rows[lag:], rows[:-lag]) for lag in lags])
         return 1 + 2 * float(np.sum((products / max(np.vdot(rows, rows), 1e-300)) ** 2))
 
+    def telling(self, slots: range) -> range:
+        """As many of these slots as it takes to tell the response from chance."""
+        return slots[: min(max(300 * self.pattern.nodes, 1 << 16), 1 << 20)]
+
     def whole(self, start: int, stop: int) -> Floats:
         """Shape (3, slots)."""
         return self._mixing @ self._powers(self.pattern.levels(start, stop))
@@ -96,8 +121,11 @@ class Features:
         return self.whole(start, stop) - self.repeating(start, stop)
 
     def repeating(self, start: int, stop: int) -> Floats:
-        means: Floats = self._mixing @ self._node_means
-        return means.take(np.arange(start, stop) % self.pattern.nodes, axis=1)
+        nodes, inputs = self.pattern.nodes, overlap(range(start, stop), range(self.pattern.slots))
+        means = np.roll(self._mixing @ self._node_means, -start, axis=1)
+        repeating = np.tile(means, -(-(stop - start) // nodes))[:, : stop - start]
+        repeating[:, : inputs.start - start] = repeating[:, max(inputs.stop - start, 0) :] = 0
+        return repeating
 
     def _powers(self, levels: Floats) -> Floats:
         # Bounded, so that a rare spike in the input does not outweigh the rest.

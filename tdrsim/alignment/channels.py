@@ -1,17 +1,19 @@
 """From a trace with several channels to the reservoir's channel and the playings in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
+from tdrsim.alignment.aligner import Aligner
+from tdrsim.alignment.echoes import Echo, find_echo
+from tdrsim.alignment.health import Health, examine
+from tdrsim.alignment.playing import Alignment, NoLockError
+from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
 from tdrsim.checks import check_finite, check_positive
 from tdrsim.errors import InputError
 from tdrsim.masking.pattern import Pattern
+from tdrsim.masking.slots import Window
 from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.traces.alignment import Aligner, Alignment, NoLockError
-from tdrsim.traces.cutting import Clock, Signal
-from tdrsim.traces.echoes import Echo, find_echo
-from tdrsim.traces.health import Health, examine
-from tdrsim.traces.matching import rows_within
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Located:
     kept: tuple[Channel, ...]
     alignments: list[Alignment]
     echo: Echo | None
+    nominal_period: float
 
     @property
     def source(self) -> str:
@@ -82,8 +85,19 @@ class Located:
     def health(self, alignment: Alignment) -> Health:
         return examine(self.signal, alignment, self.pattern, self.echo)
 
+    def describe(self, alignment: Alignment, rows: range) -> dict[str, Any]:
+        """For a recording that takes these rows. ``clock_ratio`` is a slot over its nominal length."""
+        kept = ("method", "polarity", "correlation", "confidence")
+        return {
+            **alignment.cutter.describe(rows),
+            "clock_ratio": alignment.clock.period / self.nominal_period,
+            **{name: getattr(alignment, name) for name in kept},
+        }
 
-def locate(trace: Trace, pattern: Pattern, node_time: float | None, guidance: Guidance) -> Located:
+
+def locate(
+    trace: Trace, pattern: Pattern, node_time: float | None, window: Window, guidance: Guidance
+) -> Located:
     """Without a named channel, the reservoir's is the one that follows the drive and has echoes."""
     try:
         _check_even(trace)
@@ -97,14 +111,15 @@ def locate(trace: Trace, pattern: Pattern, node_time: float | None, guidance: Gu
             )
         period = None
         if monitor is not None and not guidance.explicit:
-            period = (
-                _on_channel(trace, monitor, pattern, node_time, guidance).alignments[0].clock.period
-            )
+            copy = _on_channel(trace, monitor, pattern, node_time, window, guidance)
+            period = copy.alignments[0].clock.period
         found, refusals = [], {}
         for channel in channels:
             try:
                 found.append(
-                    _on_channel(trace, channel, pattern, node_time, guidance, period, monitor)
+                    _on_channel(
+                        trace, channel, pattern, node_time, window, guidance, period, monitor
+                    )
                 )
             except NoLockError as error:
                 refusals[str(error)] = error
@@ -138,27 +153,24 @@ def _on_channel(
     channel: Channel,
     pattern: Pattern,
     node_time: float | None,
+    window: Window,
     guidance: Guidance,
     period: float | None = None,
     monitor: Channel | None = None,
 ) -> Located:
     signal = Signal(channel)
     nominal = period or _nominal_period(channel, pattern, node_time, guidance)
-    aligner = Aligner(signal, pattern, nominal, fixed_period=period is not None)
+    aligner = Aligner(signal, pattern, nominal, window, fixed_period=period is not None)
     if guidance.explicit:
         alignments = [_given(aligner, signal, pattern, nominal, guidance)]
     else:
         alignments = aligner.find_all()
-    if channel.dt and node_time:
-        alignments = [
-            replace(one, clock_ratio=one.clock.period * channel.dt / node_time)
-            for one in alignments
-        ]
     longest = max(alignments, key=lambda one: len(one.rows))
     slots = range(longest.rows.start * pattern.nodes, longest.rows.stop * pattern.nodes)
     echo = find_echo(signal, aligner.features, longest.clock, slots)
     kept = (channel,) if monitor is None or monitor is channel else (channel, monitor)
-    return Located(trace, pattern, signal, kept, alignments, echo)
+    stated = node_time / channel.dt if channel.dt and node_time else nominal
+    return Located(trace, pattern, signal, kept, alignments, echo, stated)
 
 
 def _nominal_period(
@@ -191,7 +203,7 @@ def _given(
         start = (guidance.start - signal.channel.start) / _interval(signal.channel)
     rows = range(*guidance.rows or (pattern.steps,))
     clock = Clock(start, period).shifted(-rows.start * pattern.nodes)
-    held = rows_within(clock.slots_within(len(signal)), aligner.features)
+    held = whole_rows(overlap(clock.slots_within(len(signal)), range(pattern.slots)), pattern.nodes)
     if rows.start < held.start or rows.stop > held.stop:
         raise InputError(
             f"With that start and period its {len(signal)} samples hold rows {held.start} to "

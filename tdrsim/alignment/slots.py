@@ -1,7 +1,9 @@
 """From samples to one value a slot."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from tdrsim.sampling.channel import Channel
 
 WHOLE_SLOT: Window = (0.0, 1.0)
 SAMPLES_AT_ONCE = 1 << 17
+STRAIGHT_SLOTS = 1024
+"""Over so few, any clock runs straight."""
 
 # With a slight error of the start, a sample this late in a slot may belong to the next one. It
 # is faded out, so that the states do not jump as a drifting clock carries it over the edge.
@@ -22,21 +26,51 @@ _ON_THE_EDGE = 1e-7
 
 @dataclass(frozen=True)
 class Clock:
-    """Slot k of the masked input begins at sample ``start + k · period``."""
+    """Slot k of the masked input begins at sample ``start + k · period``.
+
+    A clock that wanders is later than that by ``wander`` samples at the slots ``knots``, and
+    straight between them.
+    """
 
     start: float
     period: float
+    knots: tuple[float, ...] = ()
+    wander: tuple[float, ...] = ()
 
     def at(self, slot: float) -> float:
-        return self.start + slot * self.period
+        late = float(np.interp(slot, self.knots, self.wander)) if self.knots else 0.0
+        return self.start + slot * self.period + late
 
     def shifted(self, slots: float) -> "Clock":
-        return Clock(self.at(slots), self.period)
+        """The clock whose slot 0 is this one's slot ``slots``."""
+        knots = tuple(knot - slots for knot in self.knots)
+        return Clock(self.start + slots * self.period, self.period, knots, self.wander)
+
+    def straight(self, start: int, stop: int) -> "Clock":
+        """The clock without wander that agrees with this one at both slots."""
+        if not self.knots:
+            return self
+        period = (self.at(stop) - self.at(start)) / (stop - start)
+        return Clock(self.at(start) - start * period, period)
+
+    def slot_at(self, sample: float) -> float:
+        slot = (sample - self.start) / self.period
+        return slot + (sample - self.at(slot)) / self.period if self.knots else slot
+
+    def describe(self) -> dict[str, Any]:
+        """As a recording keeps it, for each playing."""
+        bends = {"wander_slots": self.knots, "wander_samples": self.wander} if self.knots else {}
+        return {"start_sample": self.start, "samples_a_slot": self.period, **bends}
+
+    @staticmethod
+    def of_playing(playing: Mapping[str, Any]) -> "Clock":
+        bends = (tuple(playing.get(name, ())) for name in ("wander_slots", "wander_samples"))
+        return Clock(playing["start_sample"], playing["samples_a_slot"], *bends)
 
     def slots_within(self, samples: int) -> range:
         """The slots that a record of so many samples holds, give or take half a sample."""
-        first = math.ceil((-0.5 - self.start) / self.period)
-        return range(first, max(math.floor((samples + 0.5 - self.start) / self.period), first))
+        first = math.ceil(self.slot_at(-0.5))
+        return range(first, max(math.floor(self.slot_at(samples + 0.5)), first))
 
 
 class Signal:
@@ -70,13 +104,14 @@ class Signal:
         so that no row sees a later input. Slots beyond the record take its nearest sample.
         """
         means = np.empty(stop - start)
-        at_once = max(int(SAMPLES_AT_ONCE / clock.period), 1)
+        at_once = STRAIGHT_SLOTS if clock.knots else max(int(SAMPLES_AT_ONCE / clock.period), 1)
         for first in range(start, stop, at_once):
             last = min(first + at_once, stop)
             begin = min(max(math.floor(clock.at(first)) - 1, 0), len(self) - 1)
             codes = self.codes(begin, max(math.ceil(clock.at(last)) + 1, begin + 1))
             part = means[first - start : last - start]
-            _window_means(codes, clock.at(first) - begin, float(clock.period), *window, part)
+            period = float(clock.straight(first, last).period)
+            _window_means(codes, float(clock.at(first) - begin), period, *window, part)
         means *= self.channel.gain
         means += self.channel.offset
         return means
@@ -127,3 +162,13 @@ def _window_means(
         area += (left - opening) * at_left + (closing - right) * at_right
         means[slot] = area / (closing - opening) if right > left else at_left
         samples[last] = kept
+
+
+def overlap(*ranges: range) -> range:
+    start = max(one.start for one in ranges)
+    return range(start, max(min(one.stop for one in ranges), start))
+
+
+def whole_rows(slots: range, nodes: int) -> range:
+    first = -(-slots.start // nodes)
+    return range(first, max(slots.stop // nodes, first))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tdrsim.alignment.aligner import MIN_CORRELATION
+from tdrsim.alignment.echoes import Echo
+from tdrsim.alignment.playing import Alignment
+from tdrsim.alignment.slots import Signal
 from tdrsim.checks import Floats
 from tdrsim.masking.pattern import Pattern
-from tdrsim.traces.alignment import LEAST_CORRELATION, Alignment
-from tdrsim.traces.cutting import Signal
-from tdrsim.traces.echoes import Echo
 
 _STRETCHES, _STRETCH_SAMPLES = 64, 4096
 _FEW_BITS = 5.0
@@ -87,7 +88,7 @@ def examine(signal: Signal, alignment: Alignment, pattern: Pattern, echo: Echo |
         step=step,
         noise=noise,
         signal_to_noise_db=20 * math.log10(deviation / noise) if noise and deviation else None,
-        gain_drift=alignment.match.gain_drift(rows) if _tells_drift(alignment) else 0.0,
+        gain_drift=alignment.sums.within(rows).gain_drift if _tells_drift(alignment) else 0.0,
         level_drift=float(values[-third:].mean() - values[:third].mean()) / (deviation or 1.0),
         echo_size=echo.size if echo else None,
         no_echo=bool(echo and echo.absent),
@@ -117,7 +118,7 @@ def clipping_and_step(values: Floats) -> tuple[float, float]:
 
 
 def _tells_drift(alignment: Alignment) -> bool:
-    return alignment.correlation >= LEAST_CORRELATION and len(alignment.rows) >= 300
+    return alignment.correlation >= MIN_CORRELATION and len(alignment.rows) >= 300
 
 
 def _noise(
@@ -127,7 +128,7 @@ def _noise(
     clock, nodes = alignment.clock, pattern.nodes
     begins = (
         pattern.start_mark if alignment.method == "sync marks" else alignment.rows.start * nodes
-    )
+    ) - (alignment.cutter.pickup.lead or 0)
     stop = min(max(int(clock.at(begins - 2)), 0), len(signal))
     idle = signal.values(max(stop - int(pattern.layout.idle * clock.period), 0), stop)
     if (

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import tdrsim as td
+from tdrsim.alignment.aligner import Aligner, NoLockError
+from tdrsim.alignment.slots import Signal
 from tdrsim.masking.pattern import Pattern
-from tdrsim.traces.alignment import Aligner, NoLockError
-from tdrsim.traces.cutting import Signal
-from tests.traces.simulated import SLOT, play, random_trial
+from tests.alignment.simulated import SLOT, play, random_trial
 
 DEVICE = td.Device(
     td.MachZehnder(),

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from tdrsim.alignment.agreement import check_repeats, departures
+from tdrsim.alignment.channels import Located
+from tdrsim.alignment.playing import Alignment
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError
-from tdrsim.masking.slots import Window
 from tdrsim.rows import blocks
 from tdrsim.sampling.degrading import variation
-from tdrsim.traces.agreement import check_repeats, departures
-from tdrsim.traces.alignment import Alignment
-from tdrsim.traces.locating import Located
 
 # Where a part begins and ends is known to a few rows.
 _EDGE_ROWS = 6
@@ -38,10 +37,14 @@ class Piece:
             + several * f" (playing {self.capture.alignments.index(self.alignment) + 1})"
         )
 
-    def states(self, start: int, stop: int, window: Window) -> Floats:
-        nodes = self.alignment.match.nodes
-        means = self.capture.signal.cut(self.alignment.clock, start * nodes, stop * nodes, window)
-        return means.reshape(-1, nodes)
+    def states(self, start: int, stop: int) -> Floats:
+        return self.alignment.cutter.states(range(start, stop))
+
+    @property
+    def unsure_rows(self) -> list[int]:
+        """Those so near an end of the playing that lost samples might not show."""
+        rows, (first, last) = self.alignment.rows, self.alignment.unsure
+        return [row for row in {*rows[:first], *rows[len(rows) - last :]} if row in self.rows]
 
 
 class MissingRowsError(InputError):
@@ -64,7 +67,7 @@ def arrange(captures: Sequence[Located], rows: range) -> list[list[Piece]]:
         if not pieces:
             raise MissingRowsError(
                 f"{_holdings([capture])}, and the other traces all of {rows.start} to {rows.stop}. "
-                "A repeat that lacks rows is not padded: leave it out."
+                f"{_flaws([capture])}A repeat that lacks rows is not padded: leave it out."
             )
     return [[piece] for pieces in whole.values() for piece in pieces]
 
@@ -81,6 +84,11 @@ def _holdings(captures: Sequence[Located]) -> str:
     )
 
 
+def _flaws(captures: Sequence[Located]) -> str:
+    flaws = (one.flaw() for capture in captures for one in capture.alignments)
+    return "".join(f"{flaw} " for flaw in itertools.islice(filter(None, flaws), 3))
+
+
 def _joined(captures: Sequence[Located], rows: range) -> list[Piece]:
     parts = [Piece(capture, one, one.rows) for capture in captures for one in capture.alignments]
     parts.sort(key=lambda part: (part.rows.start, -part.rows.stop))
@@ -95,9 +103,14 @@ def _joined(captures: Sequence[Located], rows: range) -> list[Piece]:
         or None in borders
         or not _holds(range(chain[0].rows.start, chain[-1].rows.stop), rows)
     ):
+        flaws = _flaws(captures)
+        remedy = (
+            f"{flaws}Record it again, or choose the rows that it holds with --rows."
+            if flaws
+            else "A record that lacks rows is not padded. Record for longer, or choose rows with --rows."
+        )
         raise MissingRowsError(
-            f"{_holdings(captures)}, and the experiment needs {rows.start} to {rows.stop}. A "
-            "record that lacks rows is not padded. Record for longer, or choose rows with --rows."
+            f"{_holdings(captures)}, and the experiment needs {rows.start} to {rows.stop}. {remedy}"
         )
     edges = [min(max(border or 0, rows.start), rows.stop) for border in borders]
     pieces = [
@@ -116,20 +129,14 @@ def _joined(captures: Sequence[Located], rows: range) -> list[Piece]:
 
 def _border(earlier: Piece, later: Piece) -> int | None:
     """The row at which the later part takes over, or None if rows are missing between them."""
-    if earlier.rows.stop - later.rows.start > 2 * _EDGE_ROWS:
-        # As late as is safe, since the later part may have begun from rest.
-        return earlier.rows.stop - _EDGE_ROWS
-    before, after = earlier.alignment.match, later.alignment.match
-    first = max(earlier.rows.stop - _EDGE_ROWS, after.first, before.first)
-    last = min(
-        later.rows.start + _EDGE_ROWS,
-        before.first + len(before.presence),
-        after.first + len(after.presence),
-    )
-    if first > last:
-        return None
-    lead = before.presence_in(range(first, last)) - after.presence_in(range(first, last))
-    return first + int(np.append(0, np.cumsum(lead)).argmax())
+    # As late as is safe, since the later part may have begun from rest.
+    border = earlier.rows.stop - _EDGE_ROWS
+    if border >= later.rows.start:
+        return border
+    # Each part ends in a few rows of doubt, which are then left out of training and test.
+    border = max(border, later.alignment.held_rows.start)
+    near = later.rows.start - earlier.rows.stop <= 2 * _EDGE_ROWS
+    return border if near and border <= earlier.rows.stop else None
 
 
 class Averager:
@@ -142,11 +149,10 @@ class Averager:
     def __init__(
         self,
         repeats: list[list[Piece]],
-        window: Window,
         counted: NDArray[np.bool_],
         noise: float | None,
     ) -> None:
-        self._repeats, self._window, self._counted, self._noise = repeats, window, counted, noise
+        self._repeats, self._counted, self._noise = repeats, counted, noise
         self._squares = np.zeros(len(repeats) + 1)
 
     @property
@@ -161,12 +167,10 @@ class Averager:
         if len(self._repeats) == 1:
             for piece in self._repeats[0]:
                 for block in self._blocks(piece):
-                    yield piece.states(block.start, block.stop, self._window)
+                    yield piece.states(block.start, block.stop)
             return
         for block in self._blocks(first):
-            cuts = np.array(
-                [piece.states(block.start, block.stop, self._window) for (piece,) in self._repeats]
-            )
+            cuts = np.array([piece.states(block.start, block.stop) for (piece,) in self._repeats])
             counted = self._counted[block.start - first.rows.start : block.stop - first.rows.start]
             if counted.sum() > 1:
                 self._compare(
@@ -175,7 +179,7 @@ class Averager:
             yield cuts.mean(axis=0)
 
     def _blocks(self, piece: Piece) -> Iterator[slice]:
-        at_once = max(_SLOTS_AT_ONCE // piece.alignment.match.nodes, _LEAST_ROWS_AT_ONCE)
+        at_once = max(_SLOTS_AT_ONCE // piece.capture.pattern.nodes, _LEAST_ROWS_AT_ONCE)
         return blocks(piece.rows.start, piece.rows.stop, at_once, "Cutting")
 
     def _compare(self, cuts: Floats, block: slice, judge: bool) -> None:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tdrsim as td
-from tdrsim.traces.cutting import Clock, Signal
+from tdrsim.alignment.slots import Clock, Signal
 
 
 def cut(samples, clock, slots, window, **scaling):

@@ -1,0 +1,52 @@
+"""Whether a trace shows a loop at all, or is only a filtered copy of the drive."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tdrsim.alignment.features import Features, correlations, innovations, regress
+from tdrsim.alignment.search import SIGNIFICANT
+from tdrsim.alignment.slots import Clock, Signal
+
+# Slots that a filter of the drive is given before what follows counts as an echo.
+_NEAR = 8
+_FAINTEST_ECHO = 0.03
+
+
+@dataclass(frozen=True)
+class Echo:
+    """The strongest late copy of the drive: its ``size`` is beside the first response."""
+
+    size: float
+    absent: bool
+    """Whether the trace is, beyond doubt, a linear filter of the drive and nothing more."""
+
+
+def find_echo(signal: Signal, features: Features, clock: Clock, slots: range) -> Echo | None:
+    """None if the record is too short to tell, or a step too short to tell echo from filter."""
+    stretch = features.telling(slots)
+    start, stop = stretch.start, stretch.stop
+    reach = min(max(32 * features.pattern.nodes, 4096), (stop - start) // 3)
+    if reach < 8 * _NEAR or features.pattern.nodes <= _NEAR:
+        return None
+    values = innovations(signal, clock, start, stop)
+    whole = features.whole(start - _NEAR, stop + 1)
+    near = np.lib.stride_tricks.sliding_window_view(whole[0], stop - start)
+    columns = np.vstack([near, whole[1:, _NEAR:-1]])
+    weights = regress(columns, values)
+    # A filter's long tail, unlike an echo, follows from the slots just before.
+    tails = np.array([np.pad(values, (lag, 0))[:-lag] for lag in range(1, _NEAR)])
+    columns = np.vstack([columns, tails])
+    left = values - regress(columns, values) @ columns
+    drive, square = features.varying(start, stop)[:2]
+    direct = float(np.linalg.norm(weights))
+    if not drive.any() or not direct:
+        return None
+    # Where f is flat, only the drive's square goes round the loop.
+    late = correlations(np.array([drive, square]), left - left.mean(), reach)[:, : reach - _NEAR]
+    late /= direct * float(drive @ drive)
+    sizes = np.sqrt(np.convolve(np.sum(late**2, axis=0), np.ones(_NEAR // 2 + 1), "same"))
+    doubt = SIGNIFICANT * float(left.std()) / (direct * float(np.linalg.norm(drive)))
+    linear = np.linalg.norm(weights[-2:]) < 0.1 * direct
+    absent = linear and sizes.max() < max(_FAINTEST_ECHO, doubt) and doubt < 4 * _FAINTEST_ECHO
+    return Echo(float(sizes.max()), bool(absent))

@@ -1,0 +1,122 @@
+"""The one rule for where a response starts.
+
+The start is the dead time of the system of up to two poles that best fits the foot of the response:
+from the quiet before it until just after it is half way up. For one or two poles that is the very
+moment at which it begins. A steeper filter starts where its response is still nearly nothing.
+"""
+
+import numpy as np
+
+from tdrsim.alignment.response import Response
+from tdrsim.checks import Floats
+
+# In slots. The shortest stands for a response that jumps.
+_TRIED_TIMES = np.geomspace(0.002, 100, 14)
+_SECOND_POLE_GAINS = (0.2, 0.5)
+# A misfit of 1% RMS, which the response's own errors may give.
+_CLOSE_FIT = 7e-5
+
+
+def onset(response: Response, taps: range, peak_by: float) -> float:
+    """The lag at which the response starts. It has its first peak among ``taps``, by ``peak_by``."""
+    # Every length is the response's own, so that it matters little where the taps happen to lie.
+    quiet, over, rise = float(taps.start), float(taps.stop), 0.0
+    for _ in range(6):
+        lags, pulse = response.pulse(taps, (quiet, over), 1 + rise)
+        quarter, half = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) * response.bins)
+        rise = half - quarter
+        quiet, over = half - 4 * rise - 0.5, half + 6 * rise + 4
+    interval = response.spacing / response.merged
+    end = half + max(0.5, 3 * interval)
+    # The foot's ends fade, so that the start does not jump as a bin enters it.
+    fade = 0.25 + rise / 2
+    weights = np.clip((lags - quiet + 3 * rise) / fade, 0, 1) * np.clip(
+        (end - lags) / fade + 1, 0, 1
+    )
+    weights *= np.tile(response.counts > 0, len(taps))
+    foot = weights > 0
+    merged = (np.arange(response.merged) - (response.merged - 1) / 2) * interval
+    return dead_time(lags[foot], pulse[foot], weights[foot], half, rise, 1 / response.bins, merged)
+
+
+def dead_time(
+    lags: Floats,
+    pulse: Floats,
+    weights: Floats,
+    half: float,
+    rise: float,
+    width: float,
+    merged: Floats,
+) -> float:
+    """``pulse`` answers one slot. Each value is a mean over ``width``, and over the lags ``merged``."""
+    from scipy.optimize import least_squares
+
+    # Their spread is what matters, and a few of them show that.
+    few = np.linspace(-1, 1, min(len(merged), 8))
+    merged = few * merged.std() / few.std() if len(merged) > 1 else merged
+    edges = np.add.outer(np.add.outer([0, -1], [width / 2, -width / 2]).ravel(), merged)
+    signs = np.repeat([1.0, -1.0, -1.0, 1.0], len(merged))
+    root = np.sqrt(weights / weights.sum())
+    # Detail that is much finer than the rise is noise, so the pulse and the model are blurred alike.
+    blur = np.maximum(1 - np.abs(np.subtract.outer(lags, lags)) / (rise + width), 0) * weights
+    blur /= blur.sum(axis=1, keepdims=True)
+    seen = (root[:, np.newaxis] * (blur - root**2 @ blur)).T
+    values = pulse @ seen
+    values /= np.linalg.norm(values) or 1.0
+
+    def misfit(start: Floats | float, *times: float) -> Floats:
+        since = np.add.outer(np.add.outer(-start, lags), edges.ravel())
+        shape = _ramp_response(np.maximum(since, 0), *times) @ signs @ seen
+        gain = np.maximum(shape @ values, 0) / (np.sum(shape**2, axis=-1) + 1e-300)
+        left: Floats = values - gain[..., np.newaxis] * shape
+        return left
+
+    def fitted(start: float, *times: float) -> tuple[float, float]:
+        # As T / (1 + T), a time constant can reach both a jump and a ramp.
+        found = least_squares(
+            lambda values: misfit(values[0], *values[1:] / (1 - values[1:])),
+            [start, *(time / (1 + time) for time in times)],
+            bounds=([-np.inf] + [0] * len(times), [np.inf] + [0.995] * len(times)),
+            x_scale=0.1,
+            ftol=1e-6,
+            max_nfev=40,
+        )
+        return float(found.x[0]), float(found.cost)
+
+    starts = np.linspace(max(lags[0], half - 4 * rise - 0.5), half + 0.25, 41)
+    costs = np.array([np.sum(misfit(starts, time) ** 2, axis=-1) for time in _TRIED_TIMES])
+    # Between samples that always fall at the same places, the data cannot say: take the middle.
+    likely = np.exp(-len(lags) / 2 * (costs / (costs.min() + 1e-12) - 1).clip(0))
+    start = float(likely.sum(axis=0) @ starts / likely.sum())
+    time = _TRIED_TIMES[costs[:, np.abs(starts - start).argmin()].argmin()]
+    start, cost = fitted(start, time)
+    since = max(half - start, _TRIED_TIMES[0])
+    earlier, less = fitted(start - since / 3, min(time, 2 * since), since / 2)
+    # A second pole can stand in for a little delay, so it counts as far as it lowers the misfit.
+    gain = (cost - less) / (cost + _CLOSE_FIT) if len(lags) > 8 else 0.0
+    share = np.interp(gain, _SECOND_POLE_GAINS, [0, 1])
+    return float(start + share * (earlier - start))
+
+
+def _ramp_response(since: Floats, first: float, second: float = 0.0) -> Floats:
+    first, second = max(first, 1e-6), max(second, 1e-6)
+    second *= 0.999 if abs(second / first - 1) < 1e-3 else 1.0
+    slow, fast = (time**2 * np.expm1(-since / time) for time in (first, second))
+    response: Floats = since + (slow - fast) / (first - second)
+    return response
+
+
+def _rise(lags: Floats, pulse: Floats, peak_by: float, blur: float) -> tuple[float, float]:
+    """The lags at which the pulse passes a quarter and a half of its peak, on its first rise.
+
+    It is first smoothed over ``blur`` values either way.
+    """
+    reach = min(int(blur), (len(lags) - 1) // 2)
+    triangle = 1 - np.abs(np.arange(-reach, reach + 1)) / blur
+    smooth = np.convolve(pulse, triangle / triangle.sum(), "same")
+    shares = smooth / (smooth[lags <= peak_by].max() or 1.0)
+    above = max(int((shares >= 0.5).argmax()), 1)
+    below = int(np.flatnonzero(np.append(True, shares[1:above] < 0.25))[-1])
+    rising = np.maximum.accumulate(shares[below : above + 1])
+    quarter, half = np.interp([0.25, 0.5], rising, lags[below : above + 1])
+    return float(quarter), float(half)
