@@ -153,12 +153,11 @@ class Aligner:
         ):
             return None
         if (arrivals := first_arrivals(self._signal, features, clock, slots, sighting)) is None:
-            self._doubt = (
+            raise NoLockError(
                 "It follows the masked input at several places equally well, as it does when the "
                 "input is smooth, periodic or short, and it lacks this experiment's sync marks. "
                 "Play the waveform from `tdrsim waveform`, or give the start and the period."
             )
-            return None
         playing = Playing(self._signal, features, clock, slots, arrivals[0], arrivals[1:])
         try:
             alignment = self._aligned(method, features, playing, arrivals[0].lag)
@@ -172,9 +171,6 @@ class Aligner:
     def _aligned(self, method: str, features: Features, playing: Playing, lag: int) -> Alignment:
         """``lag`` is how many slots the first response lies after the copy that was sighted."""
         pattern, sums = features.pattern, playing.settle()
-        if self._fixed_period:
-            middle = playing.slots.start + len(playing.slots) / 2
-            playing.clock = Clock(playing.clock.at(middle) - middle * self._period, self._period)
         response = functools.cache(functools.partial(playing.response, playing.clock))
         flaws = Flaws(self._signal, features, playing.clock, lag, response)
         inputs = whole_rows(overlap(playing.slots, range(pattern.slots)), pattern.nodes)
@@ -189,6 +185,9 @@ class Aligner:
         ):
             raise NoLockError(f"{jump if whole else flaws.beyond(inputs) or jump} Record it again.")
         playing.start()
+        if self._fixed_period:
+            middle = playing.slots.start + len(playing.slots) / 2
+            playing.clock = Clock(playing.clock.at(middle) - middle * self._period, self._period)
         cutter = playing.cutter(self._window)
         rows, dropout = playing.rows(cutter, sums)
         if not rows:

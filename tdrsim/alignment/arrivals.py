@@ -17,6 +17,8 @@ from tdrsim.checks import Floats
 
 # Of the greatest gain, and of the greatest energy, which pickup may have.
 _STRONG_SHARE, _ENERGY_SHARE = 0.7, 0.2
+# For the drive, and for its square, which a mask of ±1 holds level through a whole step.
+_ALIKE = np.array([0.85, 0.7])
 _MAX_PEAKS = 6
 _MAX_WIDTH = 64
 
@@ -51,7 +53,7 @@ def first_arrivals(
         drive = features.whole if stretches is marks else features.varying
         drives = [drive(stretch.start, stretch.stop)[:2] for stretch in stretches]
         whole = _WholeResponse(signal, clock, stretches, drives, reach)
-        if whole.vague[0] or whole.vague[sighting.power]:
+        if whole.vague[[0, sighting.power, whole.followed]].any():
             break
         found = whole.copies(sighting.width)
         copies, clarity = (found, whole.clarity) if whole.clarity > clarity else (copies, clarity)
@@ -61,6 +63,12 @@ def first_arrivals(
         return None
     most = max(copy.energy for copy in copies)
     large = [copy for copy in copies if copy.energy >= _ENERGY_SHARE * most]
+    # What was sighted is an echo only of something as large.
+    large = [
+        one
+        for one in large
+        if one.lag >= copies[0].lag or one.energy > _STRONG_SHARE * copies[0].energy
+    ]
     least = _STRONG_SHARE * max(copy.gain for copy in large)
     first = min((copy for copy in large if copy.gain >= least), key=lambda copy: copy.lag)
     # The copy that was sighted is the sharpest, and so the best to keep time by.
@@ -80,16 +88,25 @@ class _WholeResponse:
     ) -> None:
         self._reach = reach
         self._cross, self._own = np.zeros((2, 2 * reach)), np.zeros((2, 2, 4 * reach))
+        held, firsts = clock.slots_within(len(signal)), np.arange(-reach, reach)
+        shares = np.zeros(2 * reach)
         for stretch, drive in zip(stretches, drives, strict=True):
+            ends = np.clip([firsts + stretch.start, firsts + stretch.stop], held.start, held.stop)
+            shares += (ends[1] - ends[0]) / sum(map(len, stretches))
             means = signal.cut(clock, stretch.start - reach, stretch.stop + reach)
             drive = drive - drive.mean(axis=1, keepdims=True)
             self._cross += correlations(means - means.mean(), drive, 2 * reach)[:, 2 * reach :]
             self._own += correlations(drive[:, np.newaxis], drive, 2 * reach)
+        # A record that begins inside a mark holds less of the first response than of its echo.
+        self._cross /= np.maximum(shares, 0.4)
         # A feature that the drive hardly has would give nothing but noise.
         self._own[[0, 1], [0, 1], 2 * reach] += 0.02 * self._own[0, 0, 2 * reach] + 1e-300
         alike = np.abs(self._own[[0, 1], [0, 1], 2 * reach :])
         # One that is much the same again at another lag cannot say where its response is.
-        self.vague = alike[:, BROAD:].max(axis=1) > (1 + _STRONG_SHARE) / 2 * alike[:, 0]
+        self.vague = alike[:, 2:].max(axis=1) > _ALIKE * alike[:, 0]
+        linear, square = np.max(self._cross**2, axis=1) / alike[:, 0]
+        # A slow filter favours the square, whose spectrum is lower.
+        self.followed = int(square > 4 * linear)
         self._own[1, 1, 2 * reach] *= 1e6 if self.vague[1] else 1
         self.clarity = 0.0
 
@@ -133,9 +150,11 @@ class _WholeResponse:
                 box_sums(left[power, earliest : top + width], width)[: top - earliest + 1]
             )
             # Noise, and the drive's likeness to itself, give a wider box a little by chance.
-            if sums.max() ** 2 / width < 1.15 * energy:
+            alike = self._own[power, power, 2 * self._reach + np.arange(1 - width, width)]
+            gained = sums.max() ** 2 / float(alike @ (width - np.abs(np.arange(1 - width, width))))
+            if gained < 1.15 * energy:
                 break
-            first, energy = earliest + int(sums.argmax()), sums.max() ** 2 / width
+            first, energy = earliest + int(sums.argmax()), gained
             peak = overlap(range(first, first + width), range(left.shape[1]))
         # The trace is louder in some places than in others, and so is the chance of a peak.
         boxes = np.abs(box_sums(left[power], len(peak)))

@@ -1,5 +1,6 @@
 """The clock through a record: following it from one known place, fitting it, and finding jumps."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -60,37 +61,73 @@ def follow(
 
     Blocks ever further away are each sought where the nearest ones that were found predict them.
     """
-    clock = sighting.clock.shifted(-anchor.start)
-    error, middle = 0.25 * sighting.width, anchor.start + len(anchor) / 2
-    places, offsets, likenesses, seen = [middle], [0.0], [], anchor
-    for side in _blocks(features, clock.slots_within(len(signal)), anchor, sighting.width):
+    clock, error = sighting.clock.shifted(-anchor.start), 0.25 * sighting.width
+    sides = _blocks(features, clock.slots_within(len(signal)), anchor, sighting.width)
+    find = functools.partial(_find, signal, features, sighting, clock)
+    found: dict[range, float] = {anchor: 0.0}
+    likenesses: list[float] = []
+    for side in sides:
         for block in side:
-            centre = block.start + len(block) / 2
-            near = np.argsort(np.abs(np.subtract(places, centre)))[:8]
-            design = np.column_stack([np.ones(len(near)), np.take(places, near) - centre]) / error
-            covariance = np.linalg.inv(design.T @ design + np.diag([0, MAX_CLOCK_ERROR**-2]))
-            offset, drift = covariance @ design.T @ np.take(offsets, near) / error
-            doubt = 4 * math.hypot(error, math.sqrt(covariance[0, 0]))
-            reach = math.ceil(doubt) + 2 * sighting.width
-            start = clock.at(block.start + offset - drift * len(block) / 2)
-            local = Clock(start, clock.period * (1 + drift))
-            values = half_slot_innovations(signal, local, -reach, len(block) + reach)
-            reference = features.whole(block.start, block.stop)[[sighting.power]]
-            scores = sighting.sign * broadened(correlate(values, reference), sighting.width)[0]
-            peak = int(scores.argmax())
-            likeness = scores[peak] / math.sqrt(len(block))
+            offset, drift, doubt = _foreseen(found, block, error)
+            late, likeness = find(block, offset, drift, doubt)
             # Anywhere else the mask resembles itself a little.
-            if scores[peak] < 0.7 * SIGNIFICANT or likeness < 0.6 * np.median(likenesses or 0):
+            if likeness <= 0.6 * np.median(likenesses or 0):
                 continue
-            if abs(found := peak_place(scores, peak) - reach) > doubt:
+            if abs(late - offset) > doubt:
                 break
-            places.append(centre)
-            offsets.append(offset + found)
+            found[block] = late
             likenesses.append(likeness)
-            seen = range(min(seen.start, block.start), max(seen.stop, block.stop))
-    slots = np.array(places)
-    samples = clock.start + (slots + offsets) * clock.period
+    # A smooth input keeps poor time, and may have led astray. The two marks alone cannot.
+    if (
+        end := sides[0][-1] if sides[0] else anchor
+    ) not in found and end.start > features.pattern.slots:
+        late, likeness = find(end, *_foreseen({anchor: 0.0}, end, error))
+        marks = {anchor: 0.0, end: late}
+        guesses = {block: _foreseen(marks, block, error) for block in sides[0]}
+        tried = [(*find(block, *guess), guess[0]) for block, guess in guesses.items() if likeness]
+        near = sum(own > 0.3 * likeness and abs(at - due) < 3 * error for at, own, due in tried)
+        if near > max(len(found), 0.75 * len(guesses)):
+            found = marks
+    slots = np.array([_middle(block) for block in found])
+    samples = clock.start + (slots + list(found.values())) * clock.period
+    seen = range(min(block.start for block in found), max(block.stop for block in found))
     return fit_clock(slots, samples, np.full(len(slots), error), clock.period, 2.5 * error), seen
+
+
+def _middle(block: range) -> float:
+    return block.start + len(block) / 2
+
+
+def _foreseen(found: dict[range, float], block: range, error: float) -> tuple[float, float, float]:
+    """How late the block should be, how that changes with each slot, and how far off it may be."""
+    near = sorted(found, key=lambda other: abs(_middle(other) - _middle(block)))[:6]
+    design = np.array([[1, _middle(other) - _middle(block)] for other in near]) / error
+    covariance = np.linalg.inv(design.T @ design + np.diag([0, MAX_CLOCK_ERROR**-2]))
+    offset, drift = covariance @ design.T @ [found[other] / error for other in near]
+    return offset, drift, 4 * math.hypot(error, math.sqrt(covariance[0, 0]))
+
+
+def _find(
+    signal: Signal,
+    features: Features,
+    sighting: Sighting,
+    clock: Clock,
+    block: range,
+    offset: float,
+    drift: float,
+    doubt: float,
+) -> tuple[float, float]:
+    """How many slots late the block is, and its correlation there, or 0 if that may be chance."""
+    reach = math.ceil(doubt) + 2 * sighting.width
+    start = clock.at(block.start + offset - drift * len(block) / 2)
+    local = Clock(start, clock.period * (1 + drift))
+    values = half_slot_innovations(signal, local, -reach, len(block) + reach)
+    # The working point moves with the drive, and with it the shares of the drive and its square.
+    references = features.whole(block.start, block.stop)[:2]
+    scores = np.hypot(*broadened(correlate(values, references), sighting.width))
+    peak = int(scores.argmax())
+    likeness = scores[peak] / math.sqrt(len(block)) if scores[peak] > 0.75 * SIGNIFICANT else 0.0
+    return offset + peak_place(scores, peak) - reach, likeness
 
 
 def _blocks(features: Features, held: range, anchor: range, width: int) -> list[list[range]]:
@@ -135,7 +172,9 @@ class Timings:
         variance, size = 1e-100, 1
         while len(pull) >= (_MIN_GROUPS if size > 1 else 2) * size:
             pulls, weights = np.add.reduceat([pull, weight], np.arange(0, len(pull), size), axis=1)
-            gaps = np.sort(np.diff(pulls / weights) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))
+            gaps = np.diff(pulls / weights)
+            # A clock that runs a little fast is no scatter.
+            gaps = np.sort((gaps - np.median(gaps)) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))
             # The two widest may be those of a jump.
             variance, size = max(variance, gaps[: max(len(gaps) - 2, 1)].mean()), 2 * size
         return Timings(pull / variance, weight / variance)

@@ -13,6 +13,7 @@ from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
 
 # Rows beside a break, which may be on either side of it.
 _UNSURE_ROWS = 3
+_USUAL_REACH = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +36,13 @@ class Flaws:
         edge, length = rows.stop if after else rows.start, anchor_length(pattern)
         first = (edge + _UNSURE_ROWS) * nodes if after else (edge - _UNSURE_ROWS) * nodes - length
         stretch = overlap(range(first, first + length), range(pattern.slots))
-        # A short stretch of the input would be found at other steps too.
+        # A short or smooth stretch of the input would be found at other steps too.
+        vague = len(stretch) < length or (
+            self.features.alike_rows > 2 and 8 * len(rows) > len(room)
+        )
+        stretch = stretch if 4 * len(stretch) >= length else range(0)
         late = self._displacement(
-            pattern.mark_slots[after] if pattern.marked and len(stretch) < length else stretch
+            pattern.mark_slots[after] if pattern.marked and vague else stretch
         )
         if late is not None and abs(late) > MIN_JUMP:
             return self._jump(edge, late if after else -late)
@@ -60,7 +65,11 @@ class Flaws:
 
     def _displacement(self, slots: range) -> float | None:
         """By how many slots these lie later than the clock has them, if they can be found."""
-        reach, sighted = max(8 * len(slots), 2048), self.clock.shifted(-self.lag)
+        near = self._displacement_within(slots, _USUAL_REACH)
+        return self._displacement_within(slots, 32 * _USUAL_REACH) if near is None else near
+
+    def _displacement_within(self, slots: range, reach: int) -> float | None:
+        sighted = self.clock.shifted(-self.lag)
         held = sighted.slots_within(len(self.signal))
         around = overlap(range(slots.start - reach, slots.stop + reach), held)
         if len(slots) < 32 or len(around) <= len(slots):
@@ -71,7 +80,10 @@ class Flaws:
         if found is None:
             return None
         late = (found.clock.start - line.at(slots.start)) / line.period
-        return late + sum(self.response().likely_offsets(self.clock.shifted(late), slots)) / 2
+        late += sum(self.response().likely_offsets(self.clock.shifted(late), slots)) / 2
+        # The mask alone makes a peak at every step, where the input does not fit.
+        sums = self.response().row_sums(self.clock.shifted(late), slots)
+        return late if sums.agreed.sum() > 0.6 * sums.expected.sum() else None
 
     def _changeover(self, first: Clock, second: Clock) -> int:
         """The row from which the second clock fits better."""

@@ -183,7 +183,8 @@ class _Rows:
             : max((1 << 17) // nodes, 600)
         ]
         # Where the lead is several rows long, the quiet before a mark shows pickup well enough.
-        steps = 3 if pattern.marked else min(max(8, 1024 // nodes), 32)
+        quiet = pattern.marked and clock.at(pattern.start_mark - 4 * nodes) > 0
+        steps = 3 if quiet else min(max(8, 1024 // nodes), 32)
         self._steps = min(steps, len(rows) // (8 * width))
         rows = rows[: max(len(rows) - self._steps, 0)]
         self.floor, self._terms = 0.0, dict[Term, tuple[Floats, Floats]]()
@@ -245,10 +246,12 @@ class _Rows:
         past, later = np.split(self._basis, [self._past], axis=1)
         left -= past @ (past.T @ left)
         halves = np.array_split(np.arange(len(left)), 2)
-        first, second = (self._whitening(later[half].T @ left[half]) for half in halves)
+        whitening = _Whitening(left, len(left) - self._past, self.floor)
+        first, second = (whitening(later[half].T @ left[half]) for half in halves)
         shared = np.sum(first * second, axis=1)
-        chance = np.sqrt(np.sum((first - second) ** 2, axis=1) ** 2 / (4 * left.shape[1]))
-        return bool((shared > np.maximum(6 * chance, _HARMLESS_LEAK * len(left) / 4)).any())
+        even = whitening(left[: _DIRECTIONS * 8])
+        chance = float(np.linalg.norm(even @ even.T)) / len(even) / 2
+        return bool((shared > max(7 * chance, _HARMLESS_LEAK * len(left) / 4)).any())
 
     def _left(self, terms: list[Term], weights: Floats) -> Floats:
         taken = (weight * self._of(term)[0] for term, weight in zip(terms, weights, strict=True))
@@ -332,7 +335,7 @@ class _Lead:
         )
         left, lengths = self._means - sum(taken), 1 + np.arange(count)
         first = self._pattern.start_mark
-        drive = Term(0).values(self._pattern, self._clock, range(first, first + count))
+        drive = self._from_mark(Term(0), range(first, first + count))
         found = []
         for power in (1, 2):
             # With each longer lead, one more slot of the quiet meets the mark's beginning.
@@ -345,7 +348,13 @@ class _Lead:
 
     def _of(self, term: Term, count: int) -> Floats:
         slots = self._slots[-count - _STEADY :]
-        return _steadied(term.values(self._pattern, self._clock, slots)[::-1])[:count]
+        return _steadied(self._from_mark(term, slots)[::-1])[:count]
+
+    def _from_mark(self, term: Term, slots: range) -> Floats:
+        """The masked input is left out, since a generator that loops has just played its like."""
+        pattern, values = self._pattern, term.values(self._pattern, self._clock, slots)
+        values[max(pattern.start_mark + pattern.layout.mark - term.lead - slots.start, 0) :] = 0
+        return values
 
 
 def _steadied(values: Floats) -> Floats:

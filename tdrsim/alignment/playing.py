@@ -3,14 +3,14 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from tdrsim.alignment.arrivals import Arrival
 from tdrsim.alignment.clock import BLOCKS, MIN_JUMP, fit_clock
-from tdrsim.alignment.features import Features, box_sums, regress
+from tdrsim.alignment.features import Features, box_sums
 from tdrsim.alignment.onset import onset
 from tdrsim.alignment.pickup import Pickup, find_pickup
 from tdrsim.alignment.response import Response, RowSums, Taps
@@ -158,20 +158,19 @@ class Playing:
             for middle in (round((trips * trip + first.width / 2) / stride) for trips in (1, 2, 3)):
                 smooth.update(range(middle - 5, middle + 7))
         later = [stride * tap for tap in sorted(smooth) if stride * (tap - 1) >= self._near.stop]
-        self._taps = Taps(np.array(sorted(sharp)), np.array(later, np.int64), stride)
+        # Pickup's sharp edges keep the best time, unless the samples never slide across them.
+        slide = abs(math.remainder(clock.period, 1)) * len(slots)
+        timed = range(min(sharp) if slide > 3 else self._near.start, self._near.stop)
+        self._taps = Taps(np.array(sorted(sharp)), np.array(later, np.int64), stride, timed)
         sample = overlap(slots, self.clock.slots_within(len(signal)))[: 1 << 15]
-        first_slot = sample.start - first.width
-        drive = features.whole(first_slot, first_slot + len(sample) + first.width)
-        boxes = box_sums(drive, first.width + 1)[:, : len(sample)] / (first.width + 1)
-        self.mix = regress(boxes, signal.cut(self.clock, sample.start, sample.stop))
-        self.gain = float(np.linalg.norm(self.mix))
+        self.mix, self.gain = _mix(signal, features, self.clock, sample, first.width)
 
-    def response(self, clock: Clock, *, fine: bool = False) -> Response:
+    def response(self, clock: Clock, *, slots: range | None = None, fine: bool = False) -> Response:
         """A slow response needs fewer points a slot. A ``fine`` one is for finding the start."""
         resolution = (2 if self._slow else 16) if fine else min(max(16 // self._width, 1), 3)
         return Response(
-            *(self._signal, self._features, self.mix / (self.gain or 1.0), self._taps),
-            *(clock, self.slots),
+            *(self._signal, self._features, self.mix, self._taps),
+            *(clock, slots or self.slots),
             resolution=resolution,
             points=_TIMED_POINTS * ((4 if self._slow else 2) if fine else 1),
         )
@@ -200,11 +199,15 @@ class Playing:
             ):
                 break
         self._retime(sums.within(rows))
+        if not self._slow and len(self.slots) > 8 * STRAIGHT_SLOTS:
+            self._check_sharp(response)
         return sums
 
     def start(self) -> float:
         """Move the clock to where the response starts, by so many slots."""
         response = self.response(self.clock, fine=True)
+        if self._width <= 2:
+            self._trim_rate(response)
         response.isolate(self.clock)
         lag = onset(response, self._near, self._width + 1)
         self.clock = self.clock.shifted(lag)
@@ -239,7 +242,11 @@ class Playing:
     def _jump(self, response: Response, sums: RowSums) -> range | None:
         """Where among these rows, counted from their first, samples were lost or repeated."""
         timings, nodes = sums.timings, self._features.pattern.nodes
-        reach = math.ceil(max(timings.rows_to_see(MIN_JUMP), STRAIGHT_SLOTS / nodes))
+        # The line leans to take up a jump, so only slots near it show its whole size.
+        slots = np.clip(
+            timings.rows_to_see(2 * MIN_JUMP) * nodes / STRAIGHT_SLOTS, 1, 2 * self._width
+        )
+        reach = math.ceil(slots * STRAIGHT_SLOTS / nodes)
         for step in timings.steps(nodes):
             sides = sums.rows[: step.start + 1][-reach:], sums.rows[step.stop - 1 :][:reach]
             (early, late), (earliest, latest) = (
@@ -269,6 +276,34 @@ class Playing:
                 break
         return response
 
+    def _check_sharp(self, response: Response) -> None:
+        """A wrong clock blurs the response, which a short stretch then shows far more clearly."""
+        near = self.slots[len(self.slots) // 2 :][: 3 * STRAIGHT_SLOTS]
+        own = self.response(self.clock, slots=near).row_sums(self.clock, near)
+        shared = response.row_sums(self.clock, near)
+        chance = 0.2 * (own.seen.sum() - own.expected.sum())
+        if own.presence.sum() > 2 * shared.presence.sum() + chance:
+            raise NoLockError(
+                "Its clock wanders too fast to follow, or it has many jumps. Let the generator and "
+                "the scope share a 10 MHz reference, and record it again."
+            )
+
+    def _trim_rate(self, response: Response) -> None:
+        """A sharp edge keeps time best at its full resolution."""
+        for _ in range(3):
+            slots, late, weight = response.offsets(self.clock)
+            middle = float(np.average(slots, weights=weight))
+            if len(slots) < BLOCKS:
+                return
+            (rate, _), spread = np.polyfit(slots - middle, late, 1, w=np.sqrt(weight), cov=True)
+            if rate**2 < 9 * spread[0, 0] or abs(rate) * np.ptp(slots) < _STRAIGHT / 8:
+                return
+            start, period = self.clock.start, self.clock.period
+            self.clock = replace(
+                self.clock, start=start - rate * middle * period, period=period * (1 + rate)
+            )
+            response.fit(self.clock)
+
     def _retime(self, sums: RowSums) -> None:
         """By every row, and closely enough to follow any wander."""
         if len(sums.rows) < 4:
@@ -290,3 +325,21 @@ class Playing:
         beyond = rows.start - self.slots.start / nodes, self.slots.stop / nodes - rows.stop
         start, stop = (0 if room >= 1 else math.floor(needed) for room in beyond)
         return start, stop
+
+
+def _mix(
+    signal: Signal, features: Features, clock: Clock, slots: range, width: int
+) -> tuple[Floats, float]:
+    """The unit blend of features that the response follows, and that response's gain for a step."""
+    box = max(width // 4, 1)
+    lags = range(-box, width + 2 * box, box)
+    drive = box_sums(features.whole(slots.start - lags[-1] - box + 1, slots.stop + box), box) / box
+    columns = np.vstack([drive[:, lags[-1] - lag :][:, : len(slots)] for lag in lags])
+    columns -= columns.mean(axis=1, keepdims=True)
+    # A feature that is rare in these slots must not get a large weight by chance.
+    gram = columns @ columns.T + 0.05 * len(slots) / box * np.eye(len(columns))
+    weights = np.linalg.solve(gram, columns @ signal.cut(clock, slots.start, slots.stop))
+    shapes, sizes, blends = np.linalg.svd(weights.reshape(-1, 3), full_matrices=False)
+    steps = np.cumsum(sizes[0] * shapes[:, 0])
+    sign = math.copysign(1, shapes[np.abs(shapes[:, 0]).argmax(), 0])
+    return sign * blends[0], float(np.abs(steps).max())

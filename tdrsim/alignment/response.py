@@ -90,6 +90,8 @@ class Taps:
     sharp: Integers
     smooth: Integers
     stride: int
+    timed: range
+    """The sharp ones that time is kept by."""
 
 
 class Response:
@@ -114,6 +116,7 @@ class Response:
         self._sharp, self._stride = taps.sharp, taps.stride
         self._slow = taps.stride > 1
         self.taps = np.append(taps.sharp, taps.smooth)
+        self._timed = np.flatnonzero(np.isin(taps.sharp, taps.timed))
         self.merged = math.ceil(clock.period / resolution - 1e-3)
         self.spacing = self.merged / clock.period
         slots = self._usable(clock, slots)
@@ -154,9 +157,9 @@ class Response:
         table, shift = np.linalg.solve(grams, self._moments)[..., 0], self._shift / self.bins
         slope = (self._filled(table, shift) - self._filled(table, -shift)) / (2 * shift)
         # A steady drive says nothing of time, and the echoes are known too roughly to.
-        sharp = slope[:, : len(self._sharp)]
+        sharp = slope[:, self._timed]
         self._table, self._slope = self._filled(table), np.zeros_like(slope)
-        self._slope[:, : len(self._sharp)] = sharp - sharp.mean(axis=1, keepdims=True)
+        self._slope[:, self._timed] = sharp - sharp.mean(axis=1, keepdims=True)
 
     def _scale_slope(self, clock: Clock) -> None:
         """Noise in the table, and edges sharper than it, put the offsets out of scale."""
@@ -404,6 +407,7 @@ def _add_sums(
     points: Floats, calmed: Floats, predicted: Floats, first: float, spacing: float, sums: Floats
 ) -> None:
     """Add each point to its row of `RowSums`. ``first`` and ``spacing`` count rows."""
+    stuck = 0.0
     for point in range(len(points)):
         row = min(max(int(first + spacing * point), 0), sums.shape[1] - 1)
         whole, own, rising = predicted[0, point], predicted[1, point], predicted[2, point]
@@ -414,7 +418,8 @@ def _add_sums(
         sums[3, row] += (left + own) ** 2
         sums[4, row] -= (calmed[point] - whole) * rising
         sums[5, row] += rising * rising
-        sums[6, row], sums[7, row] = (
-            max(sums[6, row], left * left),
-            max(sums[7, row], whole * whole),
-        )
+        # A trace that stands still misses every change of the prediction, which add up to one misfit.
+        still = point > 0 and points[point] == points[point - 1]
+        stuck = stuck + (whole - predicted[0, point - 1]) ** 2 if still else 0.0
+        sums[6, row] = max(sums[6, row], left * left, stuck)
+        sums[7, row] = max(sums[7, row], whole * whole)

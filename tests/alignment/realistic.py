@@ -78,7 +78,9 @@ def random_case(seed, **changes):
     pickup, kind = random.uniform(-60, -26), random.choice(["narma10", "santa-fe"])
     marked = kind != "narma10" or random.random() < 0.6
     drawn = {"pickup": float(pickup), "kind": str(kind), "marked": bool(marked)}
-    return Case(seed, SETUPS[seed % len(SETUPS)], **drawn | changes)
+    setup = SETUPS[seed % len(SETUPS)]
+    drawn["rows"] = {"larger": 1500, "circuit": 4200}.get(setup, 2000)
+    return Case(seed, setup, **drawn | changes)
 
 
 def damaged(case, found, seed):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import tdrsim as td
-from tdrsim.alignment.aligner import Aligner, NoLockError
+from tdrsim.alignment.aligner import Aligner
+from tdrsim.alignment.playing import NoLockError
 from tdrsim.alignment.slots import Signal
 from tdrsim.masking.pattern import Pattern
 from tests.alignment.simulated import SLOT, play, random_trial
@@ -22,11 +23,15 @@ DEVICE = td.Device(
 MASK = td.Mask.uniform(40)
 
 
+def long(*values, **named):
+    return pytest.param(*values, marks=pytest.mark.long, **named)
+
+
 def align(channel, pattern):
     return Aligner(Signal(channel), pattern, SLOT / channel.dt).find_all()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(4), *(long(seed) for seed in range(4, 24))])
 def test_a_random_bench_is_aligned(seed):
     trial = random_trial(seed, slots=30_000)
     (found,) = align(trial.channel, trial.pattern)
@@ -71,7 +76,7 @@ def test_the_start_is_the_first_response(changes, marked):
     )
     (found,) = align(channel, pattern.with_marks(False))
     assert found.clock.at(-2000) == pytest.approx(start, abs=0.05 * 7.3)
-    assert found.clock_ratio == pytest.approx(1 + 120e-6, abs=2e-6)
+    assert found.clock.period / 7.3 == pytest.approx(1 + 120e-6, abs=2e-6)
 
 
 @pytest.mark.parametrize("scale", [1.0, -1.0])
@@ -110,10 +115,6 @@ def test_a_record_that_begins_inside_the_mark_never_locks_on_its_echo(missed):
     levels = pattern.levels(pattern.start_mark, pattern.played.stop + 1000)
     channel, _ = play(device, levels, td.SamplingChain(4.1 / SLOT, 0, 2e-4), scale=0.2)
     late = replace(channel, codes=channel.codes[round(4.1 * missed) :])
-    if missed > 512:
-        with pytest.raises(NoLockError, match="begins after the start mark"):
-            align(late, pattern)
-        return
     (found,) = align(late, pattern)
     assert found.clock.at(pattern.start_mark + missed) == pytest.approx(0, abs=1)
 
@@ -129,6 +130,7 @@ def test_the_start_does_not_move_with_the_scope_rate(samples_a_slot):
     assert abs(error) < 0.015
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "seed",
     [
@@ -142,6 +144,7 @@ def test_a_hard_bench_is_aligned(seed):
     assert found.clock.start == pytest.approx(trial.clock.start, abs=0.1 * trial.clock.period)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "seed",
     [
@@ -156,9 +159,47 @@ def test_a_doubtful_start_is_refused(seed):
         align(trial.channel, trial.pattern)
 
 
+@pytest.mark.long
 def test_a_smooth_series_that_runs_alike_for_a_while_is_refused():
     trial = random_trial(20403)
     other = td.tasks.mackey_glass(trial.pattern.steps, seed=1_020_403)
     inputs = td.tasks.divide(other, scaling="standardised").inputs
     with pytest.raises(NoLockError):
         align(trial.channel, Pattern(trial.mask, inputs))
+
+
+@pytest.mark.parametrize("tap", ["state", "detector", "modulator"])
+@pytest.mark.parametrize("drive_response_time", [None, SLOT / 5])
+def test_a_simulated_device_starts_where_its_twin_is_cut(tap, drive_response_time):
+    """The twin is cut from the true onset, which the rule must find for each tap and filter."""
+    device = replace(DEVICE, tap=tap, drive_response_time=drive_response_time, delay=57.4 * SLOT)
+    pattern = Pattern(MASK, td.tasks.white_noise(300).inputs, marked=True)
+    levels = pattern.levels(pattern.played.start, pattern.played.stop)
+    channel, start = play(device, levels, td.SamplingChain(16 / SLOT, 23, 2e-4), scale=0.2)
+    (found,) = align(channel, pattern)
+    assert found.clock.at(pattern.played.start) == pytest.approx(start, abs=0.02 * 16)
+
+
+@pytest.mark.parametrize("slots_a_radian", [25_000, 9000, 3000])
+def test_a_clock_that_wanders_by_slots_is_followed_or_if_too_fast_refused(slots_a_radian):
+    pattern = Pattern(MASK, td.tasks.white_noise(1500).inputs, marked=True)
+    levels = pattern.levels(pattern.played.start, pattern.played.stop)
+    channel, start = play(DEVICE, levels, td.SamplingChain(32 / SLOT, bits=None), scale=0.2)
+
+    def fine_sample(sample):
+        return 4 * sample + 32 * 1.5 * np.sin(sample / 8 / slots_a_radian)
+
+    values = np.interp(
+        fine_sample(np.arange(len(channel) // 4)), np.arange(len(channel)), channel.values
+    )
+    try:
+        (found,) = align(td.Channel("1", values, SLOT / 8), pattern)
+    except NoLockError:
+        assert slots_a_radian < 25_000
+        return
+    assert found.rows == range(1500) or slots_a_radian < 25_000
+    slots = np.array(found.rows) * MASK.nodes
+    reached = (fine_sample(np.array([found.clock.at(slot) for slot in slots])) - start) / 32
+    assert np.abs(reached + pattern.played.start - slots).max() < (
+        0.06 if slots_a_radian > 9000 else 0.3
+    )

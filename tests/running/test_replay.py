@@ -1,4 +1,5 @@
 import json
+import warnings
 from dataclasses import replace
 
 import h5py
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat, savemat
+from scipy.ndimage import gaussian_filter1d
 
 import tdrsim as td
 from tests.alignment.simulated import SLOT, play
@@ -238,7 +240,9 @@ def test_a_record_that_lacks_rows_is_refused(error):
 def test_a_jump_in_the_record_is_refused(error):
     whole = capture()
     for lost in (5, 20, 160):
-        with pytest.raises(td.InputError, match="gap or a jump|needs 0 to 900"):
+        with pytest.raises(
+            td.InputError, match=rf"jump near row 60[2-4] .*about {lost} samples.*missing"
+        ):
             error(replace(whole, codes=np.delete(whole.codes, slice(110_000, 110_000 + lost))))
 
 
@@ -254,9 +258,10 @@ def test_consecutive_parts_are_joined_in_any_order(error):
 
 
 def test_parts_that_were_each_played_from_rest(error, exact, tmp_path):
+    warnings.filterwarnings("ignore", ".* at the ends are left out")
     led = [capture(np.pad(MASKED[start:stop], 400)) for start, stop in [(0, 9000), (7000, None)]]
     assert error(led) < 0.03
-    with pytest.warns(td.TdrsimWarning, match="rows 450 to 5[45]. are left out"):
+    with pytest.warns(td.TdrsimWarning, match="rows 44. to 550 are left out"):
         error([led[0], capture(np.pad(MASKED[9000:], 400))])
     with td.Recording(tmp_path / "run.h5") as recording:
         used = recording.task.split > 0
@@ -315,7 +320,7 @@ def test_one_file_for_each_sequence(tmp_path):
 @pytest.mark.parametrize(("row", "lost"), [(3, 8), (60, 8), (870, 8), (890, 16)])
 def test_a_jump_beside_a_mark_is_refused(error, row, lost):
     whole, at = capture(), 13_310 + 160 * row
-    with pytest.raises(td.InputError, match="gap or a jump"):
+    with pytest.raises(td.InputError, match=rf"jump near row {row} .*about {lost} samples"):
         error(replace(whole, codes=np.delete(whole.codes, slice(at, at + lost))))
 
 
@@ -324,7 +329,7 @@ def test_a_short_dropout_is_refused(error, stale):
     whole = capture()
     codes = whole.codes.copy()
     codes[120_000:124_000] = codes[50_007:54_007] if stale else codes[100]
-    with pytest.raises(td.InputError, match="Rows 6.. to 6.. do not follow"):
+    with pytest.raises(td.InputError, match="holds rows 0 to 66[3-6],"):
         error(replace(whole, codes=codes))
 
 
@@ -354,3 +359,66 @@ def test_a_file_that_the_experiment_names_is_never_overwritten(tmp_path):
     mask = {"mask.kind": "file", "mask.file": str(tmp_path / "mask.npy")}
     with pytest.raises(td.InputError, match="also read"):
         td.replay(EXPERIMENT.with_settings(mask), capture(), tmp_path / "mask.npy", force=True)
+
+
+@pytest.mark.parametrize("stale", [True, False])
+@pytest.mark.parametrize("row", [200, 555, 898])
+def test_a_dropout_of_one_row_is_refused_and_the_rows_before_it_are_right(error, row, stale):
+    whole, at = capture(), 13_310 + 160 * row
+    codes = whole.codes.copy()
+    codes[at : at + 160] = codes[50_007:50_167] if stale else codes[at]
+    with pytest.raises(
+        td.InputError, match=rf"holds rows 0 to ({row - 4}|{row - 3}|{row - 2}|{row - 1}|{row}),"
+    ):
+        error(replace(whole, codes=codes))
+    if row > 800:
+        assert error(replace(whole, codes=codes), rows=(0, row - 4)) < 0.03
+
+
+def with_pickup(response, shape):
+    """The drive reaches the scope at once, which is the device's latency before the response."""
+    slots = np.floor(np.arange(len(response)) * CHAIN.interval / SLOT - 77.7).astype(int)
+    drive = np.pad(VOLTS, 1)[np.clip(slots + 1, 0, len(VOLTS) + 1)]
+    return td.Channel("1", response.values + shape(drive), response.dt)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda v: 0.03 * v,
+        lambda v: 0.01 * v + 0.05 * v**2,
+        lambda v: 0.03 * (v - gaussian_filter1d(v, 3)),
+    ],
+    ids=["resistive", "rectified", "capacitive"],
+)
+def test_pickup_is_taken_out_of_the_states_and_left_in_the_raw_trace(error, tmp_path, shape):
+    channel = with_pickup(capture(), shape)
+    assert error(channel) < 0.03
+    with td.Recording(tmp_path / "run.h5") as recording:
+        assert_array_equal(recording.captures()[0].channels[0].values, channel.values)
+
+
+def test_the_size_and_lead_of_pickup_are_recorded(error, exact, tmp_path):
+    error(with_pickup(capture(), lambda volts: 0.03 * volts))
+    (playing,) = td.info(tmp_path / "run.h5")["captures"]
+    # The window takes three quarters of one slot of it, and a quarter of the next.
+    assert playing["pickup"] == pytest.approx(
+        0.03 * np.hypot(0.75, 0.25) * MASKED.std() / exact.std(), rel=0.1
+    )
+    assert playing["pickup_lead"] in (50, 51)
+
+
+def test_rows_that_still_tell_later_inputs_are_refused(error):
+    """A leak that differs from node to node is no pickup, and cannot be taken out."""
+    nodes = np.random.default_rng(0).normal(size=20)
+    leak = np.outer(EXPERIMENT.task.inputs[:, 0], nodes).ravel()
+    whole = capture()
+    slots = ((np.arange(len(whole)) - 13_310) / 8 * (1 + 70e-6)).astype(int) + 40
+    values = whole.values + 0.02 * leak[np.clip(slots, 0, len(leak) - 1)]
+    with pytest.raises(td.InputError, match="follow later inputs"):
+        error(td.Channel("1", values, whole.dt))
+
+
+def test_a_start_that_is_given_too_late_is_refused(error):
+    with pytest.raises(td.InputError, match="it is too late"):
+        error(capture(), start_sample=13_310 + 8 * 10, period_samples=160 * (1 - 70e-6))
