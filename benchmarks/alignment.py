@@ -18,6 +18,8 @@ from tdrsim.sampling.channel import Trace
 from tdrsim.studies.points import run_points
 from tests.alignment.simulated import SLOT, random_trial
 
+WINDOW = (0.5, 0.9)
+
 
 def locks(channel, pattern, period):
     try:
@@ -36,22 +38,22 @@ def measure(seed):
         locks(trial.channel, Pattern(trial.mask, other), period)
         or (seed % 5 == 0 and locks(replace(trial.channel, codes=noise), pattern, period))
     )
-    found = [one for one in locks(trial.channel, pattern, period) if len(one.rows) == pattern.steps]
-    if not found:
+    try:
+        located = locate(Trace("trial", "", (trial.channel,)), pattern, SLOT, WINDOW, Guidance())
+    except NoLockError:
+        return result
+    if not (found := [one for one in located.alignments if len(one.rows) == pattern.steps]):
         return result
     clock = found[0].clock
-    scores = [
-        td.score_states(
-            signal.cut(one, 0, pattern.slots, (0.5, 0.9)).reshape(pattern.steps, -1), trial.task
-        ).nmse
-        for one in (clock, trial.clock)
-    ]
+    true = signal.cut(trial.clock, 0, pattern.slots, WINDOW).reshape(pattern.steps, -1)
+    cuts = found[0].cutter.states(found[0].rows), true
+    scores = [td.score_states(states, trial.task).nmse for states in cuts]
     start = abs(clock.start - trial.clock.start) / period
-    located = locate(Trace("trial", "", (trial.channel,)), pattern, SLOT, (0.5, 0.9), Guidance())
     return result | {
         "warnings": located.health(located.alignments[0]).warnings(),
         "locked": True,
         "wrong": len(found) > 1 or start > 0.75,
+        "samples": abs(clock.start - trial.clock.start) if period >= 12 else None,
         "start": start / trial.allowed_start_error,
         "ppm": abs(clock.period / trial.clock.period - 1) * 1e6,
         "nmse": scores[0] / scores[1] - 1,
@@ -98,3 +100,6 @@ if __name__ == "__main__":
             *map(float, np.quantile(errors, [0.5, 0.99, 1])),
             int((errors > limit).sum()),
         )
+    jumping = [one["samples"] for one in locked if one["tap"] != "state" and one["samples"]]
+    header("Taps that jump, at 12 or more samples a slot", "Median start error, samples", "Worst")
+    row(len(jumping), *map(float, np.quantile(jumping, [0.5, 1])))

@@ -15,7 +15,7 @@ from timing import header, row
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import tdrsim as td
-from tdrsim.alignment.playing import NoLockError
+from tdrsim.alignment.search import NoLockError
 from tdrsim.studies.points import run_points
 from tests.alignment.realistic import SETUPS, damaged, random_case, wrong_rows
 
@@ -96,6 +96,6 @@ if __name__ == "__main__":
         spread = map(float, np.quantile(errors, [0.5, 0.99, 1]))
         row(name, aim, len(errors), *spread, int((errors > aim).sum()))
     jumps = [one for one in results if one.get("damage", {}).get("kind") in ("lost", "repeated")]
-    print(
-        f"\nOf {len(jumps)} jumps, {sum(bool(one.get('told')) for one in jumps)} were placed and sized."
-    )
+    told = sum(bool(one.get("told")) for one in jumps)
+    refused = sum(bool(one["said"]) for one in jumps)
+    print(f"\nOf {len(jumps)} jumps, {refused} were refused, {told} with their place and size.")

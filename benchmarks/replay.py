@@ -49,7 +49,7 @@ def against_reading(folder, marked):
         pattern = Pattern(experiment.mask, experiment.task.inputs)
         found = locate(trace, pattern, SLOT, (0.5, 0.9), Guidance())
         found.health(found.alignments[0])
-        found.signal.cut(found.alignments[0].clock, 0, pattern.slots, (0.5, 0.9))
+        found.alignments[0].cutter.states(range(pattern.steps))
 
     reading, aligning = best_times(
         lambda: td.read_trace(folder / "trace.csv"), align_and_cut, repeats=5

@@ -5,12 +5,14 @@ import math
 from dataclasses import replace
 
 from tdrsim.alignment.arrivals import Arrival, first_arrivals
-from tdrsim.alignment.clock import MAX_CLOCK_ERROR, follow
+from tdrsim.alignment.clock import BLOCKS, MAX_CLOCK_ERROR, follow
 from tdrsim.alignment.features import Features
 from tdrsim.alignment.flaws import Flaws
-from tdrsim.alignment.playing import Alignment, NoLockError, Playing
+from tdrsim.alignment.playing import Playing
+from tdrsim.alignment.response import RowSums
+from tdrsim.alignment.result import Alignment
 from tdrsim.alignment.rows import significance
-from tdrsim.alignment.search import SIGNIFICANT, Sighting, anchor_length, chunks, sight
+from tdrsim.alignment.search import SIGNIFICANT, NoLockError, Sighting, anchor_length, chunks, sight
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
 from tdrsim.masking.pattern import Pattern
 from tdrsim.masking.slots import DEFAULT_WINDOW, Window
@@ -66,7 +68,8 @@ class Aligner:
         """An alignment that is taken on trust."""
         slots = range(rows.start * self._pattern.nodes, rows.stop * self._pattern.nodes)
         playing = Playing(self._signal, self.features, clock, slots, Arrival(0, 2), [])
-        sums = playing.response(clock).row_sums(clock, slots)
+        enough = len(slots) > 8 * BLOCKS
+        sums = playing.response(clock).row_sums(clock, slots) if enough else RowSums.none()
         confidence = float(sums.agreed.sum()) / (math.hypot(*sums.agreed) or 1.0)
         polarity = 1 if playing.mix[0] >= 0 else -1
         return Alignment("given", playing.cutter(self._window), rows, sums, polarity, confidence)

@@ -114,13 +114,27 @@ class _WholeResponse:
         """The first is the one that was sighted, within ``width`` slots of lag 0."""
         peaks: list[range] = []
         boxes: list[list[range]] = []
+        heights: list[float] = []
         left, taken = self._cross, np.zeros(2 * self._reach, bool)
         while len(peaks) < _MAX_PEAKS and not taken.all():
             sought = ~taken if peaks else np.abs(np.arange(len(taken)) - self._reach) <= width
             peak, significance = self._highest(left * ~taken, sought)
-            if peaks and significance < 0.8 * SIGNIFICANT:
-                break
-            self.clarity = max(self.clarity, significance)
+            heights.append(float(np.abs(left[:, peak]).max()))
+            # What rivals the highest so far counts on less evidence, lest faint pickup stand alone.
+            rival = heights[-1] == max(heights) or (
+                heights[-1] > 0.4 * max(heights) and significance > 0.4 * SIGNIFICANT
+            )
+            if significance < 0.8 * SIGNIFICANT and not (peaks and rival):
+                if peaks:
+                    break
+                # Too faint to show its width here, it keeps that of the sighting.
+                peak = (
+                    peak
+                    if significance > 0.6 * SIGNIFICANT
+                    else range(self._reach, self._reach + width)
+                )
+                heights[-1] = float(np.abs(left[:, peak]).max())
+            self.clarity = significance if heights[-1] == max(heights) else self.clarity
             # Its skirts belong to it too, and its shape is a few boxes.
             part = max(len(peak) // 2, 1)
             firsts = range(peak.start - len(peak), peak.stop + len(peak), part)
@@ -152,7 +166,7 @@ class _WholeResponse:
             # Noise, and the drive's likeness to itself, give a wider box a little by chance.
             alike = self._own[power, power, 2 * self._reach + np.arange(1 - width, width)]
             gained = sums.max() ** 2 / float(alike @ (width - np.abs(np.arange(1 - width, width))))
-            if gained < 1.15 * energy:
+            if gained < 1.05 * energy:
                 break
             first, energy = earliest + int(sums.argmax()), gained
             peak = overlap(range(first, first + width), range(left.shape[1]))

@@ -7,7 +7,8 @@ from typing import Any
 from tdrsim.alignment.aligner import Aligner
 from tdrsim.alignment.echoes import Echo, find_echo
 from tdrsim.alignment.health import Health, examine
-from tdrsim.alignment.playing import Alignment, NoLockError
+from tdrsim.alignment.result import Alignment
+from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
 from tdrsim.checks import check_finite, check_positive
 from tdrsim.errors import InputError

@@ -185,7 +185,7 @@ class Timings:
             float(self.weight.sum()) / max(len(self.weight), 1) + 1e-100
         )
 
-    def steps(self, nodes: int) -> Iterator[range]:
+    def steps(self, nodes: int, min_size: float) -> Iterator[range]:
         """The rows among which the timing clearly steps, the clearest first."""
         count = len(self.pull)
         if count < 4:
@@ -214,7 +214,7 @@ class Timings:
         distance = centre[1] - centre[0]
         size = late[1] - late[0] - slope * distance
         evidence = size**2 / ((1 / weight).sum(axis=0) + distance**2 / spread)
-        evidence *= np.abs(size) > MIN_JUMP
+        evidence *= np.abs(size) > min_size
         while evidence.max() > SIGNIFICANT**2:
             near = np.abs(borders - borders[evidence.argmax()]) < reach
             likely = borders[near & (evidence > evidence.max() - 0.7 * SIGNIFICANT**2)]

@@ -5,6 +5,7 @@ leaves the push that the slot's own drive gave, so that correlations with the dr
 """
 
 import functools
+import math
 
 import numpy as np
 from scipy import fft
@@ -132,3 +133,21 @@ class Features:
         first = np.clip((levels - self._mean) / self._deviation, -3.5, 3.5)
         square = first * first
         return np.array([first, square, square * first])
+
+
+def blend(
+    signal: Signal, features: Features, clock: Clock, slots: range, width: int
+) -> tuple[Floats, float]:
+    """The unit blend of features that the response follows, and that response's gain for a step."""
+    box = max(width // 4, 1)
+    lags = range(-box, width + 2 * box, box)
+    drive = box_sums(features.whole(slots.start - lags[-1] - box + 1, slots.stop + box), box) / box
+    columns = np.vstack([drive[:, lags[-1] - lag :][:, : len(slots)] for lag in lags])
+    columns -= columns.mean(axis=1, keepdims=True)
+    # A feature that is rare in these slots must not get a large weight by chance.
+    gram = columns @ columns.T + 0.05 * len(slots) / box * np.eye(len(columns))
+    weights = np.linalg.solve(gram, columns @ signal.cut(clock, slots.start, slots.stop))
+    shapes, sizes, blends = np.linalg.svd(weights.reshape(-1, 3), full_matrices=False)
+    steps = np.cumsum(sizes[0] * shapes[:, 0])
+    sign = math.copysign(1, shapes[np.abs(shapes[:, 0]).argmax(), 0])
+    return sign * blends[0], float(np.abs(steps).max())

@@ -38,7 +38,7 @@ class Flaws:
         stretch = overlap(range(first, first + length), range(pattern.slots))
         # A short or smooth stretch of the input would be found at other steps too.
         vague = len(stretch) < length or (
-            self.features.alike_rows > 2 and 8 * len(rows) > len(room)
+            self.features.alike_rows > 2 and 64 * len(rows) > len(room)
         )
         stretch = stretch if 4 * len(stretch) >= length else range(0)
         late = self._displacement(

@@ -7,7 +7,7 @@ import numpy as np
 
 from tdrsim.alignment.aligner import MIN_CORRELATION
 from tdrsim.alignment.echoes import Echo
-from tdrsim.alignment.playing import Alignment
+from tdrsim.alignment.result import Alignment
 from tdrsim.alignment.slots import Signal
 from tdrsim.checks import Floats
 from tdrsim.masking.pattern import Pattern

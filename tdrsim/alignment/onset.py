@@ -8,6 +8,7 @@ moment at which it begins. A steeper filter starts where its response is still n
 import numpy as np
 
 from tdrsim.alignment.response import Response
+from tdrsim.alignment.search import NoLockError
 from tdrsim.checks import Floats
 
 # In slots. The shortest stands for a response that jumps.
@@ -17,23 +18,35 @@ _SECOND_POLE_GAINS = (0.2, 0.5)
 _CLOSE_FIT = 7e-5
 
 
-def onset(response: Response, taps: range, peak_by: float) -> float:
-    """The lag at which the response starts. It has its first peak among ``taps``, by ``peak_by``."""
+def rise_of(response: Response, taps: range, peak_by: float) -> tuple[float, float, Floats, Floats]:
+    """When the response is half way up, and how long it took from a quarter; its lags and values.
+
+    It has its first peak among ``taps``, by the lag ``peak_by``.
+    """
     # Every length is the response's own, so that it matters little where the taps happen to lie.
     quiet, over, rise = float(taps.start), float(taps.stop), 0.0
+    halves: list[float] = []
     for _ in range(6):
         lags, pulse = response.pulse(taps, (quiet, over), 1 + rise)
         quarter, half = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) * response.bins)
-        rise = half - quarter
+        rise, halves = half - quarter, [*halves, half]
         quiet, over = half - 4 * rise - 0.5, half + 6 * rise + 4
+    if abs(halves[-1] - halves[-2]) > 0.25 + rise / 2:
+        raise NoLockError("Its response is too faint or too short to show where it starts.")
+    return half, rise, lags, pulse
+
+
+def onset(response: Response, taps: range, peak_by: float) -> float:
+    """The lag at which the response starts."""
+    half, rise, lags, pulse = rise_of(response, taps, peak_by)
     interval = response.spacing / response.merged
     end = half + max(0.5, 3 * interval)
     # The foot's ends fade, so that the start does not jump as a bin enters it.
     fade = 0.25 + rise / 2
-    weights = np.clip((lags - quiet + 3 * rise) / fade, 0, 1) * np.clip(
+    weights = np.clip((lags - half + 7 * rise + 0.5) / fade, 0, 1) * np.clip(
         (end - lags) / fade + 1, 0, 1
     )
-    weights *= np.tile(response.counts > 0, len(taps))
+    weights *= np.tile(response.known, len(taps))
     foot = weights > 0
     merged = (np.arange(response.merged) - (response.merged - 1) / 2) * interval
     return dead_time(lags[foot], pulse[foot], weights[foot], half, rise, 1 / response.bins, merged)

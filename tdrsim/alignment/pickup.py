@@ -134,13 +134,13 @@ def find_pickup(
 
 
 class _Groups(NamedTuple):
-    """Groups of ``count`` values, each with a noise of its own that is no less than 1.
+    """Groups of ``size`` values, each with a noise of its own that is no less than 1.
 
     ``products`` are among the terms and, last, the trace.
     """
 
     products: Floats
-    count: int
+    size: int
 
     @staticmethod
     def of(columns: list[Floats]) -> "_Groups":
@@ -152,7 +152,7 @@ def _fit(groups: list[_Groups], terms: list[int]) -> tuple[Floats, float]:
     """The likeliest weights of these terms, and the negative log-likelihood."""
     kept = [*terms, -1]
     products = np.concatenate([group.products[:, kept][:, :, kept] for group in groups])
-    counts = np.concatenate([np.full(len(group.products), group.count) for group in groups])
+    counts = np.concatenate([np.full(len(group.products), group.size) for group in groups])
     weights = np.zeros(len(terms))
     for turn in range(4):
         left = np.append(-weights, 1)
@@ -289,7 +289,8 @@ class _Whitening:
         self._taken = 1 - self._noise / np.sqrt(np.maximum(strengths, self._noise**2))
 
     def __call__(self, rows: Floats) -> Floats:
-        return (rows - (rows @ self._directions * self._taken) @ self._directions.T) / self._noise
+        taken: Floats = (rows @ self._directions * self._taken) @ self._directions.T
+        return (rows - taken) / self._noise
 
 
 class _Lead:

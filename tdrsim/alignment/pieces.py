@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tdrsim.alignment.agreement import check_repeats, departures
 from tdrsim.alignment.channels import Located
-from tdrsim.alignment.playing import Alignment
+from tdrsim.alignment.result import Alignment
 from tdrsim.checks import Floats
 from tdrsim.errors import InputError
 from tdrsim.rows import blocks

@@ -1,127 +1,28 @@
 """One playing of the input in a trace, from a first sighting to its clock, start and rows."""
 
-import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from tdrsim.alignment.arrivals import Arrival
 from tdrsim.alignment.clock import BLOCKS, MIN_JUMP, fit_clock
-from tdrsim.alignment.features import Features, box_sums
-from tdrsim.alignment.onset import onset
-from tdrsim.alignment.pickup import Pickup, find_pickup
+from tdrsim.alignment.features import Features, blend
+from tdrsim.alignment.onset import onset, rise_of
 from tdrsim.alignment.response import Response, RowSums, Taps
-from tdrsim.alignment.rows import following, splice, strays
+from tdrsim.alignment.result import Cutter
+from tdrsim.alignment.rows import PAST_STEPS, following, splice, strays
+from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap, whole_rows
-from tdrsim.checks import Floats
-from tdrsim.errors import InputError
-from tdrsim.masking.pattern import Pattern
 from tdrsim.masking.slots import Window
 
 # A generator's filter rings for a few slots before an edge.
 RINGING = 3
-_KEPT_SLOTS = 1 << 20
 _TIMED_POINTS = 1 << 16
 # In slots: the wander that is left alone.
 _STRAIGHT = 0.08
-
-
-class NoLockError(InputError):
-    """The trace does not hold this input, or does not show where."""
-
-
-@dataclass(frozen=True, eq=False)
-class Cutter:
-    """It cuts the states of one playing, without their pickup."""
-
-    signal: Signal
-    pattern: Pattern
-    clock: Clock
-    window: Window
-    pickup: Pickup
-    guard: int
-
-    @staticmethod
-    def of(
-        signal: Signal, pattern: Pattern, clock: Clock, slots: range, window: Window, guard: int
-    ) -> "Cutter":
-        pickup = find_pickup(signal, pattern, clock, slots, window, guard)
-        if pickup.leaks:
-            raise NoLockError(
-                "Its rows follow later inputs, even with the drive's pickup taken out, so any "
-                "score would be too good. Shield or reroute the drive's cable. If you gave the "
-                "start, it is too late."
-            )
-        return Cutter(signal, pattern, clock, window, pickup, guard)
-
-    def states(self, rows: range) -> Floats:
-        """Rows are checked and then stored, so those of a short playing are cut only once."""
-        if self.pattern.slots > _KEPT_SLOTS:
-            return self._cut(rows)
-        return self._all_states[rows.start : rows.stop].copy()
-
-    @functools.cached_property
-    def _all_states(self) -> Floats:
-        return self._cut(range(self.pattern.steps))
-
-    def _cut(self, rows: range) -> Floats:
-        nodes = self.pattern.nodes
-        slots = range(rows.start * nodes, rows.stop * nodes)
-        means = self.signal.cut(self.clock, slots.start, slots.stop, self.window)
-        if self.pickup.weights:
-            means -= self.pickup.values(self.pattern, self.clock, slots)
-        return means.reshape(-1, nodes)
-
-    def describe(self, rows: range) -> dict[str, Any]:
-        """For a recording that takes these rows. ``pickup`` is its RMS over the states' own."""
-        sample = rows[len(rows) // 4 :][: max((1 << 15) // self.pattern.nodes, 100)]
-        slots = range(sample.start * self.pattern.nodes, sample.stop * self.pattern.nodes)
-        size = float(self.pickup.values(self.pattern, self.clock, slots).std())
-        return {
-            **self.clock.shifted(rows.start * self.pattern.nodes).describe(),
-            "pickup": size and size / float(self.states(sample).std()),
-            "pickup_lead": self.pickup.lead,
-            "foot": self.guard,
-        }
-
-
-@dataclass(frozen=True, eq=False)
-class Alignment:
-    """Where one playing of the input lies in a trace, and which of its ``rows`` follow the drive.
-
-    ``unsure`` is how many rows at its start and end are too near an end for a jump to show.
-    ``correlation`` is between the whitened trace and its response to the drive: echoes and noise
-    keep it below 1. ``confidence`` is how far the match stands above chance, in deviations.
-    """
-
-    method: str
-    cutter: Cutter
-    rows: range
-    sums: RowSums = field(repr=False)
-    polarity: int
-    confidence: float
-    unsure: tuple[int, int] = (0, 0)
-    cut_short: bool = False
-    """Whether the record ends before the end mark, or before the last row."""
-    flaw: Callable[[], str] = str
-    """What keeps out the other rows that the record has room for, if anything."""
-
-    @property
-    def clock(self) -> Clock:
-        return self.cutter.clock
-
-    @property
-    def held_rows(self) -> range:
-        pattern = self.cutter.pattern
-        held = self.clock.slots_within(len(self.cutter.signal))
-        return whole_rows(overlap(held, range(pattern.slots)), pattern.nodes)
-
-    @property
-    def correlation(self) -> float:
-        return self.sums.within(self.rows).correlation
+# In slots. Through one pole, a slot's response takes half this from a quarter to half its peak.
+_SLOW_RISE = 0.5
 
 
 class Playing:
@@ -140,37 +41,40 @@ class Playing:
         first: Arrival,
         others: list[Arrival],
     ) -> None:
-        self._signal, self._features, self._width = signal, features, first.width
-        self.clock, self.slots = clock.shifted(first.lag), slots
-        self._near = range(
-            -RINGING - min(2 * first.width, 8 + first.width),
-            2 * RINGING + min(3 * first.width, 16 + first.width),
-        )
-        self._slow = first.width > 4
-        sharp, smooth, stride = set(self._near), set[int](), max(first.width // 4, 1)
-        for lag in (other.lag - first.lag for other in others if other.lag < first.lag):
-            sharp.update(range(lag - 2, lag + 5))
-        echoes = [other for other in others if other.lag - first.lag >= self._near.stop]
-        if self._slow and echoes:
+        self._signal, self._features, self._tracked = signal, features, slots
+        self.clock, self.slots = clock, slots
+        self._earlier = [other.lag - first.lag for other in others if other.lag < first.lag]
+        echoes = [other for other in others if other.lag > first.lag + 2 * first.width]
+        echo = max(echoes, key=lambda other: other.energy, default=None)
+        self._trip = echo and echo.lag - first.lag + (echo.width - first.width) / 2
+        self._centre(first.lag, first.width)
+
+    def _centre(self, lag: float, width: int) -> None:
+        """Move the clock to a response that lies in the ``width`` slots from ``lag`` on."""
+        self.clock, self._width, self._slow = self.clock.shifted(lag), width, width > 4
+        before, after = min(2 * width, 8 + width), min(3 * width, 16 + width)
+        self._near = range(-RINGING - before, 2 * RINGING + after)
+        sharp, smooth, stride = set(self._near), set[int](), max(width // 4, 1)
+        for earlier in self._earlier:
+            sharp.update(range(earlier - RINGING, earlier + 4 * RINGING))
+        if self._slow and self._trip:
             # A slow response has no edges that stand clear of its echoes, so they are fitted too.
-            echo = max(echoes, key=lambda other: other.energy)
-            trip = echo.lag - first.lag + (echo.width - first.width) / 2
-            for middle in (round((trips * trip + first.width / 2) / stride) for trips in (1, 2, 3)):
+            for middle in (round((trips * self._trip + width / 2) / stride) for trips in (1, 2, 3)):
                 smooth.update(range(middle - 5, middle + 7))
         later = [stride * tap for tap in sorted(smooth) if stride * (tap - 1) >= self._near.stop]
         # Pickup's sharp edges keep the best time, unless the samples never slide across them.
-        slide = abs(math.remainder(clock.period, 1)) * len(slots)
+        slide = abs(math.remainder(self.clock.period, 1)) * len(self.slots)
         timed = range(min(sharp) if slide > 3 else self._near.start, self._near.stop)
         self._taps = Taps(np.array(sorted(sharp)), np.array(later, np.int64), stride, timed)
-        sample = overlap(slots, self.clock.slots_within(len(signal)))[: 1 << 15]
-        self.mix, self.gain = _mix(signal, features, self.clock, sample, first.width)
+        sample = overlap(self.slots, self.clock.slots_within(len(self._signal)))[: 1 << 15]
+        self.mix, self.gain = blend(self._signal, self._features, self.clock, sample, width)
 
     def response(self, clock: Clock, *, slots: range | None = None, fine: bool = False) -> Response:
         """A slow response needs fewer points a slot. A ``fine`` one is for finding the start."""
         resolution = (2 if self._slow else 16) if fine else min(max(16 // self._width, 1), 3)
         return Response(
             *(self._signal, self._features, self.mix, self._taps),
-            *(clock, slots or self.slots),
+            *(clock, slots or (self.slots if len(self.slots) > 8 * BLOCKS else self._tracked)),
             resolution=resolution,
             points=_TIMED_POINTS * ((4 if self._slow else 2) if fine else 1),
         )
@@ -203,15 +107,20 @@ class Playing:
             self._check_sharp(response)
         return sums
 
-    def start(self) -> float:
-        """Move the clock to where the response starts, by so many slots."""
+    def start(self) -> None:
+        """Move the clock to where the response starts."""
+        if self._width > 2:
+            # Noise moves the box that the response was found in, so its own rise places it anew.
+            half, rise = rise_of(self.response(self.clock), self._near, self._width + 1)[:2]
+            if rise > _SLOW_RISE:
+                self._earlier = [round(earlier - half + rise) for earlier in self._earlier]
+                self._centre(half - rise, 8 if rise < 4.2 * _SLOW_RISE else 16)
         response = self.response(self.clock, fine=True)
         if self._width <= 2:
             self._trim_rate(response)
         response.isolate(self.clock)
         lag = onset(response, self._near, self._width + 1)
         self.clock = self.clock.shifted(lag)
-        return lag
 
     def cutter(self, window: Window) -> Cutter:
         pattern, guard = self._features.pattern, RINGING + self._width // 2
@@ -241,13 +150,16 @@ class Playing:
 
     def _jump(self, response: Response, sums: RowSums) -> range | None:
         """Where among these rows, counted from their first, samples were lost or repeated."""
-        timings, nodes = sums.timings, self._features.pattern.nodes
+        nodes, clock = self._features.pattern.nodes, self.clock
+        if clock.knots:
+            # A clock that bends has taken up part of any jump.
+            wander = np.interp(np.array(sums.rows) * nodes, clock.knots, clock.wander)
+            sums = replace(sums, pull=sums.pull + sums.weight * wander / clock.period)
         # The line leans to take up a jump, so only slots near it show its whole size.
-        slots = np.clip(
-            timings.rows_to_see(2 * MIN_JUMP) * nodes / STRAIGHT_SLOTS, 1, 2 * self._width
-        )
-        reach = math.ceil(slots * STRAIGHT_SLOTS / nodes)
-        for step in timings.steps(nodes):
+        reach = math.ceil(2 * self._width * STRAIGHT_SLOTS / nodes)
+        for step in sums.timings.steps(nodes, MIN_JUMP * (1.5 if self._slow else 1)):
+            if self._slow:
+                return step
             sides = sums.rows[: step.start + 1][-reach:], sums.rows[step.stop - 1 :][:reach]
             (early, late), (earliest, latest) = (
                 response.likely_offsets(self.clock, range(side.start * nodes, side.stop * nodes))
@@ -319,27 +231,17 @@ class Playing:
         self.clock = fit_clock(slots, samples, errors, self.clock.period, tolerance)
 
     def unsure_rows(self, sums: RowSums, rows: range) -> tuple[int, int]:
-        """At an end that has no mark beyond it, half a slot could be lost unseen."""
-        nodes = self._features.pattern.nodes
-        needed = min(sums.within(rows).timings.rows_to_see(0.5), len(rows))
-        beyond = rows.start - self.slots.start / nodes, self.slots.stop / nodes - rows.stop
-        start, stop = (0 if room >= 1 else math.floor(needed) for room in beyond)
-        return start, stop
+        """At an end with no mark beyond it, half a slot could be lost unseen.
 
-
-def _mix(
-    signal: Signal, features: Features, clock: Clock, slots: range, width: int
-) -> tuple[Floats, float]:
-    """The unit blend of features that the response follows, and that response's gain for a step."""
-    box = max(width // 4, 1)
-    lags = range(-box, width + 2 * box, box)
-    drive = box_sums(features.whole(slots.start - lags[-1] - box + 1, slots.stop + box), box) / box
-    columns = np.vstack([drive[:, lags[-1] - lag :][:, : len(slots)] for lag in lags])
-    columns -= columns.mean(axis=1, keepdims=True)
-    # A feature that is rare in these slots must not get a large weight by chance.
-    gram = columns @ columns.T + 0.05 * len(slots) / box * np.eye(len(columns))
-    weights = np.linalg.solve(gram, columns @ signal.cut(clock, slots.start, slots.stop))
-    shapes, sizes, blends = np.linalg.svd(weights.reshape(-1, 3), full_matrices=False)
-    steps = np.cumsum(sizes[0] * shapes[:, 0])
-    sign = math.copysign(1, shapes[np.abs(shapes[:, 0]).argmax(), 0])
-    return sign * blends[0], float(np.abs(steps).max())
+        Where the trace stops following the drive, that may also have begun a few rows sooner.
+        """
+        pattern, slots = self._features.pattern, self.slots
+        room = overlap(pattern.known_slots, self.clock.slots_within(len(self._signal)))
+        needed = math.floor(min(sums.within(rows).timings.rows_to_see(0.5), len(rows)))
+        beyond = rows.start - slots.start / pattern.nodes, slots.stop / pattern.nodes - rows.stop
+        broken = slots.start - room.start, room.stop - slots.stop
+        start, stop = (
+            (spare < 1) * (needed + PAST_STEPS // 2 * (gap > max(pattern.nodes, self._width + 2)))
+            for spare, gap in zip(beyond, broken, strict=True)
+        )
+        return min(start, len(rows)), min(stop, len(rows))

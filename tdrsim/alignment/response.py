@@ -12,11 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import fft
 
+from tdrsim.alignment import kernels
 from tdrsim.alignment.clock import BLOCKS, Timings
 from tdrsim.alignment.features import Features, fit_predictor, unwhitened
+from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap
 from tdrsim.checks import Floats, Integers
-from tdrsim.compiling import kernel
 
 _ORDER = 16
 _SUMS = 8
@@ -57,6 +58,10 @@ class RowSums:
     weight: Floats
     worst: Floats
     largest: Floats
+
+    @staticmethod
+    def none() -> "RowSums":
+        return RowSums(range(0), *np.zeros((_SUMS, 0)))
 
     def within(self, rows: range) -> "RowSums":
         rows = overlap(rows, self.rows)
@@ -120,6 +125,8 @@ class Response:
         self.merged = math.ceil(clock.period / resolution - 1e-3)
         self.spacing = self.merged / clock.period
         slots = self._usable(clock, slots)
+        if len(slots) < BLOCKS:
+            raise NoLockError("Too little of it follows the masked input. Record for longer.")
         length = min(max(round(points * self.spacing / BLOCKS), 1), -(-len(slots) // BLOCKS))
         firsts = np.linspace(slots.start, slots.stop - length, min(BLOCKS, len(slots) // length))
         self._predictor = np.empty(0)
@@ -131,7 +138,8 @@ class Response:
         enough = sum(len(one.points) for one in self._stretches) // (8 * len(self.taps))
         self.bins = max(min(_BINS_PER_POINT * resolution, _MAX_BINS, enough), 1)
         self._shift = max(round(self.bins / resolution), 1)
-        self._fit(clock, self._stretches[:: max(points // _FIRST_POINTS, 1)])
+        # A first fit may be rough, unless hum is to be judged by it.
+        self._fit(clock, self._stretches[:: 1 if self._slow else max(points // _FIRST_POINTS, 1)])
         self._scale_slope(clock)
 
     def fit(self, clock: Clock) -> None:
@@ -140,21 +148,22 @@ class Response:
 
     def _fit(self, clock: Clock, stretches: list[Stretch]) -> None:
         products = np.zeros((self.bins, len(self.taps) + 1, len(self.taps) + 1))
-        self.counts = np.zeros(self.bins, np.int64)
         for stretch in stretches:
             drive = stretch.drive, self._tapped(stretch)
-            design, begins = _design(
+            design, begins = kernels.design_by_bin(
                 stretch.points, *self._places(clock, stretch), *drive, self.bins
             )
-            self.counts += np.diff(begins)
             for total, (begin, end) in zip(products, itertools.pairwise(begins), strict=True):
                 total += design[begin:end].T @ design[begin:end]
         grams, moments = products[:, :-1, :-1], products[:, :-1, -1]
         # Where the two clocks keep step, samples fall at only a few places in a slot.
-        self.counts *= self.counts > min(4 * len(self.taps), self.counts.max() / 2)
+        # Points of an idle or unchanging drive say little, so a bin counts by its determinant.
         grams += (1e-6 * grams.max() + 1e-300) * np.eye(len(self.taps))
+        worth = np.exp(np.linalg.slogdet(grams)[1] / len(self.taps))
+        self.known = worth >= min(4 * len(self.taps), worth.max() / 2)
         self._grams, self._moments = grams, moments[..., np.newaxis]
-        table, shift = np.linalg.solve(grams, self._moments)[..., 0], self._shift / self.bins
+        table: Floats = np.linalg.solve(grams, self._moments)[..., 0].astype(np.float64)
+        shift = self._shift / self.bins
         slope = (self._filled(table, shift) - self._filled(table, -shift)) / (2 * shift)
         # A steady drive says nothing of time, and the echoes are known too roughly to.
         sharp = slope[:, self._timed]
@@ -249,8 +258,9 @@ class Response:
 
     def _filled(self, table: Floats, shift: float = 0.0) -> Floats:
         """The table so many slots later, with straight lines across the bins that had no points."""
-        known = self.counts > 0
-        return np.interp(self._lags + shift, self._lags[known].T.ravel(), table[known].T.ravel())
+        known = self.known
+        lags, values = self._lags[known].T.ravel(), table[known].T.ravel()
+        return np.asarray(np.interp(self._lags + shift, lags, values))
 
     def _usable(self, clock: Clock, slots: range) -> range:
         held = clock.slots_within(len(self._signal) - self.merged - 1)
@@ -261,7 +271,7 @@ class Response:
         begin = math.ceil(clock.at(slots.start))
         count = int((clock.at(slots.stop) - begin) / self.merged)
         codes = self._signal.codes(begin - _ORDER * self.merged, begin + count * self.merged)
-        points = _merge(codes, self.merged) * self._signal.channel.gain
+        points = kernels.merge(codes, self.merged) * self._signal.channel.gain
         # The margin lets the clock move a little.
         around = slots.start - self._margin, slots.stop - int(self.taps.min()) + 2 * _ORDER
         drive = self._mix @ self._features.whole(*around)
@@ -282,7 +292,7 @@ class Response:
         return smooth * (len(stretch.drive) // 2) - self.taps
 
     def _whitened(self, stretch: Stretch) -> Stretch:
-        points = _whiten(stretch.points, self._predictor)
+        points = kernels.whiten(stretch.points, self._predictor)
         return replace(stretch, points=points - points.sum() / max(len(points), 1))
 
     @property
@@ -306,14 +316,18 @@ class Response:
     def _predicted(self, clock: Clock, stretch: Stretch) -> Floats:
         drives, tables = (stretch.drive, stretch.varying), (self._table, self._slope)
         places = self._places(clock, stretch)
-        return _predict(len(stretch.points), *places, *drives, self._tapped(stretch), *tables)
+        return kernels.predict(
+            len(stretch.points), *places, *drives, self._tapped(stretch), *tables
+        )
 
     def _add(self, clock: Clock, stretch: Stretch, origin: int, nodes: int, sums: Floats) -> None:
         """Into rows of ``nodes`` slots, which count from the slot ``origin``."""
         predicted, (first, spacing) = self._predicted(clock, stretch), self._places(clock, stretch)
         calmed = _without_hum(stretch.points, predicted[0]) if self._slow else stretch.points
         first += stretch.slots.start - self._margin - origin
-        _add_sums(stretch.points, calmed, predicted, first / nodes, spacing / nodes, sums)
+        kernels.add_sums(
+            stretch.points, calmed, predicted, first / nodes, spacing / nodes, self._slow, sums
+        )
 
 
 def _without_hum(points: Floats, predicted: Floats) -> Floats:
@@ -329,97 +343,3 @@ def _without_hum(points: Floats, predicted: Floats) -> Floats:
     kept = np.minimum(2.5 * np.median(strengths) / strengths, 1) ** 2
     calmed: Floats = predicted + fft.irfft(spectrum * kept, size)[: len(points)]
     return calmed
-
-
-@kernel
-def _merge(samples: Floats, merged: int) -> Floats:
-    points = np.zeros(len(samples) // merged)
-    for point in range(len(points)):
-        for sample in range(point * merged, (point + 1) * merged):
-            points[point] += samples[sample]
-        points[point] /= merged
-    return points
-
-
-@kernel
-def _whiten(points: Floats, predictor: Floats) -> Floats:
-    left = points[len(predictor) :].copy()
-    for lag in range(len(predictor)):
-        earlier, weight = points[lag:], predictor[lag]
-        for point in range(len(left)):
-            left[point] -= weight * earlier[point]
-    return left
-
-
-@kernel
-def _design(
-    points: Floats, first: float, spacing: float, drive: Floats, places: Integers, bins: int
-) -> tuple[Floats, Integers]:
-    """A row for each point: the drive at ``places`` from its slot, and last the point itself.
-
-    They are sorted by their place in a slot, and the second array says where each bin begins.
-    """
-    slots = first + spacing * np.arange(len(points))
-    parts = np.minimum(((slots - np.floor(slots)) * bins).astype(np.int64), bins - 1)
-    begins = np.zeros(bins + 1, np.int64)
-    for part in parts:
-        begins[part + 1] += 1
-    begins = np.cumsum(begins)
-    design, filled = np.empty((len(points), len(places) + 1)), begins.copy()
-    for point in range(len(points)):
-        row, slot = design[filled[parts[point]]], int(slots[point])
-        filled[parts[point]] += 1
-        for tap in range(len(places)):
-            row[tap] = drive[np.uint64(slot + places[tap])]
-        row[-1] = points[point]
-    return design, begins
-
-
-@kernel
-def _predict(
-    count: int,
-    first: float,
-    spacing: float,
-    drive: Floats,
-    varying: Floats,
-    places: Integers,
-    table: Floats,
-    slope: Floats,
-) -> Floats:
-    """For each point: the response to the drive, that to its varying part, and the first's slope."""
-    predicted = np.empty((3, count))
-    for point in range(count):
-        place = first + spacing * point
-        slot = int(place)
-        part = min(int((place - slot) * len(table)), len(table) - 1)
-        whole = own = rising = 0.0
-        for tap in range(len(places)):
-            at = np.uint64(slot + places[tap])
-            whole += table[part, tap] * drive[at]
-            own += table[part, tap] * varying[at]
-            rising += slope[part, tap] * drive[at]
-        predicted[0, point], predicted[1, point], predicted[2, point] = whole, own, rising
-    return predicted
-
-
-@kernel
-def _add_sums(
-    points: Floats, calmed: Floats, predicted: Floats, first: float, spacing: float, sums: Floats
-) -> None:
-    """Add each point to its row of `RowSums`. ``first`` and ``spacing`` count rows."""
-    stuck = 0.0
-    for point in range(len(points)):
-        row = min(max(int(first + spacing * point), 0), sums.shape[1] - 1)
-        whole, own, rising = predicted[0, point], predicted[1, point], predicted[2, point]
-        left = points[point] - whole
-        sums[0, row] += whole * (left + whole / 2)
-        sums[1, row] += own * own
-        sums[2, row] += own * (left + own)
-        sums[3, row] += (left + own) ** 2
-        sums[4, row] -= (calmed[point] - whole) * rising
-        sums[5, row] += rising * rising
-        # A trace that stands still misses every change of the prediction, which add up to one misfit.
-        still = point > 0 and points[point] == points[point - 1]
-        stuck = stuck + (whole - predicted[0, point - 1]) ** 2 if still else 0.0
-        sums[6, row] = max(sums[6, row], left * left, stuck)
-        sums[7, row] = max(sums[7, row], whole * whole)

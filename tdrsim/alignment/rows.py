@@ -66,7 +66,7 @@ def _best_run(scores: Floats) -> slice:
 
 def splice(sums: RowSums, rows: range) -> range | None:
     """The rows about the first point that breaks a smooth trace by more than any drive does."""
-    own = sums.within(range(rows.start + PAST_STEPS, rows.stop + _SPLICED_ROWS))
+    own = sums.within(range(rows.start, rows.stop + _SPLICED_ROWS))
     if len(own.rows) < PAST_STEPS:
         return None
     broken = own.worst > max(_rare(own.worst), 4 * own.largest.max())
@@ -79,7 +79,7 @@ def splice(sums: RowSums, rows: range) -> range | None:
 def _rare(errors: Floats) -> float:
     """What chance never reaches. The wider most errors are spread, the further their tail goes."""
     usual, high = np.quantile(errors, [0.5, 0.9]) + 1e-300
-    return float(2 * high * (high / usual) ** 3)
+    return float(2.5 * high * (high / usual) ** 3)
 
 
 def past_terms(pattern: Pattern, rows: range) -> Floats:
@@ -133,7 +133,7 @@ def _strays(states: Floats, terms: Floats) -> NDArray[np.bool_]:
     found = np.zeros(len(states), bool)
     for width in {2, max(nodes // cell, 2)}:
         error, size = box_sums(squares, width) / width
-        far = np.flatnonzero(error > np.maximum(_rare(error), 0.25 * np.maximum(size, size.mean())))
+        far = np.flatnonzero(error > np.maximum(_rare(error), 0.3 * np.maximum(size, size.mean())))
         for end in (far * cell, (far + width) * cell - 1):
             found[np.minimum(end // nodes, len(states) - 1)] = True
     return found

@@ -10,6 +10,7 @@ from scipy import fft
 from tdrsim.alignment.features import box_sums, half_slot_innovations
 from tdrsim.alignment.slots import Clock, Signal
 from tdrsim.checks import Floats
+from tdrsim.errors import InputError
 from tdrsim.masking.pattern import Pattern
 
 # In standard deviations. Chance passes it about once in a billion places.
@@ -18,6 +19,10 @@ SIGNIFICANT = 6.5
 _LEAST_CHUNK = 1 << 15
 # A smooth response spreads its correlation over about this many slots, even when whitened.
 BROAD = 4
+
+
+class NoLockError(InputError):
+    """The trace does not hold this input, or does not show where."""
 
 
 @dataclass(frozen=True)

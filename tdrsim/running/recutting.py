@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tdrsim.alignment.playing import RINGING, Cutter
+from tdrsim.alignment.playing import RINGING
+from tdrsim.alignment.result import Cutter
 from tdrsim.alignment.slots import Clock, Signal, overlap
 from tdrsim.alignment.stored import played_pattern
 from tdrsim.errors import InputError, warn

@@ -15,7 +15,7 @@ from tdrsim.alignment.channels import Guidance, Located, locate
 from tdrsim.alignment.health import Health
 from tdrsim.alignment.joins import check_alike, check_join, unsettled_rows
 from tdrsim.alignment.pieces import Averager, MissingRowsError, Piece, arrange
-from tdrsim.alignment.playing import NoLockError
+from tdrsim.alignment.search import NoLockError
 from tdrsim.checks import Integers, as_vector
 from tdrsim.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment

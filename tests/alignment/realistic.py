@@ -107,11 +107,16 @@ def damaged(case, found, seed):
 
 
 def wrong_rows(case, undamaged, alignments):
-    """The rows for training or test that are offered, and are off by a fifth of the variation."""
+    """The rows for training or test that are offered, and are off by a fifth of their size.
+
+    A small row is held to the size of an average one.
+    """
     right, wrong = undamaged.cutter.states(undamaged.rows), []
     for one in alignments:
         rows = one.rows[one.unsure[0] : len(one.rows) - one.unsure[1]]
         errors = np.mean((one.cutter.states(rows) - right[rows.start : rows.stop]) ** 2, axis=1)
         used = case.experiment.task.split[rows.start : rows.stop] > 0
-        wrong += np.array(rows)[used & (errors > 0.04 * right.var(axis=0).mean())].tolist()
+        sizes = np.mean((right - right.mean(axis=0)) ** 2, axis=1)
+        sizes = np.maximum(sizes[rows.start : rows.stop], sizes.mean())
+        wrong += np.array(rows)[used & (errors > 0.04 * sizes)].tolist()
     return wrong

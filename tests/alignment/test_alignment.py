@@ -7,7 +7,7 @@ import pytest
 
 import tdrsim as td
 from tdrsim.alignment.aligner import Aligner
-from tdrsim.alignment.playing import NoLockError
+from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import Signal
 from tdrsim.masking.pattern import Pattern
 from tests.alignment.simulated import SLOT, play, random_trial

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tdrsim as td
-from tdrsim.alignment.playing import NoLockError
+from tdrsim.alignment.search import NoLockError
 from tests.alignment.realistic import SETUPS, Case, damaged, wrong_rows
 
 # The seed picks the loop's filter: Bessel, Butterworth or ringing.
@@ -44,7 +44,7 @@ def test_two_shots_start_alike_on_the_response_and_do_not_slip(seed, setup, pick
 
 @pytest.mark.parametrize(("seed", "setup", "pickup"), CASES[:3])
 def test_pickup_does_not_tell_santa_fe_its_answer(seed, setup, pickup):
-    case, found, alignment = played(seed, setup, pickup, "santa-fe")
+    case, _, alignment = played(seed, setup, pickup, "santa-fe")
     *_, clean = played(seed, setup, None, "santa-fe")
     raw = alignment.cutter.signal.cut(alignment.clock, 0, case.pattern.slots, (0.5, 0.9))
     cuts = [one.cutter.states(range(1000)) for one in (alignment, clean)]

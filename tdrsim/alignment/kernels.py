@@ -1,0 +1,109 @@
+"""The loops over a trace's points that `Response` needs, compiled."""
+
+import numpy as np
+
+from tdrsim.checks import Floats, Integers
+from tdrsim.compiling import kernel
+
+
+@kernel
+def merge(samples: Floats, merged: int) -> Floats:
+    points = np.zeros(len(samples) // merged)
+    for point in range(len(points)):
+        for sample in range(point * merged, (point + 1) * merged):
+            points[point] += samples[sample]
+        points[point] /= merged
+    return points
+
+
+@kernel
+def whiten(points: Floats, predictor: Floats) -> Floats:
+    left = points[len(predictor) :].copy()
+    for lag in range(len(predictor)):
+        earlier, weight = points[lag:], predictor[lag]
+        for point in range(len(left)):
+            left[point] -= weight * earlier[point]
+    return left
+
+
+@kernel
+def design_by_bin(
+    points: Floats, first: float, spacing: float, drive: Floats, places: Integers, bins: int
+) -> tuple[Floats, Integers]:
+    """A row for each point: the drive at ``places`` from its slot, and last the point itself.
+
+    They are sorted by their place in a slot, and the second array says where each bin begins.
+    """
+    slots = first + spacing * np.arange(len(points))
+    parts = np.minimum(((slots - np.floor(slots)) * bins).astype(np.int64), bins - 1)
+    begins = np.zeros(bins + 1, np.int64)
+    for part in parts:
+        begins[part + 1] += 1
+    begins = np.cumsum(begins)
+    design, filled = np.empty((len(points), len(places) + 1)), begins.copy()
+    for point in range(len(points)):
+        row, slot = design[filled[parts[point]]], int(slots[point])
+        filled[parts[point]] += 1
+        for tap in range(len(places)):
+            row[tap] = drive[np.uint64(slot + places[tap])]
+        row[-1] = points[point]
+    return design, begins
+
+
+@kernel
+def predict(
+    count: int,
+    first: float,
+    spacing: float,
+    drive: Floats,
+    varying: Floats,
+    places: Integers,
+    table: Floats,
+    slope: Floats,
+) -> Floats:
+    """For each point: the response to the drive, that to its varying part, and the first's slope."""
+    predicted = np.empty((3, count))
+    for point in range(count):
+        place = first + spacing * point
+        slot = int(place)
+        part = min(int((place - slot) * len(table)), len(table) - 1)
+        whole = own = rising = 0.0
+        for tap in range(len(places)):
+            at = np.uint64(slot + places[tap])
+            whole += table[part, tap] * drive[at]
+            own += table[part, tap] * varying[at]
+            rising += slope[part, tap] * drive[at]
+        predicted[0, point], predicted[1, point], predicted[2, point] = whole, own, rising
+    return predicted
+
+
+@kernel
+def add_sums(
+    points: Floats,
+    calmed: Floats,
+    predicted: Floats,
+    first: float,
+    spacing: float,
+    smooth: bool,
+    sums: Floats,
+) -> None:
+    """Add each point to its row of `RowSums`. ``first`` and ``spacing`` count rows.
+
+    Only in a ``smooth`` trace does one large misfit show a splice.
+    """
+    stuck = 0.0
+    for point in range(len(points)):
+        row = min(max(int(first + spacing * point), 0), sums.shape[1] - 1)
+        whole, own, rising = predicted[0, point], predicted[1, point], predicted[2, point]
+        left = points[point] - whole
+        sums[0, row] += whole * (left + whole / 2)
+        sums[1, row] += own * own
+        sums[2, row] += own * (left + own)
+        sums[3, row] += (left + own) ** 2
+        sums[4, row] -= (calmed[point] - whole) * rising
+        sums[5, row] += rising * rising
+        # A trace that stands still misses every change of the prediction, which add up to one misfit.
+        still = point > 0 and points[point] == points[point - 1]
+        stuck = stuck + (whole - predicted[0, point - 1]) ** 2 if still else 0.0
+        sums[6, row] = max(sums[6, row], left * left * smooth, stuck)
+        sums[7, row] = max(sums[7, row], whole * whole)
