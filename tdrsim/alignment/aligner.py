@@ -75,7 +75,7 @@ class Aligner:
         return Alignment("given", playing.cutter(self._window), rows, sums, polarity, confidence)
 
     def _by_marks(self, within: float) -> tuple[list[Alignment], bool]:
-        """The playings, if the first begins ``within`` so many samples, and whether marks are there."""
+        """The playings, if one begins ``within`` so many samples, and whether marks were seen."""
         marked = Features(self._pattern.with_marks(True))
         mark, played = marked.pattern.mark_slots[0], len(marked.pattern.known_slots)
         reference = marked.whole(mark.start, mark.stop)[:2]

@@ -41,7 +41,8 @@ def first_arrivals(
 ) -> list[Arrival] | None:
     """The first response, the sighted copy if that came before it, and the echoes.
 
-    None if the drive cannot tell them apart. The marks are used, or the masked input if there are none or their response is faint.
+    None if the drive cannot tell them apart. The marks are used, or the masked input if there are
+    none or their response is faint.
     """
     pattern = features.pattern
     # A generator that loops plays the same again, one waveform away.

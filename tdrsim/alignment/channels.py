@@ -87,7 +87,7 @@ class Located:
         return examine(self.signal, alignment, self.pattern, self.echo)
 
     def describe(self, alignment: Alignment, rows: range) -> dict[str, Any]:
-        """For a recording that takes these rows. ``clock_ratio`` is a slot over its nominal length."""
+        """For a recording of these rows. ``clock_ratio`` is a slot over its nominal length."""
         kept = ("method", "polarity", "correlation", "confidence")
         return {
             **alignment.cutter.describe(rows),

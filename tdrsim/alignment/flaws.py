@@ -18,7 +18,7 @@ _USUAL_REACH = 1500
 
 @dataclass(frozen=True, eq=False)
 class Flaws:
-    """``clock`` is that of ``response``, and is ``lag`` slots after the copy that a search sights."""
+    """``clock`` is that of ``response``, ``lag`` slots after the copy that a search sights."""
 
     signal: Signal
     features: Features

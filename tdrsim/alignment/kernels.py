@@ -61,7 +61,7 @@ def predict(
     table: Floats,
     slope: Floats,
 ) -> Floats:
-    """For each point: the response to the drive, that to its varying part, and the first's slope."""
+    """For each point: the response to the drive and to its varying part, and its slope."""
     predicted = np.empty((3, count))
     for point in range(count):
         place = first + spacing * point
@@ -102,7 +102,7 @@ def add_sums(
         sums[3, row] += (left + own) ** 2
         sums[4, row] -= (calmed[point] - whole) * rising
         sums[5, row] += rising * rising
-        # A trace that stands still misses every change of the prediction, which add up to one misfit.
+        # A trace that stands still misses every change, and these add up to one misfit.
         still = point > 0 and points[point] == points[point - 1]
         stuck = stuck + (whole - predicted[0, point - 1]) ** 2 if still else 0.0
         sums[6, row] = max(sums[6, row], left * left * smooth, stuck)

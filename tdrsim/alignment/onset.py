@@ -61,7 +61,7 @@ def dead_time(
     width: float,
     merged: Floats,
 ) -> float:
-    """``pulse`` answers one slot. Each value is a mean over ``width``, and over the lags ``merged``."""
+    """``pulse`` answers one slot. Each value is a mean over ``width`` and the lags ``merged``."""
     from scipy.optimize import least_squares
 
     # Their spread is what matters, and a few of them show that.
@@ -70,7 +70,7 @@ def dead_time(
     edges = np.add.outer(np.add.outer([0, -1], [width / 2, -width / 2]).ravel(), merged)
     signs = np.repeat([1.0, -1.0, -1.0, 1.0], len(merged))
     root = np.sqrt(weights / weights.sum())
-    # Detail that is much finer than the rise is noise, so the pulse and the model are blurred alike.
+    # Detail much finer than the rise is noise, so the pulse and the model are blurred alike.
     blur = np.maximum(1 - np.abs(np.subtract.outer(lags, lags)) / (rise + width), 0) * weights
     blur /= blur.sum(axis=1, keepdims=True)
     seen = (root[:, np.newaxis] * (blur - root**2 @ blur)).T

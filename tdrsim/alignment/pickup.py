@@ -99,7 +99,7 @@ def find_pickup(
     window: Window,
     guard: int,
 ) -> Pickup:
-    """``slots`` are those known to follow the clock. The response's own foot is ``guard`` slots long."""
+    """``slots`` are known to follow the clock. The response's own foot is ``guard`` slots long."""
     rows = _Rows(signal, pattern, clock, overlap(slots, range(pattern.slots)), window, guard)
     lead = _Lead(signal, pattern, clock, slots, window, guard, rows.floor)
     chosen: list[Term] = []
@@ -274,7 +274,7 @@ class _Rows:
 
 
 class _Whitening:
-    """It scales rows so that what the inputs leave unexplained is equally strong in every direction."""
+    """It scales rows so that what the inputs leave unexplained is alike in every direction."""
 
     def __init__(self, left: Floats, freedom: int, floor: float) -> None:
         nodes = left.shape[1]

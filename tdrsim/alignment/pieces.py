@@ -107,7 +107,7 @@ def _joined(captures: Sequence[Located], rows: range) -> list[Piece]:
         remedy = (
             f"{flaws}Record it again, or choose the rows that it holds with --rows."
             if flaws
-            else "A record that lacks rows is not padded. Record for longer, or choose rows with --rows."
+            else "Missing rows are not padded. Record for longer, or choose rows with --rows."
         )
         raise MissingRowsError(
             f"{_holdings(captures)}, and the experiment needs {rows.start} to {rows.stop}. {remedy}"

@@ -26,10 +26,10 @@ _SLOW_RISE = 0.5
 
 
 class Playing:
-    """``clock`` is rough, and has the ``first`` response near slot 0 of the drive.
+    """``clock`` is rough, and ``slots`` are those that are known to follow it.
 
-    ``slots`` are those that are known to follow it. ``others`` are the copies that
-    help to time it.
+    ``first`` is the first response on that clock. The ``others``, pickup and echoes, are fitted
+    beside it where they would disturb it.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Playing:
         )
 
     def settle(self) -> RowSums:
-        """Time the record against its response, and narrow ``slots`` to the run that has no jump."""
+        """Time the record against its response, and narrow ``slots`` to a run with no jump."""
         pattern = self._features.pattern
         nodes, allowed = pattern.nodes, pattern.known_slots
         for _ in range(5):
@@ -127,8 +127,8 @@ class Playing:
         cutter = Cutter.of(self._signal, pattern, self.clock, self.slots, window, guard)
         if cutter.pickup.gain > self.gain:
             raise NoLockError(
-                f"It has a copy of the drive {cutter.pickup.lead} slots before the response, and as "
-                "strong, so the start is in doubt. Record more of the time before the trigger, or "
+                f"It has a copy of the drive {cutter.pickup.lead} slots before the response, and "
+                "as strong, so the start is in doubt. Record more time before the trigger, or "
                 "shield the drive's cable. If you gave the start, it is too late."
             )
         return cutter

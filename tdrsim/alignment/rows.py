@@ -24,7 +24,7 @@ _SPLICED_ROWS = 2
 def significance(
     signal: Signal, features: Features, clock: Clock, rows: range, sighting: Sighting
 ) -> float:
-    """How well the rows follow this input, in deviations of what another under its mask would give."""
+    """How well the rows follow this input, in deviations of what another input would give."""
     nodes, width = features.pattern.nodes, sighting.width
     slots = features.telling(range(rows.start * nodes, rows.stop * nodes))
     slots = slots[: len(slots) // nodes * nodes]

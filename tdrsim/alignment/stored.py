@@ -8,7 +8,7 @@ from tdrsim.recording.reader import Recording
 
 
 def played_pattern(recording: Recording, playing: Mapping[str, Any]) -> tuple[Pattern, int]:
-    """What the generator played, as far as is known, and which of its rows is the playing's first."""
+    """What the generator played, as far as is known, and the row at which the playing begins."""
     assert recording.mask is not None
     first, stop = playing.get("played_rows", playing["rows"])
     looped = "flash_memory_rewrites" in recording.provenance.get("plan", {})

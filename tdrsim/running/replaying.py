@@ -119,8 +119,8 @@ def replay(
 def _without_unsure(task: Task, rows: Integers) -> Task:
     if used := np.count_nonzero(task.split[rows]):
         warn(
-            f"{used} row(s) at the ends are left out of training and test. No sync mark lies beyond "
-            "them, so samples could have been lost there unseen."
+            f"{used} row(s) at the ends are left out of training and test. No sync mark "
+            "lies beyond them, so samples could have been lost there unseen."
         )
     return task.leaving_out(rows)
 

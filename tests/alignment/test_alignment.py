@@ -203,3 +203,12 @@ def test_a_clock_that_wanders_by_slots_is_followed_or_if_too_fast_refused(slots_
     assert np.abs(reached + pattern.played.start - slots).max() < (
         0.06 if slots_a_radian > 9000 else 0.3
     )
+
+
+@pytest.mark.parametrize(("nodes", "steps"), [(1, 150), (4, 20)])
+def test_a_short_input_between_marks_starts_right(nodes, steps):
+    pattern = Pattern(td.Mask.uniform(nodes), td.tasks.white_noise(steps).inputs, marked=True)
+    levels = pattern.levels(pattern.played.start, pattern.played.stop)
+    channel, start = play(DEVICE, levels, td.SamplingChain(8 / SLOT, -70, 3e-4), scale=0.2)
+    (found,) = align(channel, pattern)
+    assert found.clock.at(pattern.played.start) == pytest.approx(start, abs=0.05 * 8)

@@ -1,4 +1,5 @@
 import json
+import re
 import warnings
 from dataclasses import replace
 
@@ -422,3 +423,18 @@ def test_rows_that_still_tell_later_inputs_are_refused(error):
 def test_a_start_that_is_given_too_late_is_refused(error):
     with pytest.raises(td.InputError, match="it is too late"):
         error(capture(), start_sample=13_310 + 8 * 10, period_samples=160 * (1 - 70e-6))
+
+
+@pytest.mark.filterwarnings("ignore:.* at the ends are left out", "ignore:These rows hold no test")
+@pytest.mark.parametrize("row", [150, 500])
+def test_the_rows_that_a_refusal_offers_are_right(exact, tmp_path, row):
+    """After a whole row is lost, the mask is still in step and only the input tells."""
+    whole, at = capture(), 13_310 + 160 * row
+    broken = replace(whole, codes=np.delete(whole.codes, slice(at, at + 160)))
+    with pytest.raises(td.InputError, match="20.0 slots, are missing") as refusal:
+        td.replay(EXPERIMENT, broken, tmp_path / "a.h5")
+    stop = int(re.search(r"holds rows 0 to (\d+)", str(refusal.value))[1])
+    with td.Recording(td.replay(EXPERIMENT, broken, tmp_path / "a.h5", rows=(0, stop))) as made:
+        errors = np.abs(made.states[:] - exact[:stop])[made.task.split > 0]
+    assert len(errors) > row - 120
+    assert errors.max() < 0.2 * exact.std()
