@@ -224,7 +224,8 @@ def test_an_update_refits_what_drifted_in_a_few_shots(tmp_path):
     assert tomllib.loads(kept)["device"]["feedback_gain"] == 0.85
 
 
-@pytest.mark.parametrize("biases", [[1.2], pytest.param([1.2, 2.0], marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("biases", [[1.2], [1.2, 2.0]])
 def test_recordings_with_raw_captures_are_enough(biases, tmp_path):
     experiment = td.load_experiment(td.init(output=tmp_path / "narma.toml"))
     paths = [

@@ -266,7 +266,9 @@ def test_parts_that_were_each_played_from_rest(error, exact, tmp_path):
         error([led[0], capture(np.pad(MASKED[9000:], 400))])
     with td.Recording(tmp_path / "run.h5") as recording:
         used = recording.task.split > 0
-        assert used.sum() >= 690
+        # A jump could hide in the first part's last rows, since no mark follows them.
+        assert used[100:435].all()
+        assert used[550:].all()
         assert np.abs(recording.states[:] - exact)[used].max() < 0.2 * exact[used].std()
 
 
@@ -295,6 +297,7 @@ def test_uneven_captures_are_never_replayed(error, kind, message):
         error(td.Trace("scope.trc", "", (capture(),), **kind))
 
 
+@pytest.mark.long
 def test_one_file_for_each_sequence(tmp_path):
     random = np.random.default_rng(0)
     lengths, labels = random.integers(5, 12, 16), np.arange(16) % 2
