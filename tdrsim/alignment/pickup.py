@@ -23,6 +23,7 @@ from tdrsim.masking.slots import Window
 _NEW_LAG, _NEIGHBOUR = 12.0, 5.0
 _MAX_TERMS = 64
 _QUIET_SLOTS, _STEADY = 32, 9
+_NEAR_STEPS = 3
 _DIRECTIONS = 64
 # The share of a later input's variance that a row may explain.
 _HARMLESS_LEAK = 0.05
@@ -184,7 +185,7 @@ class _Rows:
         ]
         # Where the lead is several rows long, the quiet before a mark shows pickup well enough.
         quiet = pattern.marked and clock.at(pattern.start_mark - 4 * nodes) > 0
-        steps = 3 if quiet else min(max(8, 1024 // nodes), 32)
+        steps = _NEAR_STEPS if quiet else min(max(8, 1024 // nodes), 32)
         self._steps = min(steps, len(rows) // (8 * width))
         rows = rows[: max(len(rows) - self._steps, 0)]
         self.floor, self._terms = 0.0, dict[Term, tuple[Floats, Floats]]()
@@ -224,6 +225,9 @@ class _Rows:
         weighed = self._whitening((left * trust[:, np.newaxis]).reshape(-1, nodes))
         series = (self._basis[:, self._past :] @ weighed).ravel()
         reach = self._reach
+        if self._foretold and self._pattern.marked:
+            # So far ahead, a smooth input holds nothing new, and the loop's echoes pass for pickup.
+            reach = min(reach, _NEAR_STEPS * nodes + self._guard)
         drive = Term(0).values(
             self._pattern, self._clock, range(self._slots.start, self._slots.stop + reach)
         )
