@@ -54,7 +54,9 @@ def first_arrivals(
         drive = features.whole if stretches is marks else features.varying
         drives = [drive(stretch.start, stretch.stop)[:2] for stretch in stretches]
         whole = _WholeResponse(signal, clock, stretches, drives, reach)
-        if whole.vague[[0, sighting.power, whole.followed]].any():
+        # Where the drive and its square peak together, the drive alone can place them both.
+        apart = whole.peaks_apart > pattern.nodes // 4
+        if whole.vague[[0, sighting.power * apart, whole.followed * apart]].any():
             break
         found = whole.copies(sighting.width)
         copies, clarity = (found, whole.clarity) if whole.clarity > clarity else (copies, clarity)
@@ -108,6 +110,7 @@ class _WholeResponse:
         linear, square = np.max(self._cross**2, axis=1) / alike[:, 0]
         # A slow filter favours the square, whose spectrum is lower.
         self.followed = int(square > 4 * linear)
+        self.peaks_apart = int(np.ptp(np.abs(self._cross).argmax(axis=1)))
         self._own[1, 1, 2 * reach] *= 1e6 if self.vague[1] else 1
         self.clarity = 0.0
 

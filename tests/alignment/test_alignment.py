@@ -42,6 +42,20 @@ def test_a_random_bench_is_aligned(seed):
         assert abs(error) < trial.allowed_start_error
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "seed",
+    [40_095, 40_303, 40_092, 40_234],
+    ids=["binary mask", "binary mask, mostly squared", "smooth", "smooth, with strong echoes"],
+)
+def test_a_long_record_with_no_pickup_locks_and_has_none_taken_out(seed):
+    trial = random_trial(seed)
+    (found,) = align(trial.channel, trial.pattern)
+    error = (found.clock.start - trial.clock.start) / trial.clock.period
+    assert abs(error) < trial.allowed_start_error
+    assert not found.cutter.pickup.weights
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_and_another_experiment_are_refused(seed):
     trial = random_trial(seed, slots=20_000)
