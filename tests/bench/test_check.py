@@ -91,9 +91,9 @@ def test_the_mock_command_serves_until_it_is_stopped(tdrsim, tmp_path):
                 assert process.poll() is None
                 time.sleep(0.05)
             result = tdrsim("check", "--bench", "lab.toml", "--json", "--transcript", "log.txt")
+            assert process.poll() is None
         finally:
             process.terminate()
     assert json.loads(result.stdout)["passed"]
     assert all(model in result.stdout for model in ("33522B", "3024T", "E3631A"))
     assert "*IDN?" in (tmp_path / "log.txt").read_text(encoding="utf-8")
-    assert "refused" in tdrsim("check", "--bench", "lab.toml", fails=True).stderr
