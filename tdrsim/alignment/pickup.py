@@ -178,7 +178,14 @@ class _Rows:
         window: Window,
         guard: int,
     ) -> None:
-        nodes, width = pattern.nodes, 2 * pattern.columns.shape[1]
+        # A later step's lagged columns hold inputs that have been played already.
+        columns = pattern.column_sources
+        newest = [
+            index
+            for index, (channel, lag) in enumerate(columns)
+            if lag == min(other[1] for other in columns if other[0] == channel)
+        ]
+        nodes, width = pattern.nodes, 2 * len(newest)
         self._pattern, self._clock, self._guard = pattern, clock, guard
         rows = whole_rows(slots, nodes)[PAST_STEPS + guard // nodes :][
             : max((1 << 17) // nodes, 600)
@@ -196,6 +203,7 @@ class _Rows:
         self._slots = range(rows.start * nodes - guard, rows.stop * nodes - guard)
         states = signal.cut(clock, self._slots.start, self._slots.stop, window).reshape(-1, nodes)
         later = pattern.columns[np.add.outer(np.array(rows), 1 + np.arange(self._steps))]
+        later = later[..., newest]
         later = np.concatenate([later, later**2], axis=2).reshape(len(rows), -1)
         past = past_terms(pattern, rows)
         self._basis, triangle = np.linalg.qr(np.hstack([past, later]))

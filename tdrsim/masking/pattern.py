@@ -48,6 +48,8 @@ class Pattern:
         self.marked, self.nodes = marked, mask.nodes
         self.columns, _ = mask.gather(inputs)
         """What each column of the mask reads at each step."""
+        self.column_sources = mask.columns
+        """Each column's channel and lag."""
         self._weights, self._bias = mask.scaled(1.0, 0.0)
         self.steps = len(self.columns)
         self.slots = self.steps * self.nodes
