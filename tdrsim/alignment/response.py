@@ -280,7 +280,7 @@ class Response:
         return Stretch(slots, centre, points, *map(self._with_smoothed, (drive, varying)))
 
     def _with_smoothed(self, drive: Floats) -> Floats:
-        drive = drive - drive.mean()
+        drive = drive - float(drive.mean())
         if len(self.taps) == len(self._sharp):
             return drive
         triangle = np.bartlett(2 * self._stride + 1) / self._stride
