@@ -54,9 +54,9 @@ def first_arrivals(
         drive = features.whole if stretches is marks else features.varying
         drives = [drive(stretch.start, stretch.stop)[:2] for stretch in stretches]
         whole = _WholeResponse(signal, clock, stretches, drives, reach)
-        # Where the drive and its square peak together, the drive alone can place them both.
+        # A sighting of the square is placed by the drive, if that is strong and peaks beside it.
         apart = whole.peaks_apart > pattern.nodes // 4
-        if whole.vague[[0, sighting.power * apart, whole.followed * apart]].any():
+        if whole.vague[[0, sighting.power * apart, whole.followed]].any():
             break
         found = whole.copies(sighting.width)
         copies, clarity = (found, whole.clarity) if whole.clarity > clarity else (copies, clarity)

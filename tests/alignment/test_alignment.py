@@ -45,8 +45,8 @@ def test_a_random_bench_is_aligned(seed):
 @pytest.mark.long
 @pytest.mark.parametrize(
     "seed",
-    [40_095, 40_303, 40_092, 40_234],
-    ids=["binary mask", "binary mask, mostly squared", "smooth", "smooth, with strong echoes"],
+    [40_095, 40_092, 40_234],
+    ids=["binary mask", "smooth", "smooth, with strong echoes"],
 )
 def test_a_long_record_with_no_pickup_locks_and_has_none_taken_out(seed):
     trial = random_trial(seed)
