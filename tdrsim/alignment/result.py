@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tdrsim.alignment.pickup import Pickup, find_pickup
+from tdrsim.alignment.pickup import Pickup
+from tdrsim.alignment.pickup_fit import find_pickup
 from tdrsim.alignment.response import RowSums
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
