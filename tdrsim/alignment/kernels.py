@@ -1,6 +1,7 @@
 """The loops over a trace's points that `Response` needs, compiled."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tdrsim.checks import Floats, Integers
 from tdrsim.compiling import kernel
@@ -81,6 +82,7 @@ def predict(
 def add_sums(
     points: Floats,
     calmed: Floats,
+    held: NDArray[np.bool_],
     predicted: Floats,
     first: float,
     spacing: float,
@@ -91,7 +93,7 @@ def add_sums(
 
     Only in a ``smooth`` trace does one large misfit show a splice.
     """
-    stuck = 0.0
+    missed = 0.0
     for point in range(len(points)):
         row = min(max(int(first + spacing * point), 0), sums.shape[1] - 1)
         whole, own, rising = predicted[0, point], predicted[1, point], predicted[2, point]
@@ -102,8 +104,9 @@ def add_sums(
         sums[3, row] += (left + own) ** 2
         sums[4, row] -= (calmed[point] - whole) * rising
         sums[5, row] += rising * rising
-        # A trace that stands still misses every change, and these add up to one misfit.
-        still = point > 0 and points[point] == points[point - 1]
-        stuck = stuck + (whole - predicted[0, point - 1]) ** 2 if still else 0.0
-        sums[6, row] = max(sums[6, row], left * left * smooth, stuck)
+        sums[6, row] = max(sums[6, row], left * left * smooth)
         sums[7, row] = max(sums[7, row], whole * whole)
+        change = (whole - predicted[0, max(point - 1, 0)]) ** 2
+        missed = missed + change if held[point] else 0.0
+        sums[8, row] += change
+        sums[9, row] = max(sums[9, row], missed)

@@ -138,8 +138,8 @@ class Playing:
         pattern = self._features.pattern
         held = self.clock.slots_within(len(self._signal))
         rows = whole_rows(overlap(self.slots, held, range(pattern.slots)), pattern.nodes)
-        found = filter(None, [strays(cutter.states, pattern, rows), splice(sums, rows)])
-        if (dropout := min(found, key=lambda one: one.start, default=None)) is None:
+        found = strays(cutter.states, pattern, rows), splice(sums, rows, pattern.nodes)
+        if (dropout := min(filter(None, found), key=lambda one: one.start, default=None)) is None:
             return rows, None
         return overlap(rows, range(rows.start, dropout.start - 1)), dropout
 

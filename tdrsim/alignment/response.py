@@ -7,9 +7,10 @@ how much of each earlier slot's drive a point holds, for each place in a slot.
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from tdrsim.alignment import kernels
@@ -20,7 +21,7 @@ from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap
 from tdrsim.checks import Floats, Integers
 
 _ORDER = 16
-_SUMS = 8
+_SUMS = 10
 _FIRST_POINTS = 1 << 16
 _BINS_PER_POINT, _MAX_BINS = 8, 64
 
@@ -37,6 +38,8 @@ class Stretch:
     points: Floats
     drive: Floats
     varying: Floats
+    held: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    """Once whitened: the points at which the trace stands still."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,8 @@ class RowSums:
     are the products of the predicted and the measured points, without the part of the drive that
     repeats every step. ``pull`` and ``weight`` are those of `Timings`, but for their scale.
     ``worst`` and ``largest`` are no sums, but the greatest squares of a misfit and of a prediction.
+    ``change`` sums the squares of the predicted changes from point to point, and ``missed`` is the
+    most of them that passed while the trace stood still.
     """
 
     rows: range
@@ -58,6 +63,8 @@ class RowSums:
     weight: Floats
     worst: Floats
     largest: Floats
+    change: Floats
+    missed: Floats
 
     @staticmethod
     def none() -> "RowSums":
@@ -293,7 +300,10 @@ class Response:
 
     def _whitened(self, stretch: Stretch) -> Stretch:
         points = kernels.whiten(stretch.points, self._predictor)
-        return replace(stretch, points=points - points.sum() / max(len(points), 1))
+        # Whitened points repeat only after many equal ones. At an extreme, that is clipping.
+        inside = (stretch.points.min() < stretch.points) & (stretch.points < stretch.points.max())
+        held = (np.diff(points, prepend=np.nan) == 0) & inside[_ORDER:]
+        return replace(stretch, points=points - points.sum() / max(len(points), 1), held=held)
 
     @property
     def _margin(self) -> int:
@@ -326,7 +336,8 @@ class Response:
         calmed = _without_hum(stretch.points, predicted[0]) if self._slow else stretch.points
         first += stretch.slots.start - self._margin - origin
         kernels.add_sums(
-            stretch.points, calmed, predicted, first / nodes, spacing / nodes, self._slow, sums
+            *(stretch.points, calmed, stretch.held, predicted),
+            *(first / nodes, spacing / nodes, self._slow, sums),
         )
 
 

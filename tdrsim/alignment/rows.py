@@ -64,12 +64,13 @@ def _best_run(scores: Floats) -> slice:
     return slice(start, len(scores) if totals[-1] > totals[stop] - 4 * chance else stop)
 
 
-def splice(sums: RowSums, rows: range) -> range | None:
-    """The rows about the first point that breaks a smooth trace by more than any drive does."""
+def splice(sums: RowSums, rows: range, nodes: int) -> range | None:
+    """The rows about the first place where a trace breaks, or stands still, against its drive."""
     own = sums.within(range(rows.start, rows.stop + _SPLICED_ROWS))
     if len(own.rows) < PAST_STEPS:
         return None
     broken = own.worst > max(_rare(own.worst), 4 * own.largest.max())
+    broken |= own.missed > max(_rare(own.missed), own.change.mean() / nodes)
     if not broken.any():
         return None
     row = own.rows[int(broken.argmax())]

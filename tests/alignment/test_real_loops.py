@@ -8,7 +8,7 @@ import pytest
 
 import tdrsim as td
 from tdrsim.alignment.search import NoLockError
-from tests.alignment.realistic import SETUPS, Case, damaged, wrong_rows
+from tests.alignment.realistic import SETUPS, Case, damaged, random_case, wrong_rows
 
 # The seed picks the loop's filter: Bessel, Butterworth or ringing.
 CASES = [
@@ -69,3 +69,14 @@ def test_damage_anywhere_spoils_no_row_that_is_used(seed, setup, pickup):
         except NoLockError:
             continue
         assert wrong_rows(case, undamaged, alignments) == [], damage
+
+
+@pytest.mark.long
+def test_a_slow_loop_that_stands_still_through_a_weak_input_is_a_dropout():
+    case = random_case(50_018)
+    found = case.play()
+    samples, damage = damaged(case, found, case.seed)
+    (alignment,) = case.align(replace(found.channel, codes=samples))
+    assert damage["kind"] == "flat"
+    assert damage["row"] - 6 < alignment.rows.stop <= damage["row"]
+    assert "do not follow" in alignment.flaw()
