@@ -13,8 +13,8 @@ import tdrsim as td
 from tdrsim.alignment.aligner import Aligner, NoLockError
 from tdrsim.alignment.channels import Guidance, locate
 from tdrsim.alignment.slots import Signal
-from tdrsim.masking.pattern import Pattern
-from tdrsim.sampling.channel import Trace
+from tdrsim.signals.channel import Trace
+from tdrsim.signals.pattern import Pattern
 from tdrsim.studies.points import run_points
 from tests.alignment.simulated import SLOT, random_trial
 

@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from timing import header, row
 
 import tdrsim as td
-from tdrsim.templates import templates
+from tdrsim.experiment.templates import templates
 from tests.calibration import devices
 
 AIMS = {"delay": 0.05, "phase_at_zero_bias": 0.02}
@@ -95,7 +95,7 @@ if __name__ == "__main__":
     if part in (None, "devices"):
         many("Devices", devices.random_device, range(first, first + 20))
     if part in (None, "fast"):
-        options = {"rows": 1000, "nodes": 200, "rate": 25e9, "most_volts": 0.25}
+        options = {"rows": 1000, "nodes": 200, "rate": 25e9, "max_volts": 0.25}
         many(
             "30 ps",
             devices.fast_device,

@@ -10,13 +10,13 @@ from timing import TDRSIM, best_times, header, row, run_process
 
 import tdrsim as td
 from tdrsim.alignment.channels import Guidance, locate
-from tdrsim.masking.pattern import Pattern
+from tdrsim.signals.pattern import Pattern
 
-NODES, SLOT, SAMPLES_A_SLOT = 100, 160e-9, 10
+NODES, SLOT, SAMPLES_PER_SLOT = 100, 160e-9, 10
 
 
 def experiment_of(folder, samples):
-    steps = samples // (NODES * SAMPLES_A_SLOT)
+    steps = samples // (NODES * SAMPLES_PER_SLOT)
     overrides = {"mask.nodes": NODES, "task.train": steps - 1200, "seed": 11}
     experiment = td.load_experiment(td.init(output=folder / "it.toml", force=True), overrides)
     (folder / "it.toml").write_text(experiment.to_toml())
@@ -27,7 +27,7 @@ def record(folder, experiment, marked):
     """The shipped device's response, as 8-bit codes in an NPY file."""
     device = experiment.with_device(td.init("device", folder / "device.toml", force=True)).device
     pattern = Pattern(experiment.mask, experiment.task.inputs, marked=marked)
-    chain = td.SamplingChain(SAMPLES_A_SLOT / SLOT, -83.0, 5e-4, range=(-0.15, 0.15))
+    chain = td.SamplingChain(SAMPLES_PER_SLOT / SLOT, -83.0, 5e-4, range=(-0.15, 0.15))
     node = device.node(scale=0.75, bias=1.2)
     reservoir = td.DelayReservoir(node, td.Mask([1.0]), node_time=SLOT, tolerance=1e-3)
     levels = pattern.levels(pattern.played.start, pattern.played.stop)
@@ -41,7 +41,10 @@ def record(folder, experiment, marked):
 def against_reading(folder, marked):
     experiment = experiment_of(folder, 10_000_000)
     codes = record(folder, experiment, marked)
-    columns = {"Time (s)": np.arange(len(codes)) * (SLOT / SAMPLES_A_SLOT), "CH1 (V)": codes / 850}
+    columns = {
+        "Time (s)": np.arange(len(codes)) * (SLOT / SAMPLES_PER_SLOT),
+        "CH1 (V)": codes / 850,
+    }
     pd.DataFrame(columns).to_csv(folder / "trace.csv", index=False, float_format="%.9g")
     trace = td.read_trace(folder / "trace.csv")
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from timing import best_times, header, row
 
-from tdrsim.traces.files.read import read_trace
+from tdrsim.io.scope_formats.read import read_trace
 
 ROWS = int(float(sys.argv[1])) if len(sys.argv) > 1 else 10_000_000
 DT = 4e-10

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from timing import TDRSIM, header, row, run_process
 
 import tdrsim as td
-from tdrsim.templates import templates
+from tdrsim.experiment.templates import templates
 
 RESPONSE_TIME, SAMPLED, CHECKED_STEPS = 40e-9, 8, 60
 OVER = {"node.phase": "-2:-0.5:20", "node.input_gain": "0.1:1:20"}

@@ -13,7 +13,7 @@ import pyvisa
 from timing import best_times, header, row
 
 from tdrsim.drivers.connections import Connections
-from tdrsim.drivers.contracts import Record, ScopeWiring
+from tdrsim.drivers.contracts import CaptureSettings, ScopeWiring
 
 POINTS = 8_000_000
 GAIN, OFFSET = 0.01, -1.28
@@ -67,7 +67,7 @@ def measure(name, port, codes, with_pyvisa):
         ) as visa,
     ):
         scope = connections.scope(ScopeWiring(resource=resource, timeout=30))
-        scope.configure(Record(0, 1e-3, 1e9, ((-1, 1),)))
+        scope.configure(CaptureSettings(0, 1e-3, 1e9, ((-1, 1),)))
 
         def by_driver():
             scope.arm()

@@ -18,7 +18,7 @@ from joblib import Parallel, delayed
 from timing import header, row
 
 import tdrsim as td
-from tdrsim.templates import templates
+from tdrsim.experiment.templates import templates
 from tests.calibration.devices import TwoPoles
 
 SEEDS = range(5000, 5010)

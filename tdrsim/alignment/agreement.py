@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tdrsim.checks import Floats
-from tdrsim.errors import InputError
-from tdrsim.sampling.degrading import variation
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError
+from tdrsim.signals.state_noise import variation
 
 _USUAL_SHARE, _UNKNOWN_NOISE_SHARE = 0.05, 0.15
 
@@ -16,10 +16,10 @@ class DisagreementError(InputError):
     """Two measurements of the same thing differ."""
 
 
-def allowed_departure(size: float, samples_a_slot: float, noise: float | None) -> float:
+def allowed_departure(size: float, samples_per_slot: float, noise: float | None) -> float:
     """The RMS by which one measurement may miss the truth, for states that vary by ``size``."""
     # With few samples a slot, where they happen to fall makes measurements differ.
-    allowed: float = (_USUAL_SHARE + 0.5 / samples_a_slot**1.5) * size
+    allowed: float = (_USUAL_SHARE + 0.5 / samples_per_slot**1.5) * size
     return allowed + (_UNKNOWN_NOISE_SHARE * size if noise is None else 2 * noise)
 
 
@@ -31,10 +31,10 @@ def departures(cuts: Floats) -> Floats:
 
 
 def check_repeats(
-    cuts: Floats, labels: Sequence[str], rows: range, samples_a_slot: float, noise: float | None
+    cuts: Floats, labels: Sequence[str], rows: range, samples_per_slot: float, noise: float | None
 ) -> None:
     found, size = departures(cuts), variation(cuts.mean(axis=0))
-    allowed = allowed_departure(size, samples_a_slot, noise)
+    allowed = allowed_departure(size, samples_per_slot, noise)
     if found.max() > allowed:
         who = f"{labels[0]} and {labels[1]} differ"
         if len(cuts) > 2:

@@ -12,11 +12,18 @@ from tdrsim.alignment.playing import Playing
 from tdrsim.alignment.response import RowSums
 from tdrsim.alignment.result import Alignment
 from tdrsim.alignment.rows import significance
-from tdrsim.alignment.search import SIGNIFICANT, NoLockError, Sighting, anchor_length, chunks, sight
+from tdrsim.alignment.search import (
+    SIGNIFICANT,
+    Detection,
+    NoLockError,
+    anchor_length,
+    chunks,
+    detect,
+)
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
-from tdrsim.masking.pattern import Pattern
-from tdrsim.masking.slots import DEFAULT_WINDOW, Window
-from tdrsim.progress import track
+from tdrsim.core.progress import track
+from tdrsim.signals.pattern import Pattern
+from tdrsim.signals.window import DEFAULT_WINDOW, Window
 
 MIN_SAMPLES_PER_SLOT = 1.8
 MIN_CORRELATION = 0.1
@@ -91,15 +98,15 @@ class Aligner:
                 # One playing at most, so that the best peak is not that of a later one.
                 lags = min(math.ceil((end - start) / self._period), played)
                 resume = start + lags * self._period
-                if sighting := sight(self._signal, Clock(start, self._period), lags, reference):
-                    # Below this it may be the masked input's own chance likeness to the mark.
-                    sure = sighting.significance > 1.5 * SIGNIFICANT
-                    alignment = self._from("sync marks", marked, sighting, mark, sure)
+                if detection := detect(self._signal, Clock(start, self._period), lags, reference):
+                    # Below this it may be the masked input's own chance correlation to the mark.
+                    sure = detection.significance > 1.5 * SIGNIFICANT
+                    alignment = self._from("sync marks", marked, detection, mark, sure)
                     found += filter(None, [alignment])
                     seen |= sure
                     if alignment or sure:
                         clock = (
-                            alignment.clock if alignment else sighting.clock.shifted(-mark.start)
+                            alignment.clock if alignment else detection.clock.shifted(-mark.start)
                         )
                         resume = max(clock.at(self._pattern.end_mark), start + 1)
         return found, seen
@@ -127,7 +134,9 @@ class Aligner:
             end = start + lags * self._period
             while (start := max(start, resume)) < end:
                 lags = min(math.ceil((end - start) / self._period), self._pattern.slots)
-                tried = (sight(self._signal, Clock(start, one), lags, reference) for one in periods)
+                tried = (
+                    detect(self._signal, Clock(start, one), lags, reference) for one in periods
+                )
                 best = max(filter(None, tried), key=lambda one: one.significance, default=None)
                 resume = start + lags * self._period
                 if best and (alignment := self._from("masked input", self.features, best, anchor)):
@@ -138,13 +147,20 @@ class Aligner:
         return found
 
     def _from(
-        self, method: str, features: Features, sighting: Sighting, anchor: range, sure: bool = False
+        self,
+        method: str,
+        features: Features,
+        detection: Detection,
+        anchor: range,
+        sure: bool = False,
     ) -> Alignment | None:
-        """``sure`` is whether the sighting alone shows that this is the experiment's own drive."""
+        """``sure`` is whether the detection alone shows that this is the experiment's own drive."""
         pattern = features.pattern
-        clock, slots = follow(self._signal, features, sighting, anchor)
+        clock, slots = follow(self._signal, features, detection, anchor)
         rows = whole_rows(overlap(slots, range(pattern.slots)), pattern.nodes)
-        confidence = significance(self._signal, self.features, clock, rows, sighting) if rows else 0
+        confidence = (
+            significance(self._signal, self.features, clock, rows, detection) if rows else 0
+        )
         # Two smooth series can run alike for a while, by chance. Few rows cannot be that sure.
         needed = min(
             (SIGNIFICANT + 0.5) * math.sqrt(features.alike_rows), 0.4 * math.sqrt(pattern.steps)
@@ -155,7 +171,7 @@ class Aligner:
             and not (pattern.marked and slots.stop > pattern.end_mark)
         ):
             return None
-        if (arrivals := first_arrivals(self._signal, features, clock, slots, sighting)) is None:
+        if (arrivals := first_arrivals(self._signal, features, clock, slots, detection)) is None:
             raise NoLockError(
                 "It follows the masked input at several places equally well, as it does when the "
                 "input is smooth, periodic or short, and it lacks this experiment's sync marks. "
@@ -168,11 +184,11 @@ class Aligner:
             self._doubt = str(error)
             return None
         return replace(
-            alignment, confidence=max(confidence, sighting.significance * pattern.marked)
+            alignment, confidence=max(confidence, detection.significance * pattern.marked)
         )
 
     def _aligned(self, method: str, features: Features, playing: Playing, lag: int) -> Alignment:
-        """``lag`` is how many slots the first response lies after the copy that was sighted."""
+        """``lag`` is how many slots the first response lies after the copy that was detected."""
         pattern, sums = features.pattern, playing.settle()
         response = functools.cache(functools.partial(playing.response, playing.clock))
         flaws = Flaws(self._signal, features, playing.clock, lag, response)

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdrsim.alignment.features import Features, box_sums, correlations
-from tdrsim.alignment.search import BROAD, SIGNIFICANT, Sighting
+from tdrsim.alignment.search import BROAD, SIGNIFICANT, Detection
 from tdrsim.alignment.slots import Clock, Signal, overlap
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 
 # Of the greatest gain, and of the greatest energy, which pickup may have.
 _STRONG_SHARE, _ENERGY_SHARE = 0.7, 0.2
@@ -37,9 +37,9 @@ class Arrival:
 
 
 def first_arrivals(
-    signal: Signal, features: Features, clock: Clock, slots: range, sighting: Sighting
+    signal: Signal, features: Features, clock: Clock, slots: range, detection: Detection
 ) -> list[Arrival] | None:
-    """The first response, the sighted copy if that came before it, and the echoes.
+    """The first response, the detected copy if that came before it, and the echoes.
 
     None if the drive cannot tell them apart. The marks are used, or the masked input if there are
     none or their response is faint.
@@ -54,11 +54,11 @@ def first_arrivals(
         drive = features.whole if stretches is marks else features.varying
         drives = [drive(stretch.start, stretch.stop)[:2] for stretch in stretches]
         whole = _WholeResponse(signal, clock, stretches, drives, reach)
-        # A sighting of the square is placed by the drive, if that is strong and peaks beside it.
+        # A detection of the square is placed by the drive, if that is strong and peaks beside it.
         apart = whole.peaks_apart > pattern.nodes // 4
-        if whole.vague[[0, sighting.power * apart, whole.followed]].any():
+        if whole.vague[[0, detection.power * apart, whole.followed]].any():
             break
-        found = whole.copies(sighting.width)
+        found = whole.copies(detection.width)
         copies, clarity = (found, whole.clarity) if whole.clarity > clarity else (copies, clarity)
         if clarity > 1.5 * SIGNIFICANT:
             break
@@ -66,7 +66,7 @@ def first_arrivals(
         return None
     most = max(copy.energy for copy in copies)
     large = [copy for copy in copies if copy.energy >= _ENERGY_SHARE * most]
-    # What was sighted is an echo only of something as large.
+    # What was detected is an echo only of something as large.
     large = [
         one
         for one in large
@@ -74,9 +74,9 @@ def first_arrivals(
     ]
     least = _STRONG_SHARE * max(copy.gain for copy in large)
     first = min((copy for copy in large if copy.gain >= least), key=lambda copy: copy.lag)
-    # The copy that was sighted is the sharpest, and so the best to keep time by.
-    sighted = [Arrival(0, 1)] if first.lag > first.width + BROAD else []
-    return [first, *sighted, *(copy for copy in copies if copy.lag > first.lag)]
+    # The copy that was detected is the sharpest, and so the best to keep time by.
+    detected = [Arrival(0, 1)] if first.lag > first.width + BROAD else []
+    return [first, *detected, *(copy for copy in copies if copy.lag > first.lag)]
 
 
 class _WholeResponse:
@@ -115,7 +115,7 @@ class _WholeResponse:
         self.clarity = 0.0
 
     def copies(self, width: int) -> list[Arrival]:
-        """The first is the one that was sighted, within ``width`` slots of lag 0."""
+        """The first is the one that was detected, within ``width`` slots of lag 0."""
         peaks: list[range] = []
         boxes: list[list[range]] = []
         heights: list[float] = []
@@ -131,7 +131,7 @@ class _WholeResponse:
             if significance < 0.8 * SIGNIFICANT and not (peaks and rival):
                 if peaks:
                     break
-                # Too faint to show its width here, it keeps that of the sighting.
+                # Too faint to show its width here, it keeps that of the detection.
                 peak = (
                     peak
                     if significance > 0.6 * SIGNIFICANT
@@ -167,7 +167,7 @@ class _WholeResponse:
             sums = np.abs(
                 box_sums(left[power, earliest : top + width], width)[: top - earliest + 1]
             )
-            # Noise, and the drive's likeness to itself, give a wider box a little by chance.
+            # Noise, and the drive's correlation to itself, give a wider box a little by chance.
             alike = self._own[power, power, 2 * self._reach + np.arange(1 - width, width)]
             gained = sums.max() ** 2 / float(alike @ (width - np.abs(np.arange(1 - width, width))))
             if gained < 1.05 * energy:

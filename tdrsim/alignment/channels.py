@@ -10,11 +10,11 @@ from tdrsim.alignment.health import Health, examine
 from tdrsim.alignment.result import Alignment
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
-from tdrsim.checks import check_finite, check_positive
-from tdrsim.errors import InputError
-from tdrsim.masking.pattern import Pattern
-from tdrsim.masking.slots import Window
-from tdrsim.sampling.channel import Channel, Trace
+from tdrsim.core.checks import check_finite, check_positive
+from tdrsim.core.errors import InputError
+from tdrsim.signals.channel import Channel, Trace
+from tdrsim.signals.pattern import Pattern
+from tdrsim.signals.window import Window
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tdrsim.alignment.features import Features, half_slot_innovations
-from tdrsim.alignment.search import SIGNIFICANT, Sighting, broadened, correlate, peak_place
+from tdrsim.alignment.search import SIGNIFICANT, Detection, broadened, correlate, peak_place
 from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 
 MAX_CLOCK_ERROR = 300e-6
 BLOCKS = 32
@@ -55,37 +55,39 @@ def fit_clock(
 
 
 def follow(
-    signal: Signal, features: Features, sighting: Sighting, anchor: range
+    signal: Signal, features: Features, detection: Detection, anchor: range
 ) -> tuple[Clock, range]:
-    """A rough clock from the sighting of the slots ``anchor``, and the slots seen to follow it.
+    """A rough clock from the detection of the slots ``anchor``, and the slots seen to follow it.
 
     Blocks ever further away are each sought where the nearest ones that were found predict them.
     """
-    clock, error = sighting.clock.shifted(-anchor.start), 0.25 * sighting.width
-    sides = _blocks(features, clock.slots_within(len(signal)), anchor, sighting.width)
-    find = functools.partial(_find, signal, features, sighting, clock)
+    clock, error = detection.clock.shifted(-anchor.start), 0.25 * detection.width
+    sides = _blocks(features, clock.slots_within(len(signal)), anchor, detection.width)
+    find = functools.partial(_find, signal, features, detection, clock)
     found: dict[range, float] = {anchor: 0.0}
-    likenesses: list[float] = []
+    correlations: list[float] = []
     for side in sides:
         for block in side:
             offset, drift, doubt = _foreseen(found, block, error)
-            late, likeness = find(block, offset, drift, doubt)
+            late, correlation = find(block, offset, drift, doubt)
             # Anywhere else the mask resembles itself a little.
-            if likeness <= 0.6 * np.median(likenesses or 0):
+            if correlation <= 0.6 * np.median(correlations or 0):
                 continue
             if abs(late - offset) > doubt:
                 break
             found[block] = late
-            likenesses.append(likeness)
+            correlations.append(correlation)
     # A smooth input keeps poor time, and may have led astray. The two marks alone cannot.
     if (
         end := sides[0][-1] if sides[0] else anchor
     ) not in found and end.start > features.pattern.slots:
-        late, likeness = find(end, *_foreseen({anchor: 0.0}, end, error))
+        late, correlation = find(end, *_foreseen({anchor: 0.0}, end, error))
         marks = {anchor: 0.0, end: late}
         guesses = {block: _foreseen(marks, block, error) for block in sides[0]}
-        tried = [(*find(block, *guess), guess[0]) for block, guess in guesses.items() if likeness]
-        near = sum(own > 0.3 * likeness and abs(at - due) < 3 * error for at, own, due in tried)
+        tried = [
+            (*find(block, *guess), guess[0]) for block, guess in guesses.items() if correlation
+        ]
+        near = sum(own > 0.3 * correlation and abs(at - due) < 3 * error for at, own, due in tried)
         if near > max(len(found), 0.75 * len(guesses)):
             found = marks
     slots = np.array([_middle(block) for block in found])
@@ -110,7 +112,7 @@ def _foreseen(found: dict[range, float], block: range, error: float) -> tuple[fl
 def _find(
     signal: Signal,
     features: Features,
-    sighting: Sighting,
+    detection: Detection,
     clock: Clock,
     block: range,
     offset: float,
@@ -118,16 +120,16 @@ def _find(
     doubt: float,
 ) -> tuple[float, float]:
     """How many slots late the block is, and its correlation there, or 0 if that may be chance."""
-    reach = math.ceil(doubt) + 2 * sighting.width
+    reach = math.ceil(doubt) + 2 * detection.width
     start = clock.at(block.start + offset - drift * len(block) / 2)
     local = Clock(start, clock.period * (1 + drift))
     values = half_slot_innovations(signal, local, -reach, len(block) + reach)
     # The working point moves with the drive, and with it the shares of the drive and its square.
     references = features.whole(block.start, block.stop)[:2]
-    scores = np.hypot(*broadened(correlate(values, references), sighting.width))
+    scores = np.hypot(*broadened(correlate(values, references), detection.width))
     peak = int(scores.argmax())
-    likeness = scores[peak] / math.sqrt(len(block)) if scores[peak] > 0.75 * SIGNIFICANT else 0.0
-    return offset + peak_place(scores, peak) - reach, likeness
+    correlation = scores[peak] / math.sqrt(len(block)) if scores[peak] > 0.75 * SIGNIFICANT else 0.0
+    return offset + peak_place(scores, peak) - reach, correlation
 
 
 def _blocks(features: Features, held: range, anchor: range, width: int) -> list[list[range]]:

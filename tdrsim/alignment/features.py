@@ -11,8 +11,8 @@ import numpy as np
 from scipy import fft
 
 from tdrsim.alignment.slots import Clock, Signal, overlap
-from tdrsim.checks import Floats
-from tdrsim.masking.pattern import Pattern
+from tdrsim.core.checks import Floats
+from tdrsim.signals.pattern import Pattern
 
 _ORDER = 3
 _FITTED_VALUES = 1 << 13

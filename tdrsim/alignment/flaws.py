@@ -8,7 +8,7 @@ import numpy as np
 from tdrsim.alignment.clock import MIN_JUMP
 from tdrsim.alignment.features import Features
 from tdrsim.alignment.response import Response, RowSums
-from tdrsim.alignment.search import anchor_length, sight
+from tdrsim.alignment.search import anchor_length, detect
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
 
 # Rows beside a break, which may be on either side of it.
@@ -69,14 +69,14 @@ class Flaws:
         return self._displacement_within(slots, 32 * _USUAL_REACH) if near is None else near
 
     def _displacement_within(self, slots: range, reach: int) -> float | None:
-        sighted = self.clock.shifted(-self.lag)
-        held = sighted.slots_within(len(self.signal))
+        detected = self.clock.shifted(-self.lag)
+        held = detected.slots_within(len(self.signal))
         around = overlap(range(slots.start - reach, slots.stop + reach), held)
         if len(slots) < 32 or len(around) <= len(slots):
             return None
-        line = sighted.straight(slots.start, slots.stop)
+        line = detected.straight(slots.start, slots.stop)
         reference = self.features.whole(slots.start, slots.stop)[:2]
-        found = sight(self.signal, line.shifted(around.start), len(around) - len(slots), reference)
+        found = detect(self.signal, line.shifted(around.start), len(around) - len(slots), reference)
         if found is None:
             return None
         late = (found.clock.start - line.at(slots.start)) / line.period

@@ -9,8 +9,8 @@ from tdrsim.alignment.aligner import MIN_CORRELATION
 from tdrsim.alignment.echoes import Echo
 from tdrsim.alignment.result import Alignment
 from tdrsim.alignment.slots import Signal
-from tdrsim.checks import Floats
-from tdrsim.masking.pattern import Pattern
+from tdrsim.core.checks import Floats
+from tdrsim.signals.pattern import Pattern
 
 _STRETCHES, _STRETCH_SAMPLES = 64, 4096
 _FEW_BITS = 5.0

@@ -7,8 +7,8 @@ import numpy as np
 
 from tdrsim.alignment.agreement import DisagreementError, allowed_departure
 from tdrsim.alignment.pieces import Piece
-from tdrsim.errors import warn
-from tdrsim.sampling.degrading import noise_in_states, variation
+from tdrsim.core.errors import warn
+from tdrsim.signals.state_noise import noise_in_states, variation
 
 _COMPARED_ROWS, _ROWS_TO_FORGET, _SIZED_ROWS = 20, 30, 200
 _PART_GAINS, _SEQUENCE_GAINS = 1.5, 4.0

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.checks import Floats, Integers
-from tdrsim.compiling import kernel
+from tdrsim.core.checks import Floats, Integers
+from tdrsim.core.compiling import kernel
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 
 from tdrsim.alignment.response import Response
 from tdrsim.alignment.search import NoLockError
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 
 # In slots. The shortest stands for a response that jumps.
 _TRIED_TIMES = np.geomspace(0.002, 100, 14)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tdrsim.alignment.slots import Clock
-from tdrsim.checks import Floats
-from tdrsim.masking.pattern import Pattern
+from tdrsim.core.checks import Floats
+from tdrsim.signals.pattern import Pattern
 
 
 class Term(NamedTuple):

@@ -15,9 +15,9 @@ from tdrsim.alignment.features import box_sums, correlations
 from tdrsim.alignment.pickup import Pickup, Term
 from tdrsim.alignment.rows import PAST_STEPS, past_terms
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
-from tdrsim.checks import Floats
-from tdrsim.masking.pattern import Pattern
-from tdrsim.masking.slots import Window
+from tdrsim.core.checks import Floats
+from tdrsim.signals.pattern import Pattern
+from tdrsim.signals.window import Window
 
 _QUIET_SLOTS, _STEADY = 32, 9
 _NEAR_STEPS = 3

@@ -7,9 +7,9 @@ import numpy as np
 from tdrsim.alignment.pickup import Pickup, Term
 from tdrsim.alignment.pickup_evidence import Groups, Lead, Rows
 from tdrsim.alignment.slots import Clock, Signal, overlap
-from tdrsim.checks import Floats
-from tdrsim.masking.pattern import Pattern
-from tdrsim.masking.slots import Window
+from tdrsim.core.checks import Floats
+from tdrsim.signals.pattern import Pattern
+from tdrsim.signals.window import Window
 
 # Log-likelihoods. A new lag is the best of a thousand, and its neighbour the best of a few.
 _NEW_LAG, _NEIGHBOUR = 12.0, 5.0

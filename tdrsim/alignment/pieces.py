@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from tdrsim.alignment.agreement import check_repeats, departures
 from tdrsim.alignment.channels import Located
 from tdrsim.alignment.result import Alignment
-from tdrsim.checks import Floats
-from tdrsim.errors import InputError
-from tdrsim.rows import blocks
-from tdrsim.sampling.degrading import variation
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError
+from tdrsim.core.rows import blocks
+from tdrsim.signals.state_noise import variation
 
 # Where a part begins and ends is known to a few rows.
 _EDGE_ROWS = 6
-_SLOTS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 16, 100
+_SLOTS_AT_ONCE, _MIN_ROWS_AT_ONCE = 1 << 16, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +179,7 @@ class Averager:
             yield cuts.mean(axis=0)
 
     def _blocks(self, piece: Piece) -> Iterator[slice]:
-        at_once = max(_SLOTS_AT_ONCE // piece.capture.pattern.nodes, _LEAST_ROWS_AT_ONCE)
+        at_once = max(_SLOTS_AT_ONCE // piece.capture.pattern.nodes, _MIN_ROWS_AT_ONCE)
         return blocks(piece.rows.start, piece.rows.stop, at_once, "Cutting")
 
     def _compare(self, cuts: Floats, block: slice, judge: bool) -> None:

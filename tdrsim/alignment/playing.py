@@ -1,4 +1,4 @@
-"""One playing of the input in a trace, from a first sighting to its clock, start and rows."""
+"""One playing of the input in a trace, from a first detection to its clock, start and rows."""
 
 import math
 from dataclasses import replace
@@ -14,7 +14,7 @@ from tdrsim.alignment.result import Cutter
 from tdrsim.alignment.rows import PAST_STEPS, following, splice, strays
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap, whole_rows
-from tdrsim.masking.slots import Window
+from tdrsim.signals.window import Window
 
 # A generator's filter rings for a few slots before an edge.
 RINGING = 3

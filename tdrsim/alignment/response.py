@@ -18,7 +18,7 @@ from tdrsim.alignment.clock import BLOCKS, Timings
 from tdrsim.alignment.features import Features, fit_predictor, unwhitened
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap
-from tdrsim.checks import Floats, Integers
+from tdrsim.core.checks import Floats, Integers
 
 _ORDER = 16
 _SUMS = 10

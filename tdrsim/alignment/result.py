@@ -10,9 +10,9 @@ from tdrsim.alignment.pickup_fit import find_pickup
 from tdrsim.alignment.response import RowSums
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
-from tdrsim.checks import Floats
-from tdrsim.masking.pattern import Pattern
-from tdrsim.masking.slots import Window
+from tdrsim.core.checks import Floats
+from tdrsim.signals.pattern import Pattern
+from tdrsim.signals.window import Window
 
 _KEPT_SLOTS = 1 << 20
 

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from tdrsim.alignment.features import Features, box_sums, innovations
 from tdrsim.alignment.response import RowSums
-from tdrsim.alignment.search import Sighting
+from tdrsim.alignment.search import Detection
 from tdrsim.alignment.slots import Clock, Signal, overlap
-from tdrsim.checks import Floats
-from tdrsim.masking.pattern import Pattern
+from tdrsim.core.checks import Floats
+from tdrsim.signals.pattern import Pattern
 
 PAST_STEPS = 24
 """How far back a row is predicted from."""
@@ -22,17 +22,17 @@ _SPLICED_ROWS = 2
 
 
 def significance(
-    signal: Signal, features: Features, clock: Clock, rows: range, sighting: Sighting
+    signal: Signal, features: Features, clock: Clock, rows: range, detection: Detection
 ) -> float:
     """How well the rows follow this input, in deviations of what another input would give."""
-    nodes, width = features.pattern.nodes, sighting.width
+    nodes, width = features.pattern.nodes, detection.width
     slots = features.telling(range(rows.start * nodes, rows.stop * nodes))
     slots = slots[: len(slots) // nodes * nodes]
     seen = innovations(signal, clock, slots.start, slots.stop).reshape(-1, nodes)
     seen -= seen.mean(axis=0) if features.centred and len(seen) else 0
     first = slots.start - width // 2
-    drive = box_sums(features.varying(first, first + len(slots))[sighting.power], width)
-    agreed = sighting.sign * np.einsum("ij,ij->i", seen, drive.reshape(-1, nodes))
+    drive = box_sums(features.varying(first, first + len(slots))[detection.power], width)
+    agreed = detection.sign * np.einsum("ij,ij->i", seen, drive.reshape(-1, nodes))
     return float(agreed.sum() / max(float(np.linalg.norm(agreed)), 1e-300))
 
 

@@ -9,14 +9,14 @@ from scipy import fft
 
 from tdrsim.alignment.features import box_sums, half_slot_innovations
 from tdrsim.alignment.slots import Clock, Signal
-from tdrsim.checks import Floats
-from tdrsim.errors import InputError
-from tdrsim.masking.pattern import Pattern
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError
+from tdrsim.signals.pattern import Pattern
 
 # In standard deviations. Chance passes it about once in a billion places.
 SIGNIFICANT = 6.5
 
-_LEAST_CHUNK = 1 << 15
+_MIN_CHUNK = 1 << 15
 # A smooth response spreads its correlation over about this many slots, even when whitened.
 BROAD = 4
 
@@ -26,7 +26,7 @@ class NoLockError(InputError):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Detection:
     """The stretch seems to begin at ``clock.start``, following feature ``power`` with ``sign``.
 
     The peak is about ``width`` slots wide. It may be of the response, an echo or pickup.
@@ -79,7 +79,7 @@ def peak_place(scores: Floats, peak: int) -> float:
     return float(peak + (after - before) / (2 * (2 * top - before - after) or 1.0)) / 2
 
 
-def sight(signal: Signal, clock: Clock, lags: int, references: Floats) -> Sighting | None:
+def detect(signal: Signal, clock: Clock, lags: int, references: Floats) -> Detection | None:
     """The best match of the references, at ``lags`` slots from the clock's start on."""
     values = half_slot_innovations(signal, clock, 0, lags + references.shape[1])
     sharp = correlate(values, references)
@@ -93,12 +93,12 @@ def sight(signal: Signal, clock: Clock, lags: int, references: Floats) -> Sighti
     power = int(np.abs(scores[width][:, peak]).argmax())
     sign = math.copysign(1, scores[width][power, peak])
     place = clock.shifted(peak_place(strengths[width], peak))
-    return Sighting(place, power, sign, width, significance)
+    return Detection(place, power, sign, width, significance)
 
 
 def chunks(signal: Signal, start: float, period: float, length: int) -> Iterator[tuple[float, int]]:
     """Where to look for ``length`` slots from sample ``start`` on: a first sample, and the lags."""
-    size = max(_LEAST_CHUNK, 4 * length) - length - 1
+    size = max(_MIN_CHUNK, 4 * length) - length - 1
     # A record may begin a moment after the drive does.
     start -= 2 * period
     while (room := int((len(signal) - start) / period) - length + 2) > 0:

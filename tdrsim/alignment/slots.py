@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tdrsim.checks import Floats
-from tdrsim.compiling import kernel
-from tdrsim.errors import InputError
-from tdrsim.masking.slots import Window
-from tdrsim.sampling.channel import Channel
+from tdrsim.core.checks import Floats
+from tdrsim.core.compiling import kernel
+from tdrsim.core.errors import InputError
+from tdrsim.signals.channel import Channel
+from tdrsim.signals.window import Window
 
 WHOLE_SLOT: Window = (0.0, 1.0)
 SAMPLES_AT_ONCE = 1 << 17

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tdrsim.masking.pattern import SHORT_MARKS, USUAL_MARKS, Pattern
-from tdrsim.recording.reader import Recording
+from tdrsim.io.recording.reader import Recording
+from tdrsim.signals.pattern import SHORT_MARKS, USUAL_MARKS, Pattern
 
 
 def played_pattern(recording: Recording, playing: Mapping[str, Any]) -> tuple[Pattern, int]:

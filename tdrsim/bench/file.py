@@ -8,20 +8,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tdrsim.core.errors import InputError, suggest
+from tdrsim.core.parameters import Amperes, Count, Number, Time, Volts
 from tdrsim.drivers.contracts import GeneratorWiring, Load, ScopeWiring, SupplyWiring
-from tdrsim.errors import InputError, suggest
-from tdrsim.settings import (
-    Amperes,
-    Count,
-    Number,
-    Settings,
-    Time,
-    Volts,
-    Word,
-    normal_keys,
-    read_toml,
-    validate,
-)
+from tdrsim.io.settings import Settings, Word, normal_keys, read_toml, validate
 
 
 def _as_load(value: object) -> object:

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from tdrsim.bench.file import BenchFile
 from tdrsim.drivers.contracts import MOCK_SERIAL
 from tdrsim.drivers.links.resources import normal_name
-from tdrsim.locks import locked_instrument
+from tdrsim.io.locks import locked_instrument
 
 # The mock gives these as serial numbers; the second where only digits can be given.
 _MOCK_SERIALS = (MOCK_SERIAL, "8377466625")

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdrsim.bench.file import BenchLike, load_bench
-from tdrsim.bench.planning import Drive, describe_plan, make_plan, peak_volts
-from tdrsim.bench.shots import Shooter
+from tdrsim.bench.plan import Drive, describe_plan, make_plan, peak_volts
+from tdrsim.bench.shots import Acquisition
 from tdrsim.bench.station import connect
-from tdrsim.checks import Floats, as_columns
-from tdrsim.masking.mask import Mask
+from tdrsim.core.checks import Floats, as_columns
+from tdrsim.signals.mask import Mask
 
 
 class Bench:
@@ -41,5 +41,5 @@ class Bench:
             plan = make_plan(station.generator, station.scope, self.drive, len(inputs))
             describe_plan(plan, station.generator, station.scope, self.drive, peak)
             with station.live(self.drive.bias):
-                shots = Shooter(station, plan, self.drive, inputs).shots()
+                shots = Acquisition(station, plan, self.drive, inputs).shots()
                 return np.concatenate([shot.states for shot in shots])

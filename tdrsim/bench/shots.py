@@ -9,20 +9,20 @@ import numpy as np
 from tdrsim.alignment.agreement import DisagreementError, allowed_departure, check_repeats
 from tdrsim.alignment.channels import Guidance, locate
 from tdrsim.alignment.pieces import Piece, arrange
-from tdrsim.bench.locking import BiasLock
-from tdrsim.bench.planning import Drive, Plan
-from tdrsim.bench.ranging import Ranges, find_ranges, widened
+from tdrsim.bench.bias_lock import BiasLock
+from tdrsim.bench.plan import Drive, Plan
+from tdrsim.bench.scope_range import Ranges, find_ranges, widened
 from tdrsim.bench.station import Station
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError, warn
+from tdrsim.core.progress import track
 from tdrsim.drivers.contracts import InstrumentError
-from tdrsim.errors import InputError, warn
-from tdrsim.masking.waveform import Waveform
-from tdrsim.progress import track
-from tdrsim.sampling.channel import Channel, Trace
-from tdrsim.sampling.degrading import noise_in_states, variation
+from tdrsim.io.waveform import Waveform
+from tdrsim.signals.channel import Channel, Trace
+from tdrsim.signals.state_noise import noise_in_states, variation
 
-_PLAYINGS_A_TAKE, _FAILED_LOCKS = 6, 2
-_PROBE_SLOTS, _LEAST_PROBE_ROWS = 8000, 40
+_PLAYINGS_PER_TAKE, _FAILED_LOCKS = 6, 2
+_PROBE_SLOTS, _MIN_PROBE_ROWS = 8000, 40
 
 
 class Store(Protocol):
@@ -63,7 +63,7 @@ class Shot:
     overlap_difference: float | None
 
 
-class Shooter:
+class Acquisition:
     def __init__(
         self, station: Station, plan: Plan, drive: Drive, inputs: Floats, store: Store | None = None
     ) -> None:
@@ -130,7 +130,7 @@ class Shooter:
 
     def _lock_bias(self) -> None:
         plan, drive = self._plan, self._drive
-        rows = min(plan.borders[1], max(_PROBE_SLOTS // drive.mask.nodes, _LEAST_PROBE_ROWS))
+        rows = min(plan.borders[1], max(_PROBE_SLOTS // drive.mask.nodes, _MIN_PROBE_ROWS))
         waveform = replace(plan, borders=(0, rows)).waveform(drive, self._inputs, 0)
 
         def probe() -> Floats:
@@ -151,7 +151,7 @@ class Shooter:
     def _play(self, label: str, waveform: Waveform) -> tuple[Piece, Trace]:
         station, plan, drive = self._station, self._plan, self._drive
         failures = 0
-        for _ in range(_PLAYINGS_A_TAKE):
+        for _ in range(_PLAYINGS_PER_TAKE):
             assert self._ranges is not None
             channels = station.shoot(waveform, plan.record(self._ranges))
             if wider := widened(station, channels):

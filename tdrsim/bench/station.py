@@ -11,18 +11,18 @@ from tdrsim.bench.bias import check_bias, confirm_bias, move_bias, remove_bias
 from tdrsim.bench.file import BenchFile
 from tdrsim.bench.reservation import is_emulated, reserved, reserved_by_serial
 from tdrsim.bench.safety import off_on_exit, switch_off
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import TdrsimError, warn
 from tdrsim.drivers.connections import Connections
 from tdrsim.drivers.contracts import (
+    CaptureSettings,
     Configured,
     Instrument,
     InstrumentError,
     Loaded,
-    PassingError,
-    Record,
+    TransientError,
 )
-from tdrsim.errors import TdrsimError, warn
-from tdrsim.sampling.channel import Channel
+from tdrsim.signals.channel import Channel
 
 Result = TypeVar("Result")
 Joined = TypeVar("Joined", bound=Instrument)
@@ -55,12 +55,12 @@ class Station:
         self.playings = 0
         self._instruments: dict[str, Instrument] = {}
         self._loaded: tuple[Playable, Loaded] | None = None
-        self._configured: tuple[Record, Configured] | None = None
+        self._configured: tuple[CaptureSettings, Configured] | None = None
         self._driving = self._biased = False
         self._bias: float | None = None
 
         def joined(role: str, connect: Callable[[], Joined]) -> Joined:
-            self._instruments[role] = instrument = self.persist(connect)
+            self._instruments[role] = instrument = self.retry(connect)
             held.enter_context(reserved_by_serial(instrument.identity))
             return instrument
 
@@ -87,17 +87,17 @@ class Station:
         return {role: one.identity for role, one in self._instruments.items()}
 
     @property
-    def most_volts(self) -> float:
-        return min(self.bench.generator.max_volts, self.generator.limits.most_volts)
+    def max_volts(self) -> float:
+        return min(self.bench.generator.max_volts, self.generator.limits.max_volts)
 
-    def persist(self, action: Callable[[], Result]) -> Result:
+    def retry(self, action: Callable[[], Result]) -> Result:
         """Do something, starting again on fresh links after each passing fault."""
         for attempt in range(ATTEMPTS):
             try:
                 if attempt:
                     self._recover()
                 return action()
-            except PassingError as error:
+            except TransientError as error:
                 self.faults.append(str(error))
         raise InstrumentError(f"{ATTEMPTS} attempts in a row failed. {self.faults[-1]}")
 
@@ -108,7 +108,7 @@ class Station:
         try:
             with off_on_exit(self.generator):
                 self._driving = True
-                self.persist(self.generator.output_off)
+                self.retry(self.generator.output_off)
                 if bias is not None:
                     self.set_bias(bias)
                 yield
@@ -116,7 +116,7 @@ class Station:
             self._driving, self._loaded = False, None
             if supply and wiring and self._biased and self.bench.bias_on_exit == "off":
                 try:
-                    self.persist(lambda: remove_bias(supply, wiring, step))
+                    self.retry(lambda: remove_bias(supply, wiring, step))
                 except TdrsimError as error:
                     warn(f"THE BIAS MAY STILL BE ON. {error}")
 
@@ -127,14 +127,14 @@ class Station:
             check_bias(self.bench, volts)
             if not self._biased:
                 # A run that the generator's state will stop must not have moved the bias first.
-                self.persist(self.generator.check)
+                self.retry(self.generator.check)
             self._biased, self._bias = True, None
-            self._bias = self.persist(lambda: move_bias(supply, wiring, volts, step))
-            self.persist(self._confirm_bias)
+            self._bias = self.retry(lambda: move_bias(supply, wiring, volts, step))
+            self.retry(self._confirm_bias)
 
-    def shoot(self, waveform: Playable, record: Record) -> tuple[Channel, ...]:
+    def shoot(self, waveform: Playable, record: CaptureSettings) -> tuple[Channel, ...]:
         assert self._driving, "Shots are taken inside `live`."
-        return self.persist(lambda: self._shoot(waveform, record))
+        return self.retry(lambda: self._shoot(waveform, record))
 
     @property
     def loaded(self) -> Loaded:
@@ -147,7 +147,7 @@ class Station:
         return self._configured[1]
 
     @property
-    def record(self) -> Record:
+    def record(self) -> CaptureSettings:
         assert self._configured is not None
         return self._configured[0]
 
@@ -166,7 +166,7 @@ class Station:
             found["bias"]["measured_volts"] = self.measured_bias
         return found
 
-    def _shoot(self, waveform: Playable, record: Record) -> tuple[Channel, ...]:
+    def _shoot(self, waveform: Playable, record: CaptureSettings) -> tuple[Channel, ...]:
         generator, scope = self.generator, self.scope
         if self._configured is None or self._configured[0] != record:
             self._configured = None
@@ -200,7 +200,7 @@ class Station:
                 self.generator.output_off()
 
 
-def _cropped(channel: Channel, record: Record) -> Channel:
+def _cropped(channel: Channel, record: CaptureSettings) -> Channel:
     """Some scopes can be slowed only by lengthening the record, far beyond what was asked."""
     assert channel.dt is not None
     length = math.ceil((record.after - channel.start) / channel.dt) + 1

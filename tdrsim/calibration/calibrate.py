@@ -14,12 +14,13 @@ from threadpoolctl import threadpool_limits
 
 from tdrsim.bench.file import BenchFile, BenchLike, files_of, load_bench
 from tdrsim.bench.station import Station, connect
-from tdrsim.calibration.concluding import UPDATED, conclude
-from tdrsim.calibration.edges import Timing
-from tdrsim.calibration.identifying import Shape
-from tdrsim.calibration.measuring import bias_sweep, measure, measure_drift
-from tdrsim.calibration.probing import Prober
-from tdrsim.calibration.recorded import recorded_measurements
+from tdrsim.calibration.identify.device_file import UPDATED, conclude
+from tdrsim.calibration.identify.model_selection import Shape
+from tdrsim.calibration.identify.procedure import bias_sweep, measure, measure_drift
+from tdrsim.calibration.identify.recorded import recorded_measurements
+from tdrsim.calibration.measure.edges import RoughTimes
+from tdrsim.calibration.measure.probe import Probe
+from tdrsim.calibration.measure.survey import DRIVE_LEVELS, CalibrationError
 from tdrsim.calibration.result import (
     CALIBRATION,
     Calibration,
@@ -27,16 +28,15 @@ from tdrsim.calibration.result import (
     load_measurements,
     save_measurements,
 )
-from tdrsim.calibration.survey import RUNGS, CalibrationError
-from tdrsim.checks import check_positive
+from tdrsim.core.checks import check_positive
+from tdrsim.core.errors import InputError, StorageError, TdrsimError, suggest, warn
 from tdrsim.drivers.contracts import SafetyError
-from tdrsim.errors import InputError, StorageError, TdrsimError, suggest, warn
 from tdrsim.experiment.experiment import load_experiment
-from tdrsim.output import check_output, check_settings_name, new_file, reserved_output
-from tdrsim.recording.hdf5 import format_of
-from tdrsim.recording.journal import Journal
-from tdrsim.settings import normal_key, read_toml
-from tdrsim.tables.text import read_text
+from tdrsim.io.atomic import check_output, check_settings_name, new_file, reserved_output
+from tdrsim.io.recording.hdf5 import format_of
+from tdrsim.io.recording.journal import Journal
+from tdrsim.io.settings import normal_key, read_toml
+from tdrsim.io.tables.text import read_text
 
 SHORTEST_HINT, LONGEST_HINT = 1e-10, 1.0
 
@@ -150,7 +150,9 @@ def _with_low_trigger(bench: BenchFile, peak: float | None) -> BenchFile:
     """A scope that triggers on the drive's copy must see the weakest drive too."""
     if bench.scope.trigger_source != bench.scope.drive_channel:
         return bench
-    level = min(bench.scope.trigger_level, 0.4 * RUNGS[0] * (peak or bench.generator.max_volts))
+    level = min(
+        bench.scope.trigger_level, 0.4 * DRIVE_LEVELS[0] * (peak or bench.generator.max_volts)
+    )
     return replace(bench, scope=replace(bench.scope, trigger_level=level))
 
 
@@ -168,43 +170,41 @@ def _measure(
             f"{station.generator.identity} plays only in a loop, and calibration needs single "
             "shots. Acquire an experiment with it, and calibrate from that recording."
         )
-    prober = Prober(station, journal, peak)
+    probe = Probe(station, journal, peak)
 
-    def measurements(timing: Timing | None = None) -> Measurements:
-        sampling = {"bits": scope.bits, "most_rate": scope.most_rate, "drive_bits": generator.bits}
+    def measurements(timing: RoughTimes | None = None) -> Measurements:
+        sampling = {"bits": scope.bits, "most_rate": scope.max_rate, "drive_bits": generator.bits}
         provenance = {
             "source": station.kind,
             "instruments": station.settings(),
             "playings": station.playings,
         }
-        return Measurements(prober.shots, timing, sampling, provenance, earlier)
+        return Measurements(probe.shots, timing, sampling, provenance, earlier)
 
     with (
         threadpool_limits(1),
         _keeping(measurements, output, journal),
-        _returning_the_bias(prober),
+        _returning_the_bias(probe),
         station.live(),
     ):
         if earlier is None:
-            return measurements(measure(prober, hint, to_the_limit=peak is not None))
+            return measurements(measure(probe, hint, to_the_limit=peak is not None))
         tables = tomllib.loads(earlier)
         device = load_experiment({"device": tables["device"]}).device
         usual = tables.get("calibration", {}).get("peak_volts", 0.4 * device.v_pi_drive)
-        return measurements(
-            measure_drift(prober, device, min(peak or abs(usual), prober.most_volts))
-        )
+        return measurements(measure_drift(probe, device, min(peak or abs(usual), probe.max_volts)))
 
 
 @contextlib.contextmanager
-def _returning_the_bias(prober: Prober) -> Iterator[None]:
+def _returning_the_bias(probe: Probe) -> Iterator[None]:
     """A bias that is held goes back to where it was, or else to the start of the sweep."""
     try:
         yield
     finally:
-        if prober.station.bench.bias_on_exit == "hold":
-            home = bias_sweep(prober)[0] if prober.home is None else prober.home
+        if probe.station.bench.bias_on_exit == "hold":
+            home = bias_sweep(probe)[0] if probe.home is None else probe.home
             try:
-                prober.station.set_bias(home)
+                probe.station.set_bias(home)
             except TdrsimError as error:
                 warn(f"The bias could not be set to {home:g} V at the end. {error}")
 

@@ -8,18 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tdrsim.calibration.edges import Timing
-from tdrsim.calibration.shots import Shot
-from tdrsim.checks import Floats
-from tdrsim.display import Table, Tabular
-from tdrsim.errors import InputError
+from tdrsim.calibration.measure.edges import RoughTimes
+from tdrsim.calibration.measure.shots import Shot
+from tdrsim.core.checks import Floats
+from tdrsim.core.display import Table, Tabular
+from tdrsim.core.errors import InputError
+from tdrsim.core.units import format_quantity
+from tdrsim.dynamics.device import Device
 from tdrsim.experiment.experiment import load_experiment
-from tdrsim.experiment.writing import DEVICE_NUMBERS, shown
-from tdrsim.models.device import Device
-from tdrsim.output import new_file
-from tdrsim.recording.hdf5 import Format, read_tree, write_tree
-from tdrsim.settings import read_toml
-from tdrsim.units import format_quantity
+from tdrsim.experiment.writer import DEVICE_NUMBERS, shown
+from tdrsim.io.atomic import new_file
+from tdrsim.io.recording.hdf5 import Format, read_tree, write_tree
+from tdrsim.io.settings import read_toml
 
 CALIBRATION = Format("calibration", 1)
 
@@ -29,7 +29,7 @@ class Measurements:
     """``sampling`` is the bench's table for the device file. ``earlier`` is an updated file."""
 
     shots: Sequence[Shot]
-    timing: Timing | None
+    timing: RoughTimes | None
     sampling: Mapping[str, Any] = field(default_factory=dict)
     provenance: Mapping[str, Any] = field(default_factory=dict)
     earlier: str | None = None
@@ -175,7 +175,7 @@ def _read(path: Path) -> tuple[Measurements, dict[str, Any] | None]:
     with CALIBRATION.open(path) as file:
         tree = read_tree(file)
         shots = [Shot.from_tree(tree["shots"][str(at)]) for at in range(len(tree["shots"]))]
-        timing = Timing(**tree["timing"]) if "timing" in tree else None
+        timing = RoughTimes(**tree["timing"]) if "timing" in tree else None
         provenance = json.loads(tree["provenance"])
         measured = Measurements(shots, timing, tree["sampling"], provenance, tree.get("earlier"))
     return measured, tree.get("result")

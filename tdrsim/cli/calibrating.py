@@ -19,7 +19,7 @@ from tdrsim.cli.options import (
     quantity,
 )
 from tdrsim.cli.printing import print_json, print_result
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
 
 
 def calibrate(
@@ -53,7 +53,7 @@ def calibrate(
 ) -> None:
     """Measure a device, and write the device file of its twin."""
     from tdrsim.calibration.calibrate import calibrate, calibrate_from
-    from tdrsim.running.benches import MOCK, opened_bench
+    from tdrsim.sources.bench import MOCK, opened_bench
 
     if (bench is None) == (not recordings):
         raise InputError("Give either --bench, or recordings that hold raw captures.")
@@ -115,8 +115,8 @@ def advise(
     as_json: AsJson = False,
 ) -> None:
     """Turn an experiment's [node] into a device's volts and slot time."""
-    from tdrsim.calibration.advice import advise
-    from tdrsim.experiment.writing import save_experiment
+    from tdrsim.calibration.identify.advice import advise
+    from tdrsim.experiment.writer import save_experiment
 
     check_outputs({"--output": output}, [experiment, device, *filter(None, [bench])], force=force)
     advice = advise(

@@ -18,9 +18,9 @@ from tdrsim.cli.options import (
     experiment_from,
 )
 from tdrsim.cli.printing import print_json, print_recording, print_summary
-from tdrsim.display import Table
-from tdrsim.errors import InputError
-from tdrsim.progress import tell
+from tdrsim.core.display import Table
+from tdrsim.core.errors import InputError
+from tdrsim.core.progress import tell
 
 
 def acquire(
@@ -47,7 +47,7 @@ def acquire(
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment on instruments, into a recording."""
-    from tdrsim.running.acquiring import acquire, plan_acquisition
+    from tdrsim.sources.acquisition import acquire, plan_acquisition
 
     if output is None and not dry_run:
         raise InputError("Name the recording to write, with -o.")
@@ -81,7 +81,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Test the links and, over a direct cable, volts and timing."""
-    from tdrsim.bench.checking import check
+    from tdrsim.bench.self_test import check
 
     findings = check(bench, loopback=loopback, transcript=transcript)
     passed = all(finding.passed for finding in findings)
@@ -116,8 +116,8 @@ def mock(
 ) -> None:
     """Serve mock instruments on 127.0.0.1 until stopped."""
     from tdrsim.experiment.experiment import load_device
+    from tdrsim.io.atomic import check_output
     from tdrsim.mock.bench import MockBench
-    from tdrsim.output import check_output
 
     check_output(write_bench, force=force, sources=filter(None, [device]))
     with MockBench(

@@ -12,8 +12,8 @@ import typer
 
 from tdrsim import __version__
 from tdrsim.cli import calibrating, instruments, making, measuring, reading, searching, studying
-from tdrsim.errors import TdrsimError, TdrsimWarning
-from tdrsim.progress import tell
+from tdrsim.core.errors import TdrsimError, TdrsimWarning
+from tdrsim.core.progress import tell
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from tdrsim.cli.options import AsJson, ExperimentFile, Force, Output, Overrides, experiment_from
 from tdrsim.cli.printing import print_json, print_recording, print_written
-from tdrsim.progress import tell
+from tdrsim.core.progress import tell
 
 
 def demo(
@@ -18,7 +18,7 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Run the whole flow on shipped files, and draw the result."""
-    from tdrsim.demo import run_demo
+    from tdrsim.report.demo import run_demo
 
     result = run_demo(output, force=force, tell=tell)
     pictures = [str(picture) for picture in result.pictures]
@@ -46,7 +46,7 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Write a commented file to start from."""
-    from tdrsim.templates import init
+    from tdrsim.experiment.templates import init
 
     print_written(init(kind, output, force=force), as_json)
 
@@ -62,7 +62,7 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment's reservoir into a recording."""
-    from tdrsim.running.simulation import simulate
+    from tdrsim.sources.simulation import simulate
 
     loaded = experiment_from(experiment, overrides, device)
     print_recording(simulate(loaded, output, force=force), as_json)

@@ -20,8 +20,8 @@ from tdrsim.cli.options import (
     quantity,
 )
 from tdrsim.cli.printing import print_json, print_recording, print_summary
-from tdrsim.errors import InputError
-from tdrsim.tables.statements import TableFormat
+from tdrsim.core.errors import InputError
+from tdrsim.io.tables.statements import TableFormat
 
 PerSequence = Annotated[bool, Option("--per-sequence", help="One file for each sequence.")]
 
@@ -50,7 +50,7 @@ def waveform(
     as_json: AsJson = False,
 ) -> None:
     """Write the drive in volts, with its sync marks, for any generator."""
-    from tdrsim.running.drive import write_waveform
+    from tdrsim.sources.waveform import write_waveform
 
     loaded = experiment_from(experiment, overrides)
     files = write_waveform(loaded, output, per_sequence=per_sequence, force=force)
@@ -99,8 +99,8 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Align saved scope traces, and cut them into a recording."""
-    from tdrsim.recording.reader import is_recording
-    from tdrsim.running.replaying import replay
+    from tdrsim.io.recording.reader import is_recording
+    from tdrsim.sources.replay import replay
 
     if not traces and not is_recording(experiment):
         raise InputError("There are no traces to replay. Name them after the experiment.")
@@ -195,9 +195,9 @@ def import_states(
     as_json: AsJson = False,
 ) -> None:
     """Make a recording of states that are already cut."""
-    from tdrsim.recording.contents import TargetKind
-    from tdrsim.recording.reader import Recording
-    from tdrsim.running.importing import import_states
+    from tdrsim.io.recording.contents import TargetKind
+    from tdrsim.io.recording.reader import Recording
+    from tdrsim.sources.imported import import_states
 
     import_states(
         table,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
 
 if TYPE_CHECKING:
     from tdrsim.experiment.experiment import Experiment
@@ -34,7 +34,7 @@ def experiment_from(
     path: Path, overrides: list[str] | None, device: Path | None = None
 ) -> "Experiment":
     from tdrsim.experiment.experiment import load_experiment
-    from tdrsim.settings import parse_assignment
+    from tdrsim.io.settings import parse_assignment
 
     return load_experiment(path, dict(map(parse_assignment, overrides or [])), device=device)
 
@@ -43,7 +43,7 @@ def check_outputs(
     outputs: dict[str, Path | None], sources: list[Path], *, force: bool, resume: bool = False
 ) -> None:
     """Refuse, before any work, the options' files that could not be written after it."""
-    from tdrsim.output import check_output
+    from tdrsim.io.atomic import check_output
 
     paths = {option: path for option, path in outputs.items() if path is not None}
     if len({path.resolve() for path in paths.values()}) < len(paths):
@@ -58,13 +58,13 @@ def check_outputs(
 
 def locked_figure(figure: Path | None) -> AbstractContextManager[None]:
     """So that another run's figure cannot take the name during a long study."""
-    from tdrsim.locks import locked_output
+    from tdrsim.io.locks import locked_output
 
     return locked_output(figure) if figure else nullcontext()
 
 
 def quantity(option: str, text: str | None, unit: str) -> float | None:
-    from tdrsim.units import parse_quantity
+    from tdrsim.core.units import parse_quantity
 
     try:
         return None if text is None else parse_quantity(text, unit)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tdrsim.display import as_text
+from tdrsim.core.display import as_text
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -32,7 +32,7 @@ def print_result(result: Any, as_json: bool) -> None:
 
 def print_recording(path: Path, as_json: bool) -> None:
     """What a command has just written. Its warnings have been given already."""
-    from tdrsim.report.describing import info
+    from tdrsim.report.description import info
 
     summary = info(path)
     if as_json:
@@ -52,6 +52,6 @@ def print_recording(path: Path, as_json: bool) -> None:
 
 
 def print_summary(summary: Mapping[str, Any]) -> None:
-    from tdrsim.recording.summaries import summary_tables
+    from tdrsim.io.recording.summaries import summary_tables
 
     print(as_text(summary_tables(summary)))

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from tdrsim.cli.options import AsJson, FigureFile, Force, Output, Recordings, check_outputs
 from tdrsim.cli.printing import print_json_of_each, print_summary, print_written
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
 
 AllowMismatch = Annotated[
     bool,
@@ -25,7 +25,7 @@ def info(
     as_json: AsJson = False,
 ) -> None:
     """Describe recordings, sweeps, calibrations or scope files."""
-    from tdrsim.report.describing import info
+    from tdrsim.report.description import info
 
     summaries = [info(path, experiment=experiment) for path in files]
     if as_json:
@@ -60,7 +60,7 @@ def score(
 ) -> None:
     """Train a readout, and score it beside a linear filter."""
     from tdrsim.readout.ridge import Ridge
-    from tdrsim.running.scoring import score
+    from tdrsim.studies.score import score
 
     outputs = {"--save-readout": save_readout, "--figure": figure}
     if any(outputs.values()) and len(recordings) > 1:
@@ -135,6 +135,6 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a recording's rows or a sweep's points for other programs."""
-    from tdrsim.report.exporting import export
+    from tdrsim.report.exports import export
 
     print_written(export(file, output, force=force), as_json)

@@ -22,7 +22,7 @@ from tdrsim.cli.options import (
     locked_figure,
 )
 from tdrsim.cli.printing import print_result
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
 
 Twin = Annotated[Path | None, Option(metavar="DEV", help="This device's twin, not [node].")]
 Bench = Annotated[str | None, Option("--bench", metavar="BENCH", help='A bench file, or "mock".')]

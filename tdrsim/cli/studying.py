@@ -19,7 +19,7 @@ from tdrsim.cli.options import (
     locked_figure,
 )
 from tdrsim.cli.printing import print_json, print_json_of_each, print_result
-from tdrsim.progress import tell
+from tdrsim.core.progress import tell
 
 
 def capacity(

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self, cast
 
-from tdrsim.bundled import bundled
-from tdrsim.checks import check_positive
+from tdrsim.core.bundled import bundled
+from tdrsim.core.checks import check_positive
 from tdrsim.drivers.contracts import (
     Generator,
     GeneratorWiring,

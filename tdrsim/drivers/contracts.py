@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from tdrsim.checks import Floats
-from tdrsim.errors import TdrsimError
-from tdrsim.sampling.channel import Channel
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import TdrsimError
+from tdrsim.signals.channel import Channel
 
 Load = Literal["50 ohm", "high"]
 ReadBack = Mapping[str, Any]
@@ -23,7 +23,7 @@ class InstrumentError(TdrsimError):
     """The instrument refused, or is not set as it was asked. Trying again will not help."""
 
 
-class PassingError(InstrumentError):
+class TransientError(InstrumentError):
     """A late or short reply, a lost connection or a missed trigger. Reconnect, and try again."""
 
 
@@ -99,19 +99,19 @@ class Instrument(Protocol):
 
 @dataclass(frozen=True)
 class GeneratorLimits:
-    """``most_volts`` is the peak into the wiring's load. A span below ``least_span`` is refused.
+    """``max_volts`` is the peak into the wiring's load. A span below ``min_span`` is refused.
 
-    A generator that ``loops`` plays its whole table, padded with zeros to ``most_points``, over
+    A generator that ``loops`` plays its whole table, padded with zeros to ``max_points``, over
     and over from `Generator.fire` on, and gives no trigger. One that ``wears`` keeps each upload
     in flash memory. Its trigger output rises at the waveform's point ``trigger_point``.
     """
 
-    most_points: int
-    most_rate: float
-    most_volts: float
+    max_points: int
+    max_rate: float
+    max_volts: float
     bits: int
-    upload_points_a_second: float
-    least_span: float = 0.0
+    upload_points_per_second: float
+    min_span: float = 0.0
     loops: bool = False
     wears: bool = False
     trigger_point: int = 0
@@ -123,7 +123,7 @@ class Loaded:
 
     sample_rate: float
     bits_lost: float
-    volts_a_code: float
+    volts_per_code: float
     settings: ReadBack
 
 
@@ -152,7 +152,7 @@ class Generator(Instrument, Protocol):
 
 
 @dataclass(frozen=True)
-class Record:
+class CaptureSettings:
     """What to capture: from ``before`` seconds before the trigger to ``after`` seconds after it.
 
     The scope takes its slowest rate that is at least ``sample_rate``, or else its fastest.
@@ -168,12 +168,12 @@ class Record:
 
 @dataclass(frozen=True)
 class ScopeLimits:
-    """``most_points`` is for each channel, with the wiring's channels on."""
+    """``max_points`` is for each channel, with the wiring's channels on."""
 
-    most_points: int
-    most_rate: float
+    max_points: int
+    max_rate: float
     bits: int
-    read_points_a_second: float
+    read_points_per_second: float
 
 
 @dataclass(frozen=True)
@@ -190,10 +190,10 @@ class Scope(Instrument, Protocol):
     def limits(self) -> ScopeLimits: ...
 
     def nearest_rate(self, sample_rate: float) -> float:
-        """The rate that a `Record` asking for ``sample_rate`` gets. It sends nothing."""
+        """The rate that a `CaptureSettings` asking for ``sample_rate`` gets. It sends nothing."""
 
-    def configure(self, record: Record) -> Configured:
-        """Any record of up to ``most_points`` at `nearest_rate` is possible."""
+    def configure(self, record: CaptureSettings) -> Configured:
+        """Any record of up to ``max_points`` at `nearest_rate` is possible."""
 
     def arm(self) -> None:
         """Return once it is ready for one trigger, and no earlier capture can pass for this one."""
@@ -202,7 +202,7 @@ class Scope(Instrument, Protocol):
         """Wait up to ``patience`` seconds for the capture, and read it at full depth.
 
         The response comes first, then the drive's copy. Codes are raw, and ``start`` counts from
-        the trigger. No trigger in time is a `PassingError`.
+        the trigger. No trigger in time is a `TransientError`.
         """
 
 

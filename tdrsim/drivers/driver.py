@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
-from tdrsim.drivers.contracts import InstrumentError, PassingError, SafetyError, Wiring
+from tdrsim.core.errors import InputError
+from tdrsim.drivers.contracts import InstrumentError, SafetyError, TransientError, Wiring
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.links.transport import Dialect
 from tdrsim.drivers.profiles import Profile, Role
 from tdrsim.drivers.scpi import Setting, as_number, as_switch
-from tdrsim.errors import InputError
 
 WiringType = TypeVar("WiringType", bound=Wiring)
 ProfileType = TypeVar("ProfileType", bound=Profile)
@@ -75,7 +75,7 @@ class Driver(Generic[WiringType, ProfileType]):
             self.reconnect()
         try:
             yield
-        except PassingError:
+        except TransientError:
             raise
         except InstrumentError:
             self.link.confirm()
@@ -87,7 +87,7 @@ class Driver(Generic[WiringType, ProfileType]):
         try:
             with self.operation():
                 off = switch_off()
-        except PassingError:
+        except TransientError:
             # A connection that was lost while idle shows only when it is next used.
             self.reconnect()
             with self.operation():
@@ -146,7 +146,7 @@ class Driver(Generic[WiringType, ProfileType]):
         problem = self.refusal(f"reported {'; '.join(errors[:3])} on {doing}. {remedy}")
         # SCPI's query errors, -400 to -499, tell of a reply that was cut off or never read.
         if all(re.match(r"-4\d\d\b", error) for error in errors):
-            raise PassingError(str(problem))
+            raise TransientError(str(problem))
         raise problem
 
     def send(self, *commands: str) -> None:
@@ -204,7 +204,7 @@ class Driver(Generic[WiringType, ProfileType]):
             if reached():
                 return
             if late:
-                raise PassingError(
+                raise TransientError(
                     f"After {seconds:.3g} s, the {self.role} at {self.link.name} {failure}"
                 )
             time.sleep(pause)

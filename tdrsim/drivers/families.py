@@ -3,6 +3,7 @@
 from importlib.metadata import entry_points
 from typing import Any
 
+from tdrsim.core.errors import InputError, suggest
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.generators.awg import Awg
 from tdrsim.drivers.generators.dg1000z import Dg1000z
@@ -18,8 +19,7 @@ from tdrsim.drivers.scopes.rigol import Rigol
 from tdrsim.drivers.scopes.tektronix import Tektronix
 from tdrsim.drivers.supplies.dp800 import Dp800
 from tdrsim.drivers.supplies.e3631a import E3631a
-from tdrsim.errors import InputError, suggest
-from tdrsim.settings import validate
+from tdrsim.io.settings import validate
 
 DriverType = type[Driver[Any, Any]]
 

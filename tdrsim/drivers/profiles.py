@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from tdrsim.bundled import bundled
-from tdrsim.errors import InputError, existing_file
-from tdrsim.settings import Count, Listed, Settings, normal_keys, read_toml
+from tdrsim.core.bundled import bundled
+from tdrsim.core.errors import InputError, existing_file
+from tdrsim.core.parameters import Count
+from tdrsim.io.settings import Listed, Settings, normal_keys, read_toml
 
 Role = Literal["generator", "scope", "supply"]
 

@@ -30,7 +30,7 @@ def ask_board(driver: Driver[Any, Any], clock: float) -> str:
     if stated and (int(stated[1]), int(stated[2])) != (clock // 1e6, driver.profile.bits):
         raise driver.refusal(
             f"is a {name}, and its profile is for {clock / 1e6:g} MSa/s and {driver.profile.bits} "
-            "bits. Set most_rate and bits in a copy of red-pitaya.toml, and name the copy as "
+            "bits. Set max_rate and bits in a copy of red-pitaya.toml, and name the copy as "
             "profile in the bench file."
         )
     return name

@@ -20,7 +20,7 @@ def at_least(wanted: float, values: Sequence[float]) -> float:
     return next((value for value in values if value >= wanted * (1 - SLACK)), values[-1])
 
 
-def round_up(value: float, least_step: float = 0.0) -> float:
+def round_up(value: float, min_step: float = 0.0) -> float:
     """To three figures, which every instrument here can be set to exactly."""
-    step = max(10.0 ** (math.floor(math.log10(value)) - 2), least_step)
+    step = max(10.0 ** (math.floor(math.log10(value)) - 2), min_step)
     return float(f"{math.ceil(value / step * (1 - SLACK)) * step:.9g}")

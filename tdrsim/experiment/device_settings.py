@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from tdrsim.core.parameters import Angle, Count, Delay, Number, Rate, Size, Time, Volts
+from tdrsim.dynamics.device import Device, Tap
 from tdrsim.experiment.files import NamedArrays
 from tdrsim.experiment.node_settings import Function, NonlinearitySettings, with_each_nonlinearity
-from tdrsim.models.device import Device, Tap
-from tdrsim.sampling.chain import MOST_BITS, SamplingChain, usual_rate
-from tdrsim.settings import Angle, Count, Delay, Number, Rate, Settings, Size, Time, Volts, Word
+from tdrsim.io.settings import Settings, Word
+from tdrsim.signals.digitiser import MAX_BITS, SamplingChain, usual_rate
 
 Noise = Annotated[Volts, Field(ge=0)]
 
@@ -45,15 +46,15 @@ class SamplingSettings(Settings):
     sample_rate: Rate | None = None
     clock_error: Number = 0.0
     noise: Noise = 0.0
-    bits: Annotated[Count, Field(le=MOST_BITS)] | Annotated[Literal["exact"], Word] = 8
+    bits: Annotated[Count, Field(le=MAX_BITS)] | Annotated[Literal["exact"], Word] = 8
     range: tuple[Volts, Volts] | None = None
-    most_rate: Rate | None = None
-    drive_bits: Annotated[Count, Field(ge=2, le=MOST_BITS)] | None = None
+    max_rate: Rate | None = None
+    drive_bits: Annotated[Count, Field(ge=2, le=MAX_BITS)] | None = None
 
     def build(self, node_time: float, device: Device) -> SamplingChain:
         """The chain's noise is the scope's own and the detector's together."""
         return SamplingChain(
-            self.sample_rate or min(usual_rate(node_time), self.most_rate or math.inf),
+            self.sample_rate or min(usual_rate(node_time), self.max_rate or math.inf),
             self.clock_error,
             math.hypot(self.noise, device.detector_noise),
             None if self.bits == "exact" else self.bits,

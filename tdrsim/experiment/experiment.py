@@ -12,7 +12,9 @@ from typing import Any, cast
 import h5py
 import tomli_w
 
-from tdrsim.errors import InputError, existing_file, warn
+from tdrsim.core.errors import InputError, existing_file, warn
+from tdrsim.core.parameters import Whole
+from tdrsim.dynamics.device import Device
 from tdrsim.experiment.device_settings import DeviceSettings, SamplingSettings
 from tdrsim.experiment.files import NamedArrays
 from tdrsim.experiment.layers import (
@@ -29,20 +31,12 @@ from tdrsim.experiment.node_settings import DriveSettings, Function, NodeSetting
 from tdrsim.experiment.origin import DEVICE_TABLES, Origin, read_device_file
 from tdrsim.experiment.reservoir_settings import ReservoirSettings
 from tdrsim.experiment.task_settings import TaskSettings
-from tdrsim.masking.mask import Mask
-from tdrsim.models.device import Device
-from tdrsim.recording.contents import Task
-from tdrsim.recording.reader import Recording
-from tdrsim.reservoir import Reservoir
-from tdrsim.settings import (
-    Settings,
-    Whole,
-    normal_keys,
-    parse_toml,
-    read_toml,
-    validate,
-)
-from tdrsim.templates import templates
+from tdrsim.experiment.templates import templates
+from tdrsim.io.recording.contents import Task
+from tdrsim.io.recording.reader import Recording
+from tdrsim.io.settings import Settings, normal_keys, parse_toml, read_toml, validate
+from tdrsim.reservoirs.base import Reservoir
+from tdrsim.signals.mask import Mask
 
 FILE_KEYS = ("file", "input_file", "curve")
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import StrictBool, model_validator
 
-from tdrsim.arrays import Columns, Key, open_columns, select_targets
-from tdrsim.checks import Floats
-from tdrsim.settings import Settings
-from tdrsim.tables.statements import UNSTATED, TableFormat
+from tdrsim.core.checks import Floats
+from tdrsim.io.arrays import Columns, Key, open_columns, select_targets
+from tdrsim.io.settings import Settings
+from tdrsim.io.tables.statements import UNSTATED, TableFormat
 
 
 class TableSettings(Settings):

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tdrsim.errors import InputError, suggest
+from tdrsim.core.errors import InputError, suggest
 from tdrsim.experiment.device_settings import DEVICES, DeviceSettings, SamplingSettings
 from tdrsim.experiment.mask_settings import MASKS
 from tdrsim.experiment.node_settings import NODES, DriveSettings, Function
 from tdrsim.experiment.reservoir_settings import CHAINS, RESERVOIRS, ChainSettings
 from tdrsim.experiment.task_settings import TASKS
-from tdrsim.settings import Settings, normal_word, pick_kind, validate
+from tdrsim.io.settings import Settings, normal_word, pick_kind, validate
 
 # For each table that comes in kinds: the key that selects one, its default, and the kinds.
 _KINDS: dict[str, tuple[str, str | None, Mapping[str, type[Settings]]]] = {

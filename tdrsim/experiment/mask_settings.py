@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Count, Number, Size, Time, Whole
 from tdrsim.experiment.files import NamedArrays, TableSettings
 from tdrsim.experiment.task_settings import Keys
-from tdrsim.masking.mask import MAXIMUM_LAG, Mask, mask_columns, random_bias
-from tdrsim.masking.slots import DEFAULT_WINDOW, as_window
-from tdrsim.settings import Count, Listed, Number, Settings, Size, Time, Whole
+from tdrsim.io.settings import Listed, Settings
+from tdrsim.signals.mask import MAXIMUM_LAG, Mask, mask_columns, random_bias
+from tdrsim.signals.window import DEFAULT_WINDOW, as_window
 
 Lags = Annotated[tuple[Annotated[Whole, Field(le=MAXIMUM_LAG)], ...], Listed, Field(min_length=1)]
 

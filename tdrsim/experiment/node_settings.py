@@ -7,14 +7,15 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Angle, Delay, Number, Rate, Size, Time, Volts
+from tdrsim.dynamics import nonlinearities
+from tdrsim.dynamics.measured_curve import MeasuredCurve
+from tdrsim.dynamics.nonlinearities import Nonlinearity
 from tdrsim.experiment.files import NamedArrays, TableSettings
 from tdrsim.experiment.task_settings import Keys
-from tdrsim.models import nonlinearities
-from tdrsim.models.delay.reservoir import LEAST_TOLERANCE
-from tdrsim.models.measured_curve import MeasuredCurve
-from tdrsim.models.nonlinearities import Nonlinearity
-from tdrsim.settings import Angle, Delay, Number, Rate, Settings, Size, Time, Volts
+from tdrsim.io.settings import Settings
+from tdrsim.reservoirs.delay import MIN_TOLERANCE
 
 Function = Callable[[Any], Any]
 
@@ -108,7 +109,7 @@ class NodeSettings(NonlinearitySettings):
     input_gain: Number
     phase: Angle = 0.0
     noise: Size = 0.0
-    tolerance: Annotated[Number, Field(ge=LEAST_TOLERANCE)] = 1e-6
+    tolerance: Annotated[Number, Field(ge=MIN_TOLERANCE)] = 1e-6
 
 
 NODES: dict[str, type[NodeSettings]] = with_each_nonlinearity(NodeSettings)

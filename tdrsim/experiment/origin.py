@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
 from tdrsim.experiment.device_settings import SamplingSettings
 from tdrsim.experiment.layers import checked, dotted, is_whole_device, with_overrides
-from tdrsim.settings import read_toml
+from tdrsim.io.settings import read_toml
 
 DEVICE_TABLES = ("device", "sampling")
 

@@ -5,24 +5,25 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from tdrsim.errors import InputError, warn
+from tdrsim.core.errors import InputError, warn
+from tdrsim.core.parameters import Angle, Count, Number, Size, Whole
+from tdrsim.core.units import format_quantity
+from tdrsim.dynamics.nodes.ikeda import DelayNode
 from tdrsim.experiment.files import TableSettings
 from tdrsim.experiment.node_settings import (
     NodeSettings,
     NonlinearitySettings,
     with_each_nonlinearity,
 )
-from tdrsim.masking.mask import random_bias
-from tdrsim.models.chain import ChainReservoir
-from tdrsim.models.delay.node import DelayNode
-from tdrsim.models.delay.reservoir import DelayReservoir
-from tdrsim.models.echo_state.network import EchoStateNetwork, as_sparse, usual_placement
-from tdrsim.models.echo_state.topologies import Placement, Topology, with_spectral_radius
-from tdrsim.models.nvar import NVAR
-from tdrsim.reservoir import Reservoir
-from tdrsim.settings import Angle, Count, Number, Settings, Size, Whole, Word
-from tdrsim.tables.statements import UNSTATED
-from tdrsim.units import format_quantity
+from tdrsim.io.settings import Settings, Word
+from tdrsim.io.tables.statements import UNSTATED
+from tdrsim.reservoirs.base import Reservoir
+from tdrsim.reservoirs.chain import ChainReservoir
+from tdrsim.reservoirs.delay import DelayReservoir
+from tdrsim.reservoirs.echo_state.network import EchoStateNetwork, as_sparse, usual_placement
+from tdrsim.reservoirs.echo_state.topologies import Placement, Topology, with_spectral_radius
+from tdrsim.reservoirs.nvar import NVAR
+from tdrsim.signals.mask import random_bias
 
 if TYPE_CHECKING:
     from tdrsim.experiment.experiment import Experiment

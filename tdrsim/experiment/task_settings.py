@@ -8,18 +8,19 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from tdrsim import tasks
-from tdrsim.arrays import Key
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Count, Number, Whole
 from tdrsim.experiment.files import NamedArrays, TableSettings
-from tdrsim.recording.contents import TargetKind, Task
-from tdrsim.settings import Count, Listed, Number, Settings, Whole, Word
-from tdrsim.tasks.dividing import LEAST_TEST, LEAST_TRAIN, FixedScaling, Scaling
+from tdrsim.io.arrays import Key
+from tdrsim.io.recording.contents import TargetKind, Task
+from tdrsim.io.settings import Listed, Settings, Word
 from tdrsim.tasks.labels import with_targets
 from tdrsim.tasks.narma import usual_coefficients
 from tdrsim.tasks.sequence_files import LabelledSequences
+from tdrsim.tasks.split import MIN_TEST, MIN_TRAIN, FixedScaling, Scaling
 
-Train = Annotated[Whole, Field(ge=LEAST_TRAIN)]
-Test = Annotated[Whole, Field(ge=LEAST_TEST)]
+Train = Annotated[Whole, Field(ge=MIN_TRAIN)]
+Test = Annotated[Whole, Field(ge=MIN_TEST)]
 Keys = Annotated[tuple[Key, ...], Listed, Field(min_length=1)]
 
 

@@ -9,17 +9,17 @@ from typing import Any, Literal, Self, get_args
 
 import tomli_w
 
-from tdrsim.checks import check_count, check_finite, check_positive
-from tdrsim.errors import InputError
+from tdrsim.core.checks import check_count, check_finite, check_positive
+from tdrsim.core.errors import InputError
+from tdrsim.core.seeds import random_stream
+from tdrsim.dynamics.device import Device
+from tdrsim.io.atomic import new_file
 from tdrsim.mock.families import GENERATORS, SCOPES, SUPPLIES
 from tdrsim.mock.faults import Fault, Role, check_choice
 from tdrsim.mock.instrument import Instrument, Link
 from tdrsim.mock.links.servers import Server, serve
 from tdrsim.mock.wiring import DEVICE_CHANNEL, DRIVE_CHANNEL, Wiring
-from tdrsim.models.device import Device
-from tdrsim.output import new_file
-from tdrsim.sampling.chain import SamplingChain
-from tdrsim.seeds import random_stream
+from tdrsim.signals.digitiser import SamplingChain
 
 _LOADS = {"50 ohm": 50.0, "high": math.inf}
 _NO_SUPPLY = "This mock bench has no supply. Give it one, such as supply='e3631a'."

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from tdrsim.checks import check_count, check_finite, check_not_negative
-from tdrsim.errors import InputError, suggest
+from tdrsim.core.checks import check_count, check_finite, check_not_negative
+from tdrsim.core.errors import InputError, suggest
 
 Kind = Literal["late reply", "short block", "dropped connection", "missed trigger", "moved bias"]
 Role = Literal["generator", "scope", "supply"]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 
 _MARK = re.compile(rb"\"[^\"\n]*\"|'[^'\n]*'|#[0-9]|[;\n]")
 _COMMA = re.compile(r"\"[^\"]*\"|'[^']*'|(,)")

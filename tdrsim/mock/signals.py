@@ -9,18 +9,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tdrsim.checks import Floats, Integers
-from tdrsim.errors import InputError
-from tdrsim.masking.mask import Mask
-from tdrsim.models.delay.reservoir import SHORTEST_SLOT, DelayReservoir
-from tdrsim.models.device import Device
+from tdrsim.core.checks import Floats, Integers
+from tdrsim.core.errors import InputError
+from tdrsim.dynamics.device import Device
+from tdrsim.reservoirs.delay import SHORTEST_SLOT, DelayReservoir
+from tdrsim.signals.mask import Mask
 
 SAMPLES_AT_ONCE = 1 << 16
 _TOLERANCE = 1e-5
-_MOST_SLOTS = 1 << 25
+_MAX_SLOTS = 1 << 25
 # In response times. With longer slots, one block could take seconds to abandon.
 _LONGEST_SLOT = 32
-_MOST_SETTLING_SLOTS = 1 << 21
+_MAX_SETTLING_SLOTS = 1 << 21
 
 
 class Waveform:
@@ -55,7 +55,7 @@ SQUARE = Waveform([1.0, -1.0])
 
 
 @dataclass(frozen=True)
-class Drive:
+class Voltage:
     """``gain * value + offset`` volts, for ``cycles`` rounds of a waveform at ``rate``.
 
     The value rests at ``before`` until then, and at ``after`` from then on.
@@ -91,11 +91,11 @@ class Drive:
         """The greatest magnitude while nobody triggers it."""
         return self.peak if self.repeats else abs(self.idle)
 
-    def scaled(self, factor: float) -> "Drive":
+    def scaled(self, factor: float) -> "Voltage":
         return replace(self, gain=factor * self.gain, offset=factor * self.offset)
 
-    def resting(self) -> "Drive":
-        return Drive(offset=self.idle)
+    def resting(self) -> "Voltage":
+        return Voltage(offset=self.idle)
 
     def at(self, times: Floats) -> Floats:
         points = np.floor(np.clip(times * self.rate, -1, 2.0**62)).astype(np.int64)
@@ -122,7 +122,7 @@ class Drive:
 
 
 @functools.lru_cache(maxsize=2)
-def summed(drive: Drive, added: Drive) -> Drive:
+def summed(drive: Voltage, added: Voltage) -> Voltage:
     """On the points of ``drive``. If ``added`` runs free, the crests meet, as at worst they do."""
     times = (np.arange(len(drive.waveform)) + 0.5) / drive.rate
     volts, rest = drive.at(times), added.idle
@@ -132,7 +132,9 @@ def summed(drive: Drive, added: Drive) -> Drive:
         times += ((met + 0.5) / added.rate - times[crest]) % added.period
         rest = float(others[met]) + added.offset
     waveform = Waveform(volts + added.at(times))
-    return Drive(waveform, drive.rate, 1.0, 0.0, drive.cycles, drive.idle + rest, drive.idle + rest)
+    return Voltage(
+        waveform, drive.rate, 1.0, 0.0, drive.cycles, drive.idle + rest, drive.idle + rest
+    )
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ class Response:
     """What a device gives under a drive. Its ``phase_at_zero_bias`` includes the bias."""
 
     device: Device
-    drive: Drive
+    drive: Voltage
     seed: int = 0
 
     @property
@@ -149,7 +151,7 @@ class Response:
         device = self.device
         slowest = max(device.highpass_time or 0.0, device.drive_highpass_time or 0.0)
         wanted = 100 * (device.delay + device.response_time) + 15 * slowest
-        return device.latency + min(wanted, _MOST_SETTLING_SLOTS * self._slots()[1])
+        return device.latency + min(wanted, _MAX_SETTLING_SLOTS * self._slots()[1])
 
     def samples(self, start: float, interval: float, count: int) -> Iterator[Floats]:
         """Blocks of volts. They stop early once the device is at rest: the last value holds."""
@@ -157,10 +159,10 @@ class Response:
         first, slot = self._slots()
         end = drive.cycles * drive.period
         start = min(start, end + self.settling_time)
-        slots = min(max(math.ceil((start + count * interval - first) / slot), 0) + 1, _MOST_SLOTS)
+        slots = min(max(math.ceil((start + count * interval - first) / slot), 0) + 1, _MAX_SLOTS)
         driven = math.ceil(min(max(end - first, 0) / slot, slots))
-        if driven == _MOST_SLOTS:
-            raise InputError(f"The drive lasts over {_MOST_SLOTS} slots. Shorten the record.")
+        if driven == _MAX_SLOTS:
+            raise InputError(f"The drive lasts over {_MAX_SLOTS} slots. Shorten the record.")
         levels = np.zeros(slots)
         done = 0
         for block in drive.samples(first + slot / 2, slot, driven):

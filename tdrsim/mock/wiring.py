@@ -8,10 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from tdrsim.core.seeds import random_stream
+from tdrsim.dynamics.device import Device
 from tdrsim.mock.faults import Fault, Role, Schedule
-from tdrsim.mock.signals import Drive, Response
-from tdrsim.models.device import Device
-from tdrsim.seeds import random_stream
+from tdrsim.mock.signals import Response, Voltage
 
 Result = TypeVar("Result")
 
@@ -22,8 +22,8 @@ EXTERNAL, DEVICE_CHANNEL, DRIVE_CHANNEL = 0, 1, 2
 class Playing:
     """A generator's two outputs. ``sync`` is in open-circuit volts, and flat unless enabled."""
 
-    drive: Drive
-    sync: Drive
+    drive: Voltage
+    sync: Voltage
 
 
 class Worker:
@@ -68,7 +68,7 @@ class Wiring:
         self.worker = Worker()
         self.before_playing: Callable[[], None] = lambda: None
         self.on_playing: Callable[[Playing], None] = lambda playing: None
-        self.standing = Playing(Drive(), Drive())
+        self.standing = Playing(Voltage(), Voltage())
         self.output_on = False
         self.live_volts: dict[Role, Mapping[int, float]] = {}
         self.peak_volts: dict[tuple[Role, int], float] = {}
@@ -125,7 +125,7 @@ class Wiring:
         if volts != self.bias_volts[-1]:
             self.bias_volts.append(volts)
 
-    def signal(self, channel: int, playing: Playing) -> Drive | Response:
+    def signal(self, channel: int, playing: Playing) -> Voltage | Response:
         """What is on the cable to one of the scope's inputs."""
         if channel == DEVICE_CHANNEL and not self.loopback:
             device = self.device
@@ -139,7 +139,7 @@ class Wiring:
             )
         if channel in (DEVICE_CHANNEL, DRIVE_CHANNEL):
             return playing.drive
-        return playing.sync if channel == EXTERNAL else Drive()
+        return playing.sync if channel == EXTERNAL else Voltage()
 
 
 def divider(load: float) -> float:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tdrsim.checks import Floats
-from tdrsim.recording.contents import UNUSED, Task
-from tdrsim.rows import DelayedInputs, Rows
+from tdrsim.core.checks import Floats
+from tdrsim.core.rows import DelayedInputs, Rows
+from tdrsim.io.recording.contents import UNUSED, Task
 
 DEFAULT_TAPS = 20
 _WIDEST_FILTER = 2000

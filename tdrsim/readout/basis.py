@@ -4,10 +4,10 @@ import numpy as np
 from scipy import fft, linalg
 from scipy.linalg import blas
 
-from tdrsim.checks import Floats, Integers
+from tdrsim.core.checks import Floats, Integers
+from tdrsim.core.rows import blocks, rows_at_once
 from tdrsim.readout.factors import WORST_GRAM_CONDITION
 from tdrsim.readout.paths import multiply
-from tdrsim.rows import blocks, rows_at_once
 
 
 class Basis:

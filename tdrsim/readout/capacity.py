@@ -10,24 +10,24 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from tdrsim.checks import Floats, check_all_finite, check_count
-from tdrsim.display import Table, Tabular
-from tdrsim.errors import InputError, warn
-from tdrsim.progress import track
+from tdrsim.core.checks import Floats, check_all_finite, check_count
+from tdrsim.core.display import Table, Tabular
+from tdrsim.core.errors import InputError, warn
+from tdrsim.core.progress import track
+from tdrsim.core.rows import Rows, SelectedRows
+from tdrsim.io.recording.contents import Task
+from tdrsim.io.recording.reader import RecordingLike, opened
 from tdrsim.readout.basis import Basis
 from tdrsim.readout.response import check_varying
 from tdrsim.readout.whiteness import check_white
-from tdrsim.recording.contents import Task
-from tdrsim.recording.reader import RecordingLike, opened
-from tdrsim.rows import Rows, SelectedRows
 
 Lags = tuple[int, ...]
 """A target: the product, over each lag, of the polynomial whose degree is the lag's count."""
 
 DEFAULT_DEGREE, HIGHEST_DEGREE = 5, 15
-_LEAST_ROWS = 100
-_MOST_VALUES = 1 << 25
-_TARGETS_A_DEGREE = 10_000
+_MIN_ROWS = 100
+_MAX_VALUES = 1 << 25
+_TARGETS_PER_DEGREE = 10_000
 _FALSE_ALARM = 1e-3
 _SHUFFLED_TARGETS = 32
 _PATIENCE = 3
@@ -197,7 +197,7 @@ def _search(targets: "_Targets", degree: int, strength: Floats) -> tuple[float, 
     # An input of few levels has no powers this high, but it still has products.
     powers = degree < len(targets.polynomials)
     distinct = [tuple(range(lag, lag + degree)) for lag in range(max(len(strength) - degree, 0))]
-    threshold = targets.threshold(pure if powers else distinct or [(0,)], _TARGETS_A_DEGREE)
+    threshold = targets.threshold(pure if powers else distinct or [(0,)], _TARGETS_PER_DEGREE)
     found = (
         _counted(targets.test_powers(degree)[0], threshold) if powers else np.zeros(len(strength))
     )
@@ -208,7 +208,7 @@ def _search(targets: "_Targets", degree: int, strength: Floats) -> tuple[float, 
     tried, idle = 0, 0
     for joined in track(range(1, len(order)), f"Degree {degree}"):
         tried += math.comb(joined + degree - 1, degree - 1) - 1
-        if tried > _TARGETS_A_DEGREE:
+        if tried > _TARGETS_PER_DEGREE:
             return total, idle > 0
         others = itertools.combinations_with_replacement(order[: joined + 1], degree - 1)
         products = [(*lags, order[joined]) for lags in others if lags[0] != order[joined]]
@@ -231,12 +231,12 @@ class _Targets:
         inputs = _one_input(task, channel)
         if states.shape[0] != len(inputs):
             raise InputError(f"There are {states.shape[0]} rows of states for {len(inputs)} steps.")
-        most = max(_MOST_VALUES // states.shape[1], 10 * states.shape[1])
+        most = max(_MAX_VALUES // states.shape[1], 10 * states.shape[1])
         train, test = task.train[-most:], task.test[: most // 2]
-        if min(len(train), len(test)) < _LEAST_ROWS:
+        if min(len(train), len(test)) < _MIN_ROWS:
             raise InputError(
                 f"There are {len(train)} training and {len(test)} test rows. A capacity needs at "
-                f"least {_LEAST_ROWS} of each."
+                f"least {_MIN_ROWS} of each."
             )
         self.max_lag = min(max(2 * states.shape[1], 50), len(train) // 4)
         if max_lag is not None:

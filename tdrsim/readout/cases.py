@@ -6,12 +6,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from tdrsim.checks import Floats, Integers, check_count
-from tdrsim.errors import InputError, suggest
-from tdrsim.folds import spread_evenly
-from tdrsim.progress import track
-from tdrsim.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
-from tdrsim.rows import Rows, SelectedRows
+from tdrsim.core.checks import Floats, Integers, check_count
+from tdrsim.core.errors import InputError, suggest
+from tdrsim.core.folds import spread_evenly
+from tdrsim.core.progress import track
+from tdrsim.core.rows import Rows, SelectedRows
+from tdrsim.io.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
 
 FoldUnit = Literal["group", "sequence"]
 Division = tuple[Integers, Integers]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tdrsim.recording.contents import GIVEN_MASKS, Task
-from tdrsim.recording.hdf5 import naming_damage
-from tdrsim.recording.journal import digest
-from tdrsim.recording.reader import Recording
-from tdrsim.tables.statements import TableFormat
+from tdrsim.io.recording.contents import GIVEN_MASKS, Task
+from tdrsim.io.recording.hdf5 import naming_damage
+from tdrsim.io.recording.journal import digest
+from tdrsim.io.recording.reader import Recording
+from tdrsim.io.tables.statements import TableFormat
 
 Conditions = dict[str, Any]
 

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 from tdrsim.readout.paths import PenaltyPath, SingularValuePath, TridiagonalPath
 
 # Up to this condition number, the Gram matrix leaves predictions good to about 1e-10.

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdrsim.checks import as_columns
-from tdrsim.errors import InputError
+from tdrsim.core.checks import as_columns
+from tdrsim.core.errors import InputError
 
 
 def nmse(predicted: ArrayLike, targets: ArrayLike) -> float:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
+from tdrsim.io.recording.contents import GIVEN_SERIES, TRAIN
+from tdrsim.io.recording.reader import Recording
 from tdrsim.readout.conditions import Conditions, conditions_of
-from tdrsim.recording.contents import GIVEN_SERIES, TRAIN
-from tdrsim.recording.reader import Recording
 
 _SCALING = ("input_offset", "input_scale")
 _ANALOGUE = ("node", "device", "drive")
@@ -31,7 +31,7 @@ _NAMES = {
 }
 # These explain a difference, and are none themselves.
 _CAUSES = ("scaling", "mask_seed")
-_MOST_SHOWN = 8
+_MAX_SHOWN = 8
 # Enough for numbers that went through a text file.
 _SAME = 1e-6
 # In standard errors of a difference between two means.
@@ -164,6 +164,6 @@ def _change(name: str, trained: Conditions, recorded: Conditions) -> str:
 
 def _shown(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        more = ", ..." * (len(value) > _MOST_SHOWN)
-        return f"[{', '.join(map(_shown, value[:_MOST_SHOWN].tolist()))}{more}]"
+        more = ", ..." * (len(value) > _MAX_SHOWN)
+        return f"[{', '.join(map(_shown, value[:_MAX_SHOWN].tolist()))}{more}]"
     return f"{value:.7g}" if isinstance(value, float) else str("none" if value is None else value)

@@ -5,14 +5,14 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import blas, lapack, svd
 
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 
 
 class PenaltyPath(Protocol):
     largest: float
     smallest: float
     """The squares of the centred states' extreme singular values."""
-    least_penalty: float
+    min_penalty: float
     """The least fraction of ``largest`` that acts unlike no penalty."""
 
     def weights(self, penalties: Floats) -> Floats:
@@ -31,7 +31,7 @@ def multiply(left: Floats, right: Floats) -> Floats:
 class TridiagonalPath:
     """Reduces the Gram matrix to three diagonals, a quarter of the work of diagonalising it."""
 
-    least_penalty = 1e-13
+    min_penalty = 1e-13
 
     def __init__(self, gram: Floats, products: Floats) -> None:
         reduced, self._diagonal, self._beside, self._scales, _ = lapack.dsytrd(
@@ -63,7 +63,7 @@ class TridiagonalPath:
 
 
 class SingularValuePath:
-    least_penalty = 1e-34
+    min_penalty = 1e-34
 
     def __init__(self, states: Floats, targets: Floats) -> None:
         self._features, self._varying = states.shape[1], states.any(axis=0)

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import fft
 
-from tdrsim.checks import Floats, Integers
-from tdrsim.errors import InputError
+from tdrsim.core.checks import Floats, Integers
+from tdrsim.core.errors import InputError
+from tdrsim.core.rows import Rows, SelectedRows, rows_at_once
+from tdrsim.io.recording.contents import UNUSED, Task
 from tdrsim.readout.whiteness import mean_ranks
-from tdrsim.recording.contents import UNUSED, Task
-from tdrsim.rows import Rows, SelectedRows, rows_at_once
 
 _REMEDY = "Check that no gain or scale is zero, and that the right channel or columns were taken."
 NO_RESPONSE = (
@@ -15,7 +15,7 @@ NO_RESPONSE = (
     f"readout does no better than a constant. They may be noise, drift or oscillation. {_REMEDY}"
 )
 
-_MOST_ROWS = 4096
+_MAX_ROWS = 4096
 # Of the sum of a target's squared deviations. What chance explains of a few cases stays above it.
 _UNEXPLAINED = 0.8
 # The chance that noise alone passes for a response.
@@ -43,7 +43,7 @@ def is_unresponsive(states: Rows, task: Task, predicted: Floats, targets: Floats
     if (errors < _UNEXPLAINED * targets.var(axis=0)).any() or not task.has_inputs:
         return False
     used = np.flatnonzero(task.split != UNUSED)
-    count = min(_MOST_ROWS, 2 * rows_at_once(states.shape[1]))
+    count = min(_MAX_ROWS, 2 * rows_at_once(states.shape[1]))
     rows = slice(max(used[0], used[-1] + 1 - count), used[-1] + 1)
     values = np.asarray(states[rows], float)
     # A jump or a glitch can dwarf a response, but not its share in each step's direction.

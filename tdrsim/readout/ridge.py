@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import blas
 
-from tdrsim.checks import Floats, as_columns, as_floats, check_all_finite, check_not_negative
-from tdrsim.errors import InputError
-from tdrsim.estimator import Estimator
-from tdrsim.limits import check_memory
-from tdrsim.output import new_file
+from tdrsim.core.checks import Floats, as_columns, as_floats, check_all_finite, check_not_negative
+from tdrsim.core.errors import InputError
+from tdrsim.core.limits import check_memory
+from tdrsim.core.rows import Rows, blocks, rows_at_once
+from tdrsim.io.atomic import new_file
+from tdrsim.io.recording.hdf5 import Format, read_tree, write_array, write_tree
 from tdrsim.readout.factors import Factor, Gram, Triangle
 from tdrsim.readout.metrics import nmse
 from tdrsim.readout.paths import PenaltyPath, multiply
-from tdrsim.recording.hdf5 import Format, read_tree, write_array, write_tree
-from tdrsim.rows import Rows, blocks, rows_at_once
+from tdrsim.reservoirs.estimator import Estimator
 
 READOUT = Format("readout", 1)
 
-LEAST_ROWS = 10
+MIN_ROWS = 10
 # Validation errors this close are a tie, which the larger penalty and its smaller weights win.
 _TIE = 1.001
 # Directions this weak may be rounding alone, as between two copies of a state. A penalty that
@@ -62,7 +62,7 @@ class Ridge(Estimator):
 
     def fit(self, states: ArrayLike | Rows, targets: ArrayLike) -> Self:
         data = _TrainingRows(_as_rows(states), as_columns("The targets", targets))
-        least = LEAST_ROWS if self.penalty is None else 2
+        least = MIN_ROWS if self.penalty is None else 2
         if data.count < least:
             raise InputError(f"There are {data.count} training rows. Give at least {least}.")
         kinds: list[type[Gram | Triangle]] = [Gram] if data.count > data.features else []
@@ -188,7 +188,7 @@ class _TrainingRows:
     def search(self, path: PenaltyPath, means: Floats, start: int) -> tuple[Floats, Floats]:
         """Each target's best penalty for the rows from ``start`` on, and its error there."""
         targets = self.targets.shape[1]
-        powers = np.arange(2, math.log10(path.least_penalty) - 0.1, -0.5)
+        powers = np.arange(2, math.log10(path.min_penalty) - 0.1, -0.5)
         candidates = np.append(path.largest * 10**powers, 0.0)
         weights = path.weights(candidates).reshape(self.features, -1)
         picks = np.tile(np.eye(targets), len(candidates))

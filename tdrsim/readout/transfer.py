@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from tdrsim.checks import Floats
-from tdrsim.errors import warn
-from tdrsim.output import new_file
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import warn
+from tdrsim.io.atomic import new_file
+from tdrsim.io.recording.reader import RecordingLike, opened
+from tdrsim.io.tables.writer import write_csv
 from tdrsim.readout.cases import sequence_means
 from tdrsim.readout.mismatches import check_fit
 from tdrsim.readout.response import check_varying
 from tdrsim.readout.ridge import Ridge
-from tdrsim.recording.reader import RecordingLike, opened
-from tdrsim.tables.writing import write_csv
 
 
 def predict(

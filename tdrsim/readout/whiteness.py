@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft
 
-from tdrsim.checks import Floats
-from tdrsim.errors import InputError
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError
 
 # In standard deviations of a white input's correlations. Chance passes it once in 500 million.
 _SIGNIFICANT = 6.0
@@ -12,7 +12,7 @@ _SIGNIFICANT = 6.0
 _HARMLESS = 0.03
 
 
-def check_white(inputs: Floats, most_lag: int) -> None:
+def check_white(inputs: Floats, max_lag: int) -> None:
     if np.ptp(inputs) == 0:
         raise InputError(
             "The input is constant. Record the white-noise task to measure capacities."
@@ -23,13 +23,13 @@ def check_white(inputs: Floats, most_lag: int) -> None:
     series = {"value": ranks}
     if len(np.unique(inputs)) > 2:
         series["size"] = _standardised(ranks**2)
-    length = fft.next_fast_len(len(inputs) + most_lag, real=True)
+    length = fft.next_fast_len(len(inputs) + max_lag, real=True)
     spectra = {name: fft.rfft(values, length) for name, values in series.items()}
     limit = max(_SIGNIFICANT / np.sqrt(len(inputs)), _HARMLESS)
     for later, later_spectrum in spectra.items():
         for earlier, spectrum in spectra.items():
             products = fft.irfft(later_spectrum * spectrum.conj(), length)
-            correlations = products[1 : most_lag + 1] / len(inputs)
+            correlations = products[1 : max_lag + 1] / len(inputs)
             lag = int(np.abs(correlations).argmax())
             if abs(correlations[lag]) > limit:
                 raise InputError(

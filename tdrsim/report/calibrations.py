@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tdrsim.calibration.result import Calibration, load_calibration
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 from tdrsim.report.style import COLOURS, GREY, new_figure, time_unit
 
 

@@ -8,7 +8,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from tdrsim.display import Table
+from tdrsim.core.display import Table
 
 _DOTS_AN_INCH, _PIXELS_AN_INCH = 140, 96
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tdrsim import __version__
-from tdrsim.errors import InputError
-from tdrsim.output import check_output, new_file
-from tdrsim.recording.reader import Recording, RecordingLike
-from tdrsim.report.describing import kind_of
+from tdrsim.core.errors import InputError
+from tdrsim.io.atomic import check_output, new_file
+from tdrsim.io.recording.reader import Recording, RecordingLike
+from tdrsim.report.description import kind_of
 from tdrsim.report.markup import page
 from tdrsim.report.sections import (
     calibration_section,
@@ -21,7 +21,7 @@ from tdrsim.report.sections import (
 if TYPE_CHECKING:
     from tdrsim.studies.compare import Comparison
 
-MOST_FILES = 50
+MAX_FILES = 50
 
 
 def write_report(
@@ -40,8 +40,8 @@ def write_report(
     paths = list(
         dict.fromkeys(one.path if isinstance(one, Recording) else Path(one) for one in given)
     )
-    if not 0 < len(paths) <= MOST_FILES:
-        raise InputError(f"A report is of 1 to {MOST_FILES} files, and there are {len(paths)}.")
+    if not 0 < len(paths) <= MAX_FILES:
+        raise InputError(f"A report is of 1 to {MAX_FILES} files, and there are {len(paths)}.")
     output = check_output(output, force=force, sources=paths)
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: a report's name must end in .html.")

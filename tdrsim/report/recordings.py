@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tdrsim.readout.scoring import Score
-from tdrsim.readout.tally import Tally
-from tdrsim.recording.reader import Recording, RecordingLike, opened
+from tdrsim.io.recording.reader import Recording, RecordingLike, opened
+from tdrsim.readout.classification import ClassificationResult
+from tdrsim.readout.scores import Score
 from tdrsim.report.style import (
     COLOURS,
     GREY,
@@ -59,7 +59,7 @@ def prediction_figure(score: Score) -> Figure:
     return figure
 
 
-def _draw_confusion(axes: Axes, tally: Tally) -> None:
+def _draw_confusion(axes: Axes, tally: ClassificationResult) -> None:
     counts = tally.confusion
     draw_matrix(axes, counts, tally.labels, tally.labels, "Test cases", "{}", (0, counts.max()))
     axes.set(xlabel="Answer", ylabel="True value", title=f"{tally.errors} errors in {tally.cases}")

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tdrsim.checks import Floats
-from tdrsim.output import new_file
+from tdrsim.core.checks import Floats
+from tdrsim.io.atomic import new_file
 from tdrsim.report.style import COLOURS, GREY, draw_matrix, new_figure, save_figure
 from tdrsim.studies.papers.findings import Reproduction
 from tdrsim.studies.papers.gutierrez import LYAPUNOV_EXPONENT, Gutierrez

@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tdrsim import report
-from tdrsim.display import Table
-from tdrsim.errors import InputError, noting_warnings
+from tdrsim.core.display import Table
+from tdrsim.core.errors import InputError, noting_warnings
+from tdrsim.io.recording.journal import digest
+from tdrsim.io.recording.reader import Recording
+from tdrsim.io.recording.summaries import summary_tables
 from tdrsim.readout.capacity import capacity
-from tdrsim.recording.journal import digest
-from tdrsim.recording.reader import Recording
-from tdrsim.recording.summaries import summary_tables
 from tdrsim.report.markup import Section
-from tdrsim.running.scoring import score
+from tdrsim.studies.score import score
 
 if TYPE_CHECKING:
     from tdrsim.studies.compare import Comparison
 
 # Steps times states, beyond which a dozen rivals take more than seconds.
 _QUICK_RIVALS = 600_000
-_MOST_MESSAGES = 10
+_MAX_MESSAGES = 10
 _SIMULATED = {
     "simulation": "This is a simulation.",
     "simulated device": "This is a simulation of a device and its scope.",
@@ -86,7 +86,7 @@ def comparison_sections(paths: Sequence[Path], rivals: "bool | Comparison | None
 
 def sweep_section(path: Path) -> Section:
     from tdrsim.studies.sweeps.results import Sweep
-    from tdrsim.studies.sweeps.varying import fixed_settings
+    from tdrsim.studies.sweeps.varied_keys import fixed_settings
 
     section, sweep = Section(path.name), Sweep(path)
     fixed = fixed_settings(sweep.experiment, sweep.varied)
@@ -105,7 +105,7 @@ def sweep_section(path: Path) -> Section:
     ]
     if notes:
         section.heading("Failures and warnings")
-        section.tables([Table(("Points", "Status", "Message"), notes[:_MOST_MESSAGES])])
+        section.tables([Table(("Points", "Status", "Message"), notes[:_MAX_MESSAGES])])
     return section
 
 

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
-from tdrsim.errors import InputError
-from tdrsim.output import new_file
+from tdrsim.core.errors import InputError
+from tdrsim.io.atomic import new_file
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")
 GREY = "#8C8C8C"
-_MOST_CELLS = 30
+_MAX_CELLS = 30
 _FORMATS = ("png", "svg", "pdf")
 
 
@@ -54,7 +54,7 @@ def draw_matrix(
     """A heat map, with its values written in if there is room."""
     image = axes.imshow(values, aspect="auto", vmin=limits[0], vmax=limits[1])
     axes.figure.colorbar(image, ax=axes, label=label)
-    if max(values.shape) > _MOST_CELLS:
+    if max(values.shape) > _MAX_CELLS:
         return
     axes.set_yticks(range(len(rows)), [literal(name) for name in rows])
     axes.set_xticks(range(len(columns)), [literal(name) for name in columns])

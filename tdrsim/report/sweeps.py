@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import NDArray
 
-from tdrsim.checks import Floats, Integers
-from tdrsim.experiment.writing import shown, unit_of
+from tdrsim.core.checks import Floats, Integers
+from tdrsim.experiment.writer import shown, unit_of
 from tdrsim.report.style import COLOURS, GREY, literal, new_figure, time_unit, with_unit
 from tdrsim.studies.sweeps.results import Sweep
 
@@ -30,7 +30,7 @@ _MARKS: dict[str, dict[str, Any]] = {
         "markersize": 13,
     },
 }
-_MOST_LINES, _FEW_DECADES = 6, 3.1
+_MAX_LINES, _FEW_DECADES = 6, 3.1
 
 
 def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figure:
@@ -43,7 +43,7 @@ def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figur
     measure = measure or sweep.measures[0]
     label = measure.replace("_", " ").capitalize()
     label = re.sub("nr?mse", lambda name: name[0].upper(), label, flags=re.IGNORECASE)
-    keys = [key for key, values in sweep.axes.items() if len(values) > 1][:_MOST_LINES]
+    keys = [key for key, values in sweep.axes.items() if len(values) > 1][:_MAX_LINES]
     mapped, references = len(keys) > 1, sweep.references
     heights = [2] * mapped + [1] * (max(len(keys), 1) + bool(references))
     figure, panels = new_figure(len(heights), height=2.9, width=8, heights=heights)

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tdrsim.alignment.slots import Clock
-from tdrsim.errors import InputError
-from tdrsim.recording.reader import RecordingLike, opened
+from tdrsim.core.errors import InputError
+from tdrsim.io.recording.reader import RecordingLike, opened
 from tdrsim.report.style import COLOURS, GREY, literal, new_figure, with_unit
 
 _SLOTS_SHOWN = 24

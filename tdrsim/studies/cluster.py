@@ -8,11 +8,11 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tdrsim.errors import InputError, TdrsimError
-from tdrsim.progress import tell
+from tdrsim.core.errors import InputError, TdrsimError
+from tdrsim.core.progress import tell
 from tdrsim.studies.points import Outcome, Point, Result, attempt_in_worker
 
-_QUEUED_A_THREAD, _LEAST_QUEUED = 3, 8
+_QUEUED_PER_THREAD, _MIN_QUEUED = 3, 8
 _SECONDS_TO_CONNECT = 10
 
 
@@ -48,7 +48,7 @@ def run_on_cluster(
             nonlocal threads, counted
             if time.monotonic() - counted > 1:
                 threads, counted = sum(client.nthreads().values()), time.monotonic()
-            room = max(_QUEUED_A_THREAD * threads, _LEAST_QUEUED) - len(indices)
+            room = max(_QUEUED_PER_THREAD * threads, _MIN_QUEUED) - len(indices)
             for index in itertools.islice(waiting, max(room, 0)):
                 future = client.submit(_timed, shared, index, points[index], pure=False)
                 indices[future.key] = index

@@ -9,18 +9,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tdrsim.checks import check_count, check_not_negative
-from tdrsim.display import Table, Tabular
-from tdrsim.errors import InputError
-from tdrsim.models.discrete import check_room_for_states
-from tdrsim.readout.scoring import Score
-from tdrsim.recording.contents import Task
-from tdrsim.recording.reader import Recording, RecordingLike, opened
-from tdrsim.running.scoring import score
+from tdrsim.core.checks import check_count, check_not_negative
+from tdrsim.core.display import Table, Tabular
+from tdrsim.core.errors import InputError
+from tdrsim.io.recording.contents import Task
+from tdrsim.io.recording.reader import Recording, RecordingLike, opened
+from tdrsim.readout.scores import Score
+from tdrsim.reservoirs.discrete import check_room_for_states
+from tdrsim.studies.digital_baselines import rivals_of, standardised, try_rival
 from tdrsim.studies.points import run_points
-from tdrsim.studies.rivals import rivals_of, standardised, try_rival
+from tdrsim.studies.score import score
 
-MOST_SEEDS = 1000
+MAX_SEEDS = 1000
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,8 @@ def compare(
     """
     sources = [recordings] if isinstance(recordings, str | Path | Recording) else list(recordings)
     check_count(seeds=seeds, recordings=len(sources))
-    if seeds > MOST_SEEDS:
-        raise InputError(f"{seeds} seeds are too many. Give {MOST_SEEDS} at most.")
+    if seeds > MAX_SEEDS:
+        raise InputError(f"{seeds} seeds are too many. Give {MAX_SEEDS} at most.")
     check_not_negative(noise=noise)
     if bits is not None and not 1 <= bits <= 48:
         raise InputError(f"bits is {bits:g}. Give a number from 1 to 48.")

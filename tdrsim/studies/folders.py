@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tdrsim.locks import locked_output
-from tdrsim.output import choose_folder
+from tdrsim.io.atomic import choose_folder
+from tdrsim.io.locks import locked_output
 
 
 @contextmanager

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from tdrsim.checks import Floats, Integers, check_count
-from tdrsim.display import Table, Tabular
-from tdrsim.errors import BlowUpError, InputError, warn
+from tdrsim.core.checks import Floats, Integers, check_count
+from tdrsim.core.display import Table, Tabular
+from tdrsim.core.errors import BlowUpError, InputError, warn
+from tdrsim.core.progress import track
+from tdrsim.core.rows import SelectedRows
 from tdrsim.experiment.experiment import ExperimentLike, load_experiment
-from tdrsim.models.forgetting import NOT_FORGETTING
-from tdrsim.progress import track
+from tdrsim.io.recording.contents import Task
 from tdrsim.readout.response import check_varying
 from tdrsim.readout.ridge import Ridge
-from tdrsim.recording.contents import Task
-from tdrsim.reservoir import Reservoir
-from tdrsim.rows import SelectedRows
-from tdrsim.running.simulation import check_overrides
+from tdrsim.reservoirs.base import Reservoir
+from tdrsim.reservoirs.consistency import NOT_FORGETTING
+from tdrsim.sources.simulation import check_overrides
 from tdrsim.studies.validation import training_part
 
 DEFAULT_HORIZON, DEFAULT_STARTS = 100, 200

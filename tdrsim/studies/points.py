@@ -13,14 +13,14 @@ from typing import Generic, TypeVar, cast
 from numpy.linalg import LinAlgError
 from threadpoolctl import threadpool_limits
 
-from tdrsim.checks import check_count
-from tdrsim.errors import BlowUpError, InputError, TdrsimError
-from tdrsim.progress import track
+from tdrsim.core.checks import check_count
+from tdrsim.core.errors import BlowUpError, InputError, TdrsimError
+from tdrsim.core.progress import track
 
 Point = TypeVar("Point")
 Result = TypeVar("Result")
 
-MOST_WORKERS = 1024
+MAX_WORKERS = 1024
 # Workers take about this long to start and to load the kernels.
 _WORTH_WORKERS = 4.0
 
@@ -60,8 +60,8 @@ class Runner:
     def __init__(self, workers: int | None = None, scheduler: str | None = None) -> None:
         if workers is not None:
             check_count(workers=workers)
-            if workers > MOST_WORKERS:
-                raise InputError(f"{workers} workers are too many. Give {MOST_WORKERS} at most.")
+            if workers > MAX_WORKERS:
+                raise InputError(f"{workers} workers are too many. Give {MAX_WORKERS} at most.")
             if scheduler:
                 raise InputError("A scheduler has its own workers. Leave out --workers.")
         self._workers, self._scheduler = workers, scheduler

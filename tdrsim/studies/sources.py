@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from tdrsim.bench.file import BenchFile, BenchLike
+from tdrsim.core.errors import InputError, InUseError, StorageError
 from tdrsim.drivers.contracts import SafetyError
-from tdrsim.errors import InputError, InUseError, StorageError
 from tdrsim.experiment.experiment import Experiment
-from tdrsim.recording.journal import digest
-from tdrsim.recording.reader import Recording
-from tdrsim.running.benches import bench_for, is_mock, refuse_unread_by_bench
-from tdrsim.running.simulation import check_overrides
+from tdrsim.io.recording.journal import digest
+from tdrsim.io.recording.reader import Recording
+from tdrsim.sources.bench import bench_for, is_mock, refuse_unread_by_bench
+from tdrsim.sources.simulation import check_overrides
 
 STOPPING = (SafetyError, InUseError, StorageError)
 """Errors that end a study, and are never put down to the settings of one run."""
@@ -27,18 +27,18 @@ class Instruments:
     file: BenchFile
     kind: str
     identities: dict[str, str]
-    most_volts: float
+    max_volts: float
     nearest_rate: Callable[[float], float]
 
     def check_limits(self, experiment: Experiment) -> None:
-        from tdrsim.bench.planning import peak_volts
-        from tdrsim.running.acquiring import drive_of
+        from tdrsim.bench.plan import peak_volts
+        from tdrsim.sources.acquisition import drive_of
 
         peak_volts(self.file, drive_of(experiment, self.file), experiment.task.inputs)
 
     @contextmanager
     def acquired(self, experiment: Experiment, keep: Path | None = None) -> Iterator[Recording]:
-        from tdrsim.running.acquiring import acquire
+        from tdrsim.sources.acquisition import acquire
 
         with tempfile.TemporaryDirectory(prefix="tdrsim-") as folder:
             path = acquire(experiment, self.file, keep or Path(folder, "run.h5"), force=True)
@@ -67,7 +67,7 @@ def instruments_of(
                 file,
                 station.kind,
                 station.identities,
-                station.most_volts,
+                station.max_volts,
                 station.generator.nearest_rate,
             )
         yield found

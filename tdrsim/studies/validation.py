@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
+from tdrsim.core.rows import Rows
 from tdrsim.experiment.experiment import Experiment
+from tdrsim.io.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
 from tdrsim.readout.capacity import Capacity, capacity_of_states
 from tdrsim.readout.ridge import Ridge
-from tdrsim.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
-from tdrsim.rows import Rows
 
-_LEAST_CAPACITY_ROWS = 100
+_MIN_CAPACITY_ROWS = 100
 
 
 def training_part(task: Task) -> Task:
@@ -25,18 +25,18 @@ def training_part(task: Task) -> Task:
     return replace(task, inputs=inputs, targets=targets, split=split, sequences=sequences)
 
 
-def validation_task(task: Task, least_rows: int = 0) -> Task:
+def validation_task(task: Task, min_rows: int = 0) -> Task:
     """A series that is tested on its validation rows. Its own test rows are unused."""
     train = task.train
     split = np.where(task.split == TRAIN, TRAIN, UNUSED).astype(np.int8)
-    split[train[-max(len(train) // 5, least_rows) :]] = TEST
+    split[train[-max(len(train) // 5, min_rows) :]] = TEST
     return replace(task, split=split)
 
 
 def validation_capacity(
     states: Rows, task: Task, *, max_degree: int, max_lag: int | None = None
 ) -> Capacity:
-    held_out = validation_task(task, _LEAST_CAPACITY_ROWS)
+    held_out = validation_task(task, _MIN_CAPACITY_ROWS)
     try:
         return capacity_of_states(states, held_out, max_lag=max_lag, max_degree=max_degree)
     except InputError as error:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import psutil
 from joblib import Parallel, delayed, parallel_config
 
-from tdrsim.errors import TdrsimError
+from tdrsim.core.errors import TdrsimError
 
 Result = TypeVar("Result")
 

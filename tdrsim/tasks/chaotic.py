@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from tdrsim.checks import Floats, check_count, check_positive
-from tdrsim.compiling import portable_kernel
-from tdrsim.errors import InputError
-from tdrsim.recording.contents import Task
-from tdrsim.seeds import random_stream
-from tdrsim.tasks.dividing import check_steps, predict_ahead
+from tdrsim.core.checks import Floats, check_count, check_positive
+from tdrsim.core.compiling import portable_kernel
+from tdrsim.core.errors import InputError
+from tdrsim.core.seeds import random_stream
+from tdrsim.io.recording.contents import Task
+from tdrsim.tasks.split import check_steps, predict_ahead
 
 Point = tuple[float, float, float]
 

@@ -6,10 +6,10 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.errors import InputError, suggest
-from tdrsim.limits import check_memory
-from tdrsim.recording.contents import TargetKind, Task
-from tdrsim.tasks.dividing import predict_ahead
+from tdrsim.core.errors import InputError, suggest
+from tdrsim.core.limits import check_memory
+from tdrsim.io.recording.contents import TargetKind, Task
+from tdrsim.tasks.split import predict_ahead
 
 _MAX_NUMBERED_CLASSES = 64
 _MAX_SYMBOLS = 1024

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from tdrsim.checks import Floats, check_count, check_finite
-from tdrsim.compiling import kernel
-from tdrsim.errors import InputError
-from tdrsim.recording.contents import Task
-from tdrsim.seeds import random_stream
-from tdrsim.tasks.dividing import check_steps, from_arrays
+from tdrsim.core.checks import Floats, check_count, check_finite
+from tdrsim.core.compiling import kernel
+from tdrsim.core.errors import InputError
+from tdrsim.core.seeds import random_stream
+from tdrsim.io.recording.contents import Task
+from tdrsim.tasks.split import check_steps, from_arrays
 
 Coefficients = tuple[float, float, float, float]
 
@@ -19,7 +19,7 @@ _DIVERGED = 2.0
 # Steps computed past the end, so that a divergence that has only begun is caught too.
 _LOOK_AHEAD = 300
 _REDRAWN_STEPS = 100
-_MOST_ATTEMPTS = 10
+_MAX_ATTEMPTS = 10
 
 
 def usual_coefficients(order: int) -> Coefficients:
@@ -55,7 +55,7 @@ def narma(
     weights = float(a), float(b), float(c), float(d)
     while (stop := _continue(inputs, outputs, start, order, weights, tanh)) < len(inputs):
         attempts = 1 if stop > furthest + 5 * _REDRAWN_STEPS else attempts + 1
-        if attempts > _MOST_ATTEMPTS:
+        if attempts > _MAX_ATTEMPTS:
             raise InputError(
                 f"NARMA-{order} with coefficients {list(weights)} diverges whatever its input. "
                 "Lower the second coefficient, or set tanh."

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tdrsim.bundled import bundled
-from tdrsim.recording.contents import Task
-from tdrsim.tasks.dividing import predict_ahead
+from tdrsim.core.bundled import bundled
+from tdrsim.io.recording.contents import Task
+from tdrsim.tasks.split import predict_ahead
 
 
 def santa_fe(*, horizon: int = 1) -> Task:

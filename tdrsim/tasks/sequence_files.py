@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.arrays import BINARY_SUFFIXES, open_columns, read_variables
-from tdrsim.checks import Floats, Integers, as_floats
-from tdrsim.errors import InputError, suggest
-from tdrsim.progress import track
-from tdrsim.tables.statements import UNSTATED, WORKBOOK_SUFFIXES, TableFormat
+from tdrsim.core.checks import Floats, Integers, as_floats
+from tdrsim.core.errors import InputError, suggest
+from tdrsim.core.progress import track
+from tdrsim.io.arrays import BINARY_SUFFIXES, open_columns, read_variables
+from tdrsim.io.tables.statements import UNSTATED, WORKBOOK_SUFFIXES, TableFormat
 
 _SUFFIXES = (*BINARY_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".txt", ".dat")
 _USUAL_NAMES = {

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tdrsim.bundled import bundled
-from tdrsim.checks import as_columns, check_count, check_fraction
-from tdrsim.errors import InputError
-from tdrsim.folds import spread_evenly
-from tdrsim.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
-from tdrsim.seeds import random_stream
-from tdrsim.tasks.dividing import FixedScaling, Scaling, check_steps, scale_inputs
+from tdrsim.core.bundled import bundled
+from tdrsim.core.checks import as_columns, check_count, check_fraction
+from tdrsim.core.errors import InputError
+from tdrsim.core.folds import spread_evenly
+from tdrsim.core.seeds import random_stream
+from tdrsim.io.recording.contents import TEST, TRAIN, UNUSED, Sequences, Task
 from tdrsim.tasks.sequence_files import read_sequences
+from tdrsim.tasks.split import FixedScaling, Scaling, check_steps, scale_inputs
 
 
 def from_sequences(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tdrsim.checks import check_count, check_finite
-from tdrsim.errors import InputError
-from tdrsim.recording.contents import Task
-from tdrsim.rows import DelayedInputs
-from tdrsim.seeds import random_stream
-from tdrsim.tasks.dividing import check_steps, from_arrays
+from tdrsim.core.checks import check_count, check_finite
+from tdrsim.core.errors import InputError
+from tdrsim.core.rows import DelayedInputs
+from tdrsim.core.seeds import random_stream
+from tdrsim.io.recording.contents import Task
+from tdrsim.tasks.split import check_steps, from_arrays
 
 # The weights of d[n + 2] down to d[n - 7].
 _CHANNEL = (0.08, -0.12, 1.0, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01)

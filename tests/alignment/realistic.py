@@ -7,7 +7,7 @@ import numpy as np
 import tdrsim as td
 from tdrsim.alignment.aligner import Aligner
 from tdrsim.alignment.slots import Clock, Signal
-from tdrsim.masking.pattern import Pattern
+from tdrsim.signals.pattern import Pattern
 from tests.alignment import realistic_bench as reference
 
 SETUPS = list(reference.SETUPS)

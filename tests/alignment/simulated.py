@@ -7,10 +7,10 @@ import numpy as np
 
 import tdrsim as td
 from tdrsim.alignment.slots import Clock
-from tdrsim.masking.pattern import Pattern
-from tdrsim.models.device import Device
-from tdrsim.sampling.chain import SamplingChain
-from tdrsim.sampling.channel import Channel
+from tdrsim.dynamics.device import Device
+from tdrsim.signals.channel import Channel
+from tdrsim.signals.digitiser import SamplingChain
+from tdrsim.signals.pattern import Pattern
 
 SLOT = 100e-9
 

@@ -9,7 +9,7 @@ import tdrsim as td
 from tdrsim.alignment.aligner import Aligner
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import Signal
-from tdrsim.masking.pattern import Pattern
+from tdrsim.signals.pattern import Pattern
 from tests.alignment.simulated import SLOT, play, random_trial
 
 DEVICE = td.Device(
@@ -133,14 +133,14 @@ def test_a_record_that_begins_inside_the_mark_never_locks_on_its_echo(missed):
     assert found.clock.at(pattern.start_mark + missed) == pytest.approx(0, abs=1)
 
 
-@pytest.mark.parametrize("samples_a_slot", [8, 16, 20, 31.25, 50, 100])
-def test_the_start_does_not_move_with_the_scope_rate(samples_a_slot):
+@pytest.mark.parametrize("samples_per_slot", [8, 16, 20, 31.25, 50, 100])
+def test_the_start_does_not_move_with_the_scope_rate(samples_per_slot):
     pattern = Pattern(MASK, td.tasks.white_noise(200).inputs, marked=True)
     levels = pattern.levels(pattern.start_mark - 50, pattern.played.stop + 50)
-    chain = td.SamplingChain(samples_a_slot / SLOT, 23, 2e-4, bits=12)
+    chain = td.SamplingChain(samples_per_slot / SLOT, 23, 2e-4, bits=12)
     channel, start = play(DEVICE, levels, chain, scale=0.3, lead=0.37 * SLOT)
     (found,) = align(channel, pattern)
-    error = (found.clock.at(pattern.start_mark - 50) - start) / samples_a_slot
+    error = (found.clock.at(pattern.start_mark - 50) - start) / samples_per_slot
     assert abs(error) < 0.015
 
 
@@ -164,7 +164,7 @@ def test_a_hard_bench_is_aligned(seed):
     [
         pytest.param(10038, id="a flat spot, whose linear response is a step late"),
         pytest.param(20397, id="a flat spot, with a false peak a step early"),
-        pytest.param(10485, id="a chance likeness to a start mark"),
+        pytest.param(10485, id="a chance correlation to a start mark"),
     ],
 )
 def test_a_doubtful_start_is_refused(seed):

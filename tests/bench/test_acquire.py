@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tdrsim as td
-from tdrsim.bundled import bundled
+from tdrsim.core.bundled import bundled
 from tdrsim.mock.faults import Fault
 from tests.bench.small import (
     EXPERIMENT,

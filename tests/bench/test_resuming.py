@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import tdrsim as td
-from tdrsim.recording.journal import Journal
+from tdrsim.io.recording.journal import Journal
 from tests.bench.small import EXPERIMENT, error_of, mock_bench, settings_of, states_of
 
 

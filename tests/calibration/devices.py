@@ -136,7 +136,7 @@ def calibrated(device, path, seed=0, bench=None, mock=None, **options):
         return td.calibrate(settings, path, **options), instruments
 
 
-def new_task(device, rows=2000, nodes=30, rate=250e6, most_volts=2.0):
+def new_task(device, rows=2000, nodes=30, rate=250e6, max_volts=2.0):
     """NARMA-10 on the steep falling side of f, or as near as the mock's supply reaches."""
     slot = max(device.delay / (1.8 * nodes), 1.5 * device.response_time)
     slot = math.ceil(slot * rate) / rate
@@ -148,7 +148,7 @@ def new_task(device, rows=2000, nodes=30, rate=250e6, most_volts=2.0):
         "task": {"kind": "narma10", "scaling": "centred", "train": rows, "test": rows // 2},
         "mask": {"nodes": nodes, "node_time": slot},
         "drive": {
-            "scale": min(device.v_pi_drive, 3.9 * most_volts),
+            "scale": min(device.v_pi_drive, 3.9 * max_volts),
             "bias": round(float(biases[np.abs(np.sin(phases - wanted)).argmin()]), 1),
         },
     }

@@ -292,7 +292,7 @@ def test_awkward_devices_are_found(device, mock, tmp_path):
 
 
 @pytest.mark.long
-def test_a_low_limit_starts_from_the_least_that_the_generator_plays(tmp_path):
+def test_a_low_limit_starts_from_the_min_that_the_generator_plays(tmp_path):
     amplified = replace(PLAIN, v_pi_drive=0.04)
     bench = {"generator": {"max_volts": 0.025}}
     found, mock = calibrated(amplified, tmp_path / "twin.toml", bench=bench)

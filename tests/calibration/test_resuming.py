@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import tdrsim as td
-from tdrsim.calibration.probing import Prober
+from tdrsim.calibration.measure.probe import Probe
 from tests.calibration.devices import calibrated, errors_of, random_device
 
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("resumed calibration")]
@@ -17,7 +17,7 @@ KEPT = 12
 
 @pytest.fixture(scope="module")
 def journal(tmp_path_factory):
-    folder, play = tmp_path_factory.mktemp("stopped"), Prober.play
+    folder, play = tmp_path_factory.mktemp("stopped"), Probe.play
 
     def stopping(prober, *arguments):
         if len(prober.shots) == KEPT:
@@ -25,7 +25,7 @@ def journal(tmp_path_factory):
         return play(prober, *arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Prober, "play", stopping)
+        patch.setattr(Probe, "play", stopping)
         with pytest.raises(KeyboardInterrupt):
             calibrated(DEVICE, folder / "twin.toml")
     return folder / "twin.toml.partial"

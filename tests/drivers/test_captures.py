@@ -7,9 +7,9 @@ import pytest
 
 import tdrsim as td
 from tdrsim.bench.file import load_bench
+from tdrsim.core.errors import InputError
 from tdrsim.drivers.connections import Connections
-from tdrsim.drivers.contracts import InstrumentError, Record
-from tdrsim.errors import InputError
+from tdrsim.drivers.contracts import CaptureSettings, InstrumentError
 
 SCOPES = ["infiniivision", "infiniium", "ds1000z", "mso5000", "dho"]
 SCOPES += ["tektronix-mso", "tektronix-dpo", "lecroy", "red-pitaya"]
@@ -39,7 +39,7 @@ def assert_pulse_is_captured(generator, scope, duration, sample_rate):
     rate = generator.nearest_rate(min(4096 / duration, 50e6))
     quarter = round(duration * rate / 4)
     generator.load(np.r_[0, np.repeat([HIGH, 0, HIGH, LOW], quarter), 0], rate)
-    record = Record(
+    record = CaptureSettings(
         duration / 20, duration, sample_rate, ((1.5 * LOW, 1.5 * HIGH),) * len(scope.recorded)
     )
     configured = scope.configure(record)
@@ -63,8 +63,8 @@ def test_a_rigol_gives_the_rate_that_it_promised_and_the_whole_record(family, ch
         ranges = ((-1.0, 1.0),) * min(channels, 2)
         for wanted in np.geomspace(1e5, 2e9, 14) * random.uniform(0.8, 1.2, 14):
             rate = scope.nearest_rate(wanted)
-            duration = scope.limits.most_points ** random.uniform(0.3, 1) / rate
-            record = Record(0.1 * duration, 0.9 * duration, wanted, ranges)
+            duration = scope.limits.max_points ** random.uniform(0.3, 1) / rate
+            record = CaptureSettings(0.1 * duration, 0.9 * duration, wanted, ranges)
             assert scope.configure(record).sample_rate == pytest.approx(rate)
 
 

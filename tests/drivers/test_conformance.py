@@ -14,9 +14,9 @@ import pytest
 
 import tdrsim as td
 from tdrsim.bench.file import load_bench
-from tdrsim.bundled import bundled
+from tdrsim.core.bundled import bundled
 from tdrsim.drivers.connections import Connections
-from tdrsim.drivers.contracts import InstrumentError, PassingError, Record, SafetyError
+from tdrsim.drivers.contracts import CaptureSettings, InstrumentError, SafetyError, TransientError
 from tdrsim.drivers.links.link import Link
 from tdrsim.mock.bench import MockBench
 
@@ -57,7 +57,7 @@ class Rig:
 
     @property
     def peak(self):
-        return 0.8 * min(self.bench.generator.max_volts, self.generator.limits.most_volts)
+        return 0.8 * min(self.bench.generator.max_volts, self.generator.limits.max_volts)
 
     def load(self, peak, steps=STEPS):
         rate = self.generator.nearest_rate(10e6)
@@ -66,7 +66,7 @@ class Rig:
     def configure(self, loaded, peak):
         duration = len(STEPS) * STEP_POINTS / loaded.sample_rate
         ranges = ((-1.2 * peak, 1.2 * peak),) * (1 if self.bench.scope.drive_channel is None else 2)
-        record = Record(duration / 4, 1.25 * duration, 2 * loaded.sample_rate, ranges)
+        record = CaptureSettings(duration / 4, 1.25 * duration, 2 * loaded.sample_rate, ranges)
         return record, self.scope.configure(record)
 
     def shoot(self):
@@ -205,7 +205,7 @@ def test_an_earlier_capture_never_passes_for_a_missed_trigger(rig):
     rig.configure(rig.load(rig.peak), rig.peak)
     rig.shoot()
     rig.scope.arm()
-    with pytest.raises(PassingError, match="no trigger"):
+    with pytest.raises(TransientError, match="no trigger"):
         rig.scope.read(0.02)
 
 
@@ -221,7 +221,7 @@ def test_volts_above_the_limit_are_refused_and_the_output_stays_off(rig):
 def test_volts_at_the_limit_do_not_cross_it(rig, steps):
     if not rig.mock:
         pytest.skip("only the mock can tell its output to within a code")
-    peak = min(rig.bench.generator.max_volts, rig.generator.limits.most_volts)
+    peak = min(rig.bench.generator.max_volts, rig.generator.limits.max_volts)
     rig.configure(rig.load(peak, steps), peak)
     rig.shoot()
     assert rig.mock.peak_volts == pytest.approx(peak, rel=0.01)
@@ -231,10 +231,10 @@ def test_volts_at_the_limit_do_not_cross_it(rig, steps):
 def test_the_longest_record_can_be_set_at_any_rate(rig, sample_rate):
     scope = rig.scope
     rate = scope.nearest_rate(sample_rate)
-    duration = scope.limits.most_points / rate
+    duration = scope.limits.max_points / rate
     ranges = ((-1.0, 1.0),) * (1 if rig.bench.scope.drive_channel is None else 2)
-    record = Record(0.1 * duration, 0.9 * duration, sample_rate, ranges)
-    assert rate >= min(sample_rate, scope.limits.most_rate)
+    record = CaptureSettings(0.1 * duration, 0.9 * duration, sample_rate, ranges)
+    assert rate >= min(sample_rate, scope.limits.max_rate)
     assert scope.configure(record).sample_rate == pytest.approx(rate)
     with pytest.raises(InstrumentError, match="Shorten"):
         scope.configure(replace(record, after=duration))

@@ -3,13 +3,13 @@ from importlib.metadata import EntryPoint
 import numpy as np
 import pytest
 
-from tdrsim.bundled import bundled
+from tdrsim.core.bundled import bundled
+from tdrsim.core.errors import InputError
 from tdrsim.drivers import families
 from tdrsim.drivers.connections import Connections
 from tdrsim.drivers.contracts import GeneratorWiring, InstrumentError, ScopeWiring
 from tdrsim.drivers.generators.trueform import Trueform
 from tdrsim.drivers.profiles import read_entries
-from tdrsim.errors import InputError
 from tests.drivers.scripted import INFINIIVISION, TRUEFORM
 
 
@@ -84,7 +84,7 @@ def test_a_lab_adds_a_family(serve, connections, tmp_path, monkeypatch, by_entry
     ("old", "new", "message"),
     [
         ('"trueform"', '"os:system"', "has no driver"),
-        ("most_points", "most_pionts", "Did you mean 'most_points'"),
+        ("max_points", "max_pionts", "Did you mean 'max_points'"),
         ("[[generator]]", "[[model]]", "describes no model"),
     ],
 )

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tdrsim.drivers.contracts import GeneratorWiring, InstrumentError, PassingError, SafetyError
+from tdrsim.core.errors import InputError
+from tdrsim.drivers.contracts import GeneratorWiring, InstrumentError, SafetyError, TransientError
 from tdrsim.drivers.generators import jds6600
 from tdrsim.drivers.generators.levels import Converter
-from tdrsim.errors import InputError
 from tests.drivers.scripted import TRUEFORM, ScriptedJds6600
 
 SWING = np.array([0.0, -1.0, 0.0, 1.0, 0.0])
@@ -78,7 +78,7 @@ def test_trueform_shot_byte_for_byte(connect):
 def test_trueform_counts_its_last_upload_as_free_memory(connect):
     used = {"SOUR1:FUNC:ARB?": '"TDRSIM"', "SOUR1:DATA:ATTR:POIN? TDRSIM": "+15728640"}
     generator, _ = connect(TRUEFORM | used)
-    assert (generator.limits.most_points, generator.limits.most_rate) == (2**24, 160e6)
+    assert (generator.limits.max_points, generator.limits.max_rate) == (2**24, 160e6)
 
 
 def test_dg1000z_codes_are_unsigned_and_little_endian(connect):
@@ -97,7 +97,7 @@ def test_dg1000z_packets_are_neither_too_long_nor_too_short(connect):
 
 
 @pytest.mark.parametrize(("load", "lost"), [("50 ohm", 1), ("high", 2)])
-def test_awg_scales_codes_below_its_least_amplitude_and_allows_for_the_load(connect, load, lost):
+def test_awg_scales_codes_below_its_min_amplitude_and_allows_for_the_load(connect, load, lost):
     generator, server = connect(AWG70000, load=load)
     loaded = generator.load(SWING / 16, 1e9)
     (samples,) = server.payloads(b'WLIS:WAV:DATA "tdrsim1",0,8,#232')
@@ -176,7 +176,7 @@ def test_volts_are_right_and_within_the_limit_however_the_amplitude_is_read(
     converter = Converter(
         codes=codes,
         gain=gain,
-        least_amplitude=0.02,
+        min_amplitude=0.02,
         amplitude_step=0.001,
         offset_step=offset_step,
         max_volts=max_volts,
@@ -233,7 +233,7 @@ def test_jds6600_centres_a_one_sided_waveform_with_its_offset(connect):
     assert server.payloads(b":a60=")[0].startswith(b"0,4095,1024,0,0")
 
 
-def test_a_waveform_that_would_be_stretched_to_the_least_amplitude_is_refused(connect):
+def test_a_waveform_that_would_be_stretched_to_the_min_amplitude_is_refused(connect):
     generator, server = connect(TRUEFORM, max_volts=0.0004)
     with pytest.raises(InstrumentError, match=r"at least 0\.001 V.*attenuator"):
         generator.load(0.0004 * SWING, 1e6)
@@ -246,7 +246,7 @@ def test_the_overshooting_filter_gets_half_of_max_volts(serve, connections):
             resource=serve(TRUEFORM).resource, max_volts=2, load="50 ohm", filter="normal"
         )
     )
-    assert generator.limits.most_volts == 1
+    assert generator.limits.max_volts == 1
     with pytest.raises(SafetyError, match="overshoots"):
         generator.load(1.1 * SWING, 1e6)
 
@@ -263,7 +263,7 @@ def test_dg1000z_need_not_count_beyond_one_packet_but_must_not_miscount(connect)
     generator, _ = connect(DG1000Z | {":SOUR1:DATA:POIN? VOLATILE": ["16384", "24000", "8"]})
     generator.load(np.zeros(32000), 1e6)
     for points in (32000, 16000):
-        with pytest.raises(PassingError, match=f"of the {points} points"):
+        with pytest.raises(TransientError, match=f"of the {points} points"):
             generator.load(np.zeros(points), 1e6)
 
 
@@ -283,7 +283,7 @@ def test_a_known_red_pitaya_gets_all_of_max_volts(connect, board, full_scale):
 
 @pytest.mark.parametrize("board", ["SIGNALlab 250-12 v1.2", "SDRlab 122-16 v1.0"])
 def test_a_red_pitaya_with_another_clock_is_refused(connect, board):
-    with pytest.raises(InstrumentError, match=f"{board}.*most_rate"):
+    with pytest.raises(InstrumentError, match=f"{board}.*max_rate"):
         connect(RED_PITAYA | {"SYST:BRD:Name?": board}, b"\r\n")
 
 
@@ -330,7 +330,7 @@ def test_the_output_stays_off_after_a_setting_that_did_not_take(connect, fault):
     generator, server = connect(TRUEFORM | fault)
     with pytest.raises(InstrumentError) as caught:
         generator.load(SWING, 1e6)
-    assert not isinstance(caught.value, PassingError)
+    assert not isinstance(caught.value, TransientError)
     with pytest.raises(SafetyError):
         generator.output_on()
     assert server.settings["OUTP1"] == "OFF"
@@ -347,7 +347,7 @@ def test_a_knob_turned_after_the_load_keeps_the_output_off(connect):
 
 def test_a_stale_reply_is_a_passing_fault_and_not_a_wrong_setting(connect):
     generator, _ = connect(TRUEFORM | {"SOUR1:VOLT?": ["7\n2", "2"]})
-    with pytest.raises(PassingError):
+    with pytest.raises(TransientError):
         generator.load(SWING, 1e6)
     generator.load(SWING, 1e6)
 

@@ -10,12 +10,12 @@ from contextlib import ExitStack, closing, contextmanager
 import numpy as np
 import pytest
 
-from tdrsim.drivers.contracts import InstrumentError, PassingError
+from tdrsim.core.errors import InputError
+from tdrsim.drivers.contracts import InstrumentError, TransientError
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.links.resources import normal_name, transport_for
 from tdrsim.drivers.links.transcript import Transcript
 from tdrsim.drivers.links.transport import Dialect
-from tdrsim.errors import InputError
 from tests.drivers.scripted import ScriptedVicp, block
 
 IDENTITY = "Maker,Model,1,1"
@@ -107,7 +107,7 @@ def test_vicp_carries_lines_and_blocks_however_they_are_cut(serve, piece):
 def test_vicp_to_a_plain_socket_is_named_as_such(open_link, serve):
     server = serve({})
     server.answer = lambda _: IDENTITY
-    with pytest.raises(PassingError, match="not answer in VICP"):
+    with pytest.raises(TransientError, match="not answer in VICP"):
         open_link({}, resource=f"VICP::127.0.0.1,{server.port}::INSTR")
 
 
@@ -127,7 +127,7 @@ def test_vicp_to_a_plain_socket_is_named_as_such(open_link, serve):
 )
 def test_a_damaged_block_never_comes_back_as_data(open_link, reply):
     link, _ = open_link({"DATA?": reply})
-    with impatient(link), pytest.raises(PassingError):
+    with impatient(link), pytest.raises(TransientError):
         link.query_block("DATA?", 4)
     link.open()
     link.confirm()
@@ -145,15 +145,15 @@ def test_a_doubtful_trailer_is_found_out_once(open_link, trailer):
 def test_a_short_block_is_not_filled_up_by_a_doubtful_trailer(open_link):
     dialect = Dialect(terminator=b"\r\n", block_trailer=None)
     link, _ = open_link({"DATA?": b"#14ab\r\n"}, dialect=dialect)
-    with impatient(link), pytest.raises(PassingError):
+    with impatient(link), pytest.raises(TransientError):
         link.query_block("DATA?", 4)
 
 
 def test_a_late_reply_cannot_answer_the_next_query(open_link):
     link, server = open_link({"SLOW?": None, "NEXT?": "7"})
-    with impatient(link), pytest.raises(PassingError, match="timed out"):
+    with impatient(link), pytest.raises(TransientError, match="timed out"):
         link.query("SLOW?")
-    with pytest.raises(PassingError, match="Reconnect"):
+    with pytest.raises(TransientError, match="Reconnect"):
         link.query("NEXT?")
     server.replies["*IDN?"] = [f"3.14\n{IDENTITY}", IDENTITY]
     link.open()
@@ -167,20 +167,20 @@ def test_another_instrument_at_the_address_is_not_a_passing_fault(open_link):
         pytest.raises(InstrumentError, match="is now Maker,Model,2,1") as caught,
     ):
         link.open()
-    assert not isinstance(caught.value, PassingError)
+    assert not isinstance(caught.value, TransientError)
 
 
 @pytest.mark.parametrize("serial", [False, True])
 @pytest.mark.parametrize("reply", [trickle, b"1.2"], ids=["trickle", "half a line"])
 def test_a_reply_without_its_end_fails_at_the_deadline(open_link, serial, reply):
     link, _ = open_link({"VOLT?": reply}, serial=serial)
-    with impatient(link), pytest.raises(PassingError, match="timed out"):
+    with impatient(link), pytest.raises(TransientError, match="timed out"):
         link.query("VOLT?")
 
 
 def test_an_endless_line_is_capped(open_link):
     link, _ = open_link({"VOLT?": b"1" * 2_000_000})
-    with pytest.raises(PassingError, match="without end"):
+    with pytest.raises(TransientError, match="without end"):
         link.query("VOLT?")
 
 
@@ -189,7 +189,7 @@ def test_a_write_that_is_not_taken_times_out(open_link, monkeypatch):
     link, _ = open_link({"HANG": lambda _: release.wait(10) and None})
     monkeypatch.setattr(link, "seconds_for", lambda count: 0.0)
     link.write("HANG")
-    with impatient(link), pytest.raises(PassingError, match="timed out"):
+    with impatient(link), pytest.raises(TransientError, match="timed out"):
         link.write_block("DATA ,", np.zeros(50_000_000, np.uint8))
     release.set()
 
@@ -198,13 +198,13 @@ def test_a_write_that_is_not_taken_times_out(open_link, monkeypatch):
 def test_a_refused_port_is_named_as_such(open_link, form):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        with pytest.raises(PassingError, match="refused"):
+        with pytest.raises(TransientError, match="refused"):
             open_link({}, resource=form.format(unused.getsockname()[1]))
 
 
 def test_a_closed_peer_is_named_as_such(open_link):
     link, _ = open_link({"BYE?": lambda peer: peer.shutdown(socket.SHUT_RDWR)})
-    with pytest.raises(PassingError, match="closed the connection"):
+    with pytest.raises(TransientError, match="closed the connection"):
         link.query("BYE?")
 
 

@@ -3,11 +3,11 @@ import struct
 import numpy as np
 import pytest
 
-from tdrsim.drivers.contracts import InstrumentError, PassingError, Record, ScopeWiring
+from tdrsim.drivers.contracts import CaptureSettings, InstrumentError, ScopeWiring, TransientError
 from tdrsim.drivers.links.sockets import SocketTransport
 from tests.drivers.scripted import INFINIIVISION, block, lecroy_descriptor
 
-RECORD = Record(before=1e-6, after=2e-6, sample_rate=1e6, ranges=((-1.0, 2.0),))
+RECORD = CaptureSettings(before=1e-6, after=2e-6, sample_rate=1e6, ranges=((-1.0, 2.0),))
 
 INFINIIUM = INFINIIVISION | {
     "*IDN?": "KEYSIGHT TECHNOLOGIES,DSOX92004A,MY3,06.00",
@@ -188,7 +188,7 @@ def test_a_lecroy_set_to_another_interface_is_named_with_its_menu(connect, inter
     warning = f"WARNING : CURRENT REMOTE CONTROL INTERFACE IS {interface}"
     with pytest.raises(InstrumentError, match=f"{interface}.*Utilities.*VICP::") as caught:
         connect(LECROY | {"CMR?": warning})
-    assert not isinstance(caught.value, PassingError)
+    assert not isinstance(caught.value, TransientError)
 
 
 @pytest.mark.parametrize(
@@ -235,7 +235,7 @@ def test_a_probe_factor_that_the_scope_keeps_must_be_stated(connect):
 def test_ranges_and_the_trigger_level_are_those_at_each_probes_tip(connect):
     probes = {"probe_factor": 10, "drive_probe_factor": 100}
     scope, server = connect(RIGOL, drive_channel=2, trigger_source=2, trigger_level=5, **probes)
-    configured = scope.configure(Record(0, 1e-6, 1e6, ((0, 30), (-30, 30))))
+    configured = scope.configure(CaptureSettings(0, 1e-6, 1e6, ((0, 30), (-30, 30))))
     np.testing.assert_allclose(configured.ranges, [(-5, 35), (-40, 40)])
     sent = [":CHAN1:SCAL", ":CHAN1:OFFS", ":CHAN2:SCAL", ":TRIG:EDGE:LEV"]
     assert [float(server.settings[header]) for header in sent] == [0.5, -1.5, 0.1, 0.05]
@@ -244,13 +244,13 @@ def test_ranges_and_the_trigger_level_are_those_at_each_probes_tip(connect):
 def test_rigol_that_never_waits_is_not_armed(connect):
     scope, _ = connect(RIGOL | {":TRIG:STAT?": "STOP"})
     scope.link.timeout = 2
-    with pytest.raises(PassingError, match="not ready"):
+    with pytest.raises(TransientError, match="not ready"):
         capture(scope)
 
 
 def test_the_range_widens_until_the_offset_is_allowed(connect):
     scope, _ = connect(RIGOL | {":CHAN1:OFFS?": ["-2", "-2", "-3.1"]})
-    configured = scope.configure(Record(0, 1e-6, 1e6, ((3.0, 3.2),)))
+    configured = scope.configure(CaptureSettings(0, 1e-6, 1e6, ((3.0, 3.2),)))
     assert configured.ranges[0] == pytest.approx((2.3, 3.9))
 
 
@@ -274,8 +274,8 @@ def test_a_bare_preamble_is_asked_for_again(connect):
 def test_a_faulty_capture_is_a_passing_error(connect, fault):
     scope, _ = connect(INFINIIVISION | fault)
     scope.link.timeout = 0.5
-    with pytest.raises(PassingError):
-        capture(scope, Record(1e-9, 2e-9, 5e9, RECORD.ranges))
+    with pytest.raises(TransientError):
+        capture(scope, CaptureSettings(1e-9, 2e-9, 5e9, RECORD.ranges))
 
 
 @pytest.mark.parametrize("preamble", ["0,0,4,1,2e-6,-1e-6,0,1,0,0", "0,0,4,1,1e-7,-1e-6,0,1,0,0"])
@@ -283,7 +283,7 @@ def test_less_memory_than_the_profile_says_is_named(connect, preamble):
     scope, _ = connect(INFINIIVISION | {":WAV:PRE?": preamble})
     with pytest.raises(InstrumentError, match="less than its profile says") as caught:
         capture(scope)
-    assert not isinstance(caught.value, PassingError)
+    assert not isinstance(caught.value, TransientError)
 
 
 def test_a_read_that_is_interrupted_mid_block_leaves_nothing_behind(connect, monkeypatch):
@@ -315,9 +315,9 @@ def test_only_a_mock_is_waited_for_while_it_computes(connect):
     mock, _ = connect(slow | {"*IDN?": "KEYSIGHT TECHNOLOGIES,DSO-X 3024T,TDRSIM-MOCK-1,07.20"})
     real, server = connect(slow)
     for scope in (mock, real):
-        scope.configure(Record(2e-10, 4e-10, 5e9, RECORD.ranges))
+        scope.configure(CaptureSettings(2e-10, 4e-10, 5e9, RECORD.ranges))
         scope.arm()
-    with pytest.raises(PassingError, match="no trigger"):
+    with pytest.raises(TransientError, match="no trigger"):
         real.read(0.0)
     assert b"MOCK:BUSY?\n" not in server.heard
     assert len(mock.read(0.0)[0]) == 4

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 
 import tdrsim as td
-from tdrsim.templates import templates
+from tdrsim.experiment.templates import templates
 
 
 def edited(path, old, new):

@@ -4,8 +4,8 @@ import tomllib
 import pytest
 
 import tdrsim as td
-from tdrsim.experiment.writing import save_experiment
-from tdrsim.templates import templates
+from tdrsim.experiment.templates import templates
+from tdrsim.experiment.writer import save_experiment
 
 DRIVE = '[drive]\nscale = "0.75 V"\n'
 

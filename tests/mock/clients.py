@@ -11,8 +11,8 @@ import pyvisa
 import serial
 
 import tdrsim as td
+from tdrsim.dynamics.device import Device
 from tdrsim.mock.bench import MockBench
-from tdrsim.models.device import Device
 
 DEVICE = Device(
     td.MachZehnder(),

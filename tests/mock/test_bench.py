@@ -14,7 +14,7 @@ import pyvisa
 from numpy.testing import assert_allclose
 
 import tdrsim as td
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
 from tdrsim.mock.bench import MockBench
 from tdrsim.mock.families import GENERATORS, SCOPES, SUPPLIES
 from tdrsim.mock.faults import Fault

@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
 from tdrsim.mock.bench import MockBench
 from tdrsim.mock.faults import Fault
 from tests.mock.clients import (

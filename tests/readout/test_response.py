@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tdrsim as td
+from tdrsim.experiment.templates import templates
 from tdrsim.readout.response import ConstantStatesError
-from tdrsim.templates import templates
 
 TASK = td.tasks.divide(td.tasks.narma(600, seed=1))
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tdrsim as td
-from tdrsim.templates import templates
+from tdrsim.experiment.templates import templates
 
 TASK = {"kind": "narma10", "washout": 30, "train": 300, "test": 100, "scaling": "centred"}
 NODE = {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tdrsim as td
-from tdrsim.readout.scoring import validation_nmse
+from tdrsim.readout.scores import validation_nmse
 from tdrsim.studies.papers import gutierrez, thelen
 
 NVAR = {"kind": "nvar", "taps": 1, "degree": 1}

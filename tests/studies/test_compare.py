@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tdrsim as td
-from tdrsim.sampling.degrading import degrade
+from tdrsim.signals.state_noise import degrade
 from tdrsim.studies.points import run_points
 
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 import tdrsim as td
-from tdrsim.errors import InUseError
-from tdrsim.studies.tuning import simulating
+from tdrsim.core.errors import InUseError
+from tdrsim.studies.tuning import simulated_trials
 
 SEARCH = {"trials": 12, "mask_steps": 2, "seeds": 2, "workers": 1}
 
@@ -16,7 +16,7 @@ SEARCH = {"trials": 12, "mask_steps": 2, "seeds": 2, "workers": 1}
 PAUSING = """
 import sys
 import tdrsim as td
-from tdrsim.recording.journal import Journal
+from tdrsim.io.recording.journal import Journal
 
 put, names = Journal.put, []
 
@@ -66,9 +66,9 @@ def test_a_killed_search_resumes_to_the_result_of_an_unbroken_one(
         td.tune(experiment_file, output, **SEARCH)
     with pytest.raises(td.InputError, match="differs .* search"):
         td.tune(experiment_file, output, resume=True, **SEARCH | {"trials": 13})
-    simulate, simulated = simulating.simulated_error, []
+    simulate, simulated = simulated_trials.simulated_error, []
     monkeypatch.setattr(
-        simulating, "simulated_error", lambda one: simulated.append(one) or simulate(one)
+        simulated_trials, "simulated_error", lambda one: simulated.append(one) or simulate(one)
     )
     resumed = td.tune(experiment_file, output, resume=True, **SEARCH)
     assert len(simulated) == len(whole.trials) - 10
@@ -85,7 +85,7 @@ def test_a_search_on_a_full_disk_says_so_and_resumes(
 ):
     import resource
 
-    from tdrsim.recording.journal import Journal
+    from tdrsim.io.recording.journal import Journal
 
     limits, put, names = resource.getrlimit(resource.RLIMIT_FSIZE), Journal.put, []
 

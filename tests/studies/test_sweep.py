@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tdrsim as td
+from tdrsim.experiment.templates import templates
 from tdrsim.mock.faults import Fault
-from tdrsim.readout.scoring import validation_nmse
+from tdrsim.readout.scores import validation_nmse
 from tdrsim.studies.sweeps.grid import Grid
-from tdrsim.templates import templates
 from tests.bench.small import EXPERIMENT as ON_A_DEVICE
 from tests.bench.small import SETTINGS, mock_bench, settings_of
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import tdrsim as td
+from tdrsim.dynamics.device import resting_state
+from tdrsim.dynamics.solvers.exponential.adjoint import drive_gradient
+from tdrsim.experiment.templates import templates
 from tdrsim.mock.faults import Fault
-from tdrsim.models.device import resting_state
-from tdrsim.studies.tuning.adjoint import drive_gradient
 from tdrsim.studies.tuning.objective import QuickTwin
-from tdrsim.templates import templates
 from tests.bench.small import EXPERIMENT, SETTINGS, mock_bench, settings_of, states_of
 
 LONGER = EXPERIMENT.with_settings({"task.train": 1500, "task.test": 500})

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tdrsim as td
-from tdrsim.readout.scoring import score_baselines
+from tdrsim.readout.scores import score_baselines
 from tdrsim.tasks import divide, from_arrays, narma, predict_ahead, santa_fe
 
 

@@ -36,8 +36,8 @@ class Awg(GeneratorDriver[AwgProfile]):
 
     def ask_limits(self) -> dict[str, float]:
         return {
-            "least_points": self.whole("WLIS:WAV:LMIN?"),
-            "most_points": self.whole("WLIS:WAV:LMAX?"),
+            "min_points": self.whole("WLIS:WAV:LMIN?"),
+            "max_points": self.whole("WLIS:WAV:LMAX?"),
             "granularity": max(1, self.whole("WLIS:WAV:GRAN?")),
         }
 

@@ -5,14 +5,16 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import Field
 
-from tdrsim.checks import Floats, as_floats, check_positive
+from tdrsim.core.checks import Floats, as_floats, check_positive
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Count, Rate, Volts
 from tdrsim.drivers.contracts import (
     GeneratorLimits,
     GeneratorWiring,
     Load,
     Loaded,
-    PassingError,
     SafetyError,
+    TransientError,
 )
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.generators.levels import Converter, Levels, guarded_peak
@@ -20,8 +22,7 @@ from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scpi import INFINITE_OHMS, Setting, setting
 from tdrsim.drivers.series import SLACK
-from tdrsim.errors import InputError
-from tdrsim.settings import Count, Listed, Rate, Volts
+from tdrsim.io.settings import Listed
 
 Amplitude = Annotated[Volts, Field(gt=0)]
 
@@ -38,17 +39,17 @@ class GeneratorProfile(Profile):
 
     channels: Count = 1
     bits: Annotated[Count, Field(ge=2, le=24)]
-    least_points: Count = 8
-    most_points: Count
+    min_points: Count = 8
+    max_points: Count
     granularity: Count = 1
-    least_rate: Rate = 1e-6
-    most_rate: Rate
-    least_amplitude: Amplitude
-    most_amplitude: Amplitude
+    min_rate: Rate = 1e-6
+    max_rate: Rate
+    min_amplitude: Amplitude
+    max_amplitude: Amplitude
     amplitude_step: Amplitude = 0.001
     stated_for: Load | Literal["any"] = "50 ohm"
     unconfirmed_loads: Annotated[tuple[Load, ...], Listed] = ()
-    upload_points_a_second: Rate
+    upload_points_per_second: Rate
 
 
 ProfileType = TypeVar("ProfileType", bound=GeneratorProfile)
@@ -83,22 +84,22 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         ratio = _SHARE[wiring.load] / _SHARE[stated_for]
         gain, restated = (1.0, ratio) if self.has_load_setting else (ratio, 1.0)
         self._usable_volts = wiring.max_volts / (2 if self.doubling() else 1)
-        most_volts = ratio * profile.most_amplitude / 2
+        max_volts = ratio * profile.max_amplitude / 2
         self._converter = Converter(
             codes=self.code_range(),
             gain=gain,
-            least_amplitude=restated * profile.least_amplitude,
+            min_amplitude=restated * profile.min_amplitude,
             amplitude_step=profile.amplitude_step,
             offset_step=self.offset_step(),
-            max_volts=min(self._usable_volts, most_volts),
+            max_volts=min(self._usable_volts, max_volts),
         )
         self.limits = GeneratorLimits(
-            most_points=profile.most_points // profile.granularity * profile.granularity,
-            most_rate=profile.most_rate,
-            most_volts=self._converter.max_volts if self.doubling() else most_volts,
+            max_points=profile.max_points // profile.granularity * profile.granularity,
+            max_rate=profile.max_rate,
+            max_volts=self._converter.max_volts if self.doubling() else max_volts,
             bits=profile.bits,
-            upload_points_a_second=profile.upload_points_a_second,
-            least_span=ratio * profile.least_amplitude if self.may_stretch else 0.0,
+            upload_points_per_second=profile.upload_points_per_second,
+            min_span=ratio * profile.min_amplitude if self.may_stretch else 0.0,
             loops=self.loops,
             wears=self.wears,
             trigger_point=self.trigger_point,
@@ -145,7 +146,7 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
 
     def nearest_rate(self, sample_rate: float) -> float:
         check_positive(sample_rate=sample_rate)
-        return min(max(sample_rate, self.profile.least_rate), self.profile.most_rate)
+        return min(max(sample_rate, self.profile.min_rate), self.profile.max_rate)
 
     def check(self) -> None:
         super().check()
@@ -169,7 +170,10 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             self.check_errors("loading the waveform")
         self._confirmed = settings
         return Loaded(
-            rate, levels.bits_lost, levels.volts_a_code, {**read_back, "points": len(levels.codes)}
+            rate,
+            levels.bits_lost,
+            levels.volts_per_code,
+            {**read_back, "points": len(levels.codes)},
         )
 
     def output_on(self) -> None:
@@ -223,9 +227,9 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
         """A count of ``max_counted`` or less says nothing about a longer waveform."""
         held = self.whole(query)
         if held != points and not (max_counted and held <= max_counted < points):
-            raise PassingError(
+            raise TransientError(
                 f"The generator at {self.link.name} holds {held} of the {points} points that "
-                "were sent. Try again, or lower most_points in its profile."
+                "were sent. Try again, or lower max_points in its profile."
             )
 
     def _levels(self, volts: Floats) -> Levels:
@@ -239,22 +243,22 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
             )
         if volts[0] or volts[-1]:
             raise InputError("The waveform must begin and end with 0 V, which is the idle level.")
-        if peak > self.limits.most_volts:
+        if peak > self.limits.max_volts:
             raise self.refusal(
-                f"gives at most {self.limits.most_volts:g} V into this load, and the waveform "
+                f"gives at most {self.limits.max_volts:g} V into this load, and the waveform "
                 f"peaks at {peak:g} V. Lower the drive, or add an amplifier."
             )
-        span, least_span = float(volts.max() - volts.min()), self.limits.least_span
-        if 0 < span < least_span * (1 - SLACK):
+        span, min_span = float(volts.max() - volts.min()), self.limits.min_span
+        if 0 < span < min_span * (1 - SLACK):
             raise self.refusal(
-                f"gives at least {least_span:g} V peak to peak into this load, and the waveform "
+                f"gives at least {min_span:g} V peak to peak into this load, and the waveform "
                 f"spans {span:g} V. Raise the drive, and add an attenuator."
             )
-        if len(volts) > self.limits.most_points:
+        if len(volts) > self.limits.max_points:
             raise self.refusal(
-                f"holds {self.limits.most_points} points, and the waveform has {len(volts)}. "
+                f"holds {self.limits.max_points} points, and the waveform has {len(volts)}. "
                 "Shorten it, or lower the sample rate."
             )
         step = self.profile.granularity
-        points = -(-max(len(volts), self.profile.least_points) // step) * step
+        points = -(-max(len(volts), self.profile.min_points) // step) * step
         return self._converter.levels(volts, points)

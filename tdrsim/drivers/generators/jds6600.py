@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tdrsim.drivers.contracts import PassingError
+from tdrsim.core.parameters import Count
+from tdrsim.drivers.contracts import TransientError
 from tdrsim.drivers.generators.base import GeneratorDriver, GeneratorProfile
 from tdrsim.drivers.generators.levels import Levels
 from tdrsim.drivers.links.transport import Dialect
 from tdrsim.drivers.scpi import Setting
-from tdrsim.settings import Count
 
 _SERIAL_NUMBER, _OUTPUTS, _WAVEFORM, _FREQUENCY, _AMPLITUDE, _OFFSET = 1, 20, 21, 23, 25, 27
 _ACTION, _MODE = 32, 33
@@ -67,7 +67,7 @@ class Jds6600(GeneratorDriver[Jds6600Profile]):
         return _OFFSET_STEP
 
     def nearest_rate(self, sample_rate: float) -> float:
-        table = self.profile.most_points
+        table = self.profile.max_points
         return max(1, round(100 * super().nearest_rate(sample_rate) / table)) * table / 100
 
     def pop_errors(self) -> list[str]:
@@ -113,7 +113,7 @@ class Jds6600(GeneratorDriver[Jds6600Profile]):
 
     def trigger(self) -> None:
         if not self._switch(1):
-            raise PassingError(f"The generator at {self.link.name} did not start. Try again.")
+            raise TransientError(f"The generator at {self.link.name} did not start. Try again.")
 
     def _store(self, codes: list[int]) -> None:
         slot = f"{self.profile.slot:02}"
@@ -123,7 +123,7 @@ class Jds6600(GeneratorDriver[Jds6600Profile]):
             return
         self.send(f":a{slot}={','.join(map(str, codes))}.")
         if self._values(f":b{slot}", seconds) != codes:
-            raise PassingError(
+            raise TransientError(
                 f"The generator at {self.link.name} did not store the waveform as it was sent. "
                 "Check the cable, and try again."
             )

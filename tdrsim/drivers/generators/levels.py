@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 from tdrsim.drivers.contracts import SafetyError
 from tdrsim.drivers.series import SLACK
 
@@ -26,7 +26,7 @@ class Levels:
     offset: float
     codes: NDArray[np.int32]
     bits_lost: float
-    volts_a_code: float
+    volts_per_code: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class Converter:
 
     codes: tuple[int, int]
     gain: float
-    least_amplitude: float
+    min_amplitude: float
     amplitude_step: float
     offset_step: float | None
     max_volts: float
@@ -50,9 +50,9 @@ class Converter:
         peak = guarded_peak(volts, self.max_volts) / self.gain
         low, high = float(volts.min()) / self.gain, float(volts.max()) / self.gain
         needed = 2 * peak if self.offset_step is None else high - low
-        too_small = needed < self.least_amplitude * (1 - SLACK)
+        too_small = needed < self.min_amplitude * (1 - SLACK)
         if too_small or self.offset_step is None:
-            amplitude = max(2 * peak, self.least_amplitude)
+            amplitude = max(2 * peak, self.min_amplitude)
             amplitude = _rounded_up(amplitude, _step(amplitude, self.amplitude_step))
             bits_lost = math.log2(amplitude / needed) if too_small and needed else 0.0
             return self._quantised(volts, points, amplitude, 0.0, bits_lost)
@@ -64,10 +64,10 @@ class Converter:
         played[played.argmin()], played[played.argmax()] = self.codes
         return levels
 
-    def _window(self, low: float, high: float, least_offset_step: float) -> tuple[float, float]:
+    def _window(self, low: float, high: float, min_offset_step: float) -> tuple[float, float]:
         """The amplitude and offset that just hold ``low`` to ``high``, within the limit."""
         step = _step(high - low, self.amplitude_step)
-        offset_step = _step(high - low, least_offset_step)
+        offset_step = _step(high - low, min_offset_step)
         middle = (low + high) / 2 / offset_step
         # If the nearest offset takes the window past the limit, the one towards zero leaves room.
         for count in (round(middle), math.trunc(middle)):
@@ -82,16 +82,16 @@ class Converter:
         self, volts: Floats, points: int, amplitude: float, offset: float, bits_lost: float
     ) -> Levels:
         lowest, highest = self.codes
-        codes_a_volt = (highest - lowest) / (self.gain * amplitude)
-        zero = (lowest + highest) / 2 - self.gain * offset * codes_a_volt
+        codes_per_volt = (highest - lowest) / (self.gain * amplitude)
+        zero = (lowest + highest) / 2 - self.gain * offset * codes_per_volt
         scaled = np.full(points, zero)
-        scaled[: len(volts)] += volts * codes_a_volt
+        scaled[: len(volts)] += volts * codes_per_volt
         # A sample at the limit is rounded inwards, since the nearest code may lie beyond it.
-        reach = self.max_volts * codes_a_volt * (1 + SLACK)
+        reach = self.max_volts * codes_per_volt * (1 + SLACK)
         floor, ceiling = math.ceil(zero - reach), math.floor(zero + reach)
         np.clip(scaled, max(floor, lowest), min(ceiling, highest), out=scaled)
         codes = np.rint(scaled).astype(np.int32)
-        return Levels(amplitude, offset, codes, bits_lost, 1 / codes_a_volt)
+        return Levels(amplitude, offset, codes, bits_lost, 1 / codes_per_volt)
 
 
 def guarded_peak(volts: Floats, max_volts: float) -> float:
@@ -106,9 +106,9 @@ def guarded_peak(volts: Floats, max_volts: float) -> float:
     return peak
 
 
-def _step(volts: float, least_step: float) -> float:
+def _step(volts: float, min_step: float) -> float:
     """The step of a setting near ``volts``, allowing for rounding to carry it past a decade."""
-    return max(10.0 ** (math.floor(math.log10(1.01 * volts)) + 1 - _FIGURES), least_step)
+    return max(10.0 ** (math.floor(math.log10(1.01 * volts)) + 1 - _FIGURES), min_step)
 
 
 def _steps(count: int, step: float) -> float:

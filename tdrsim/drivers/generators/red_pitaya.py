@@ -11,7 +11,7 @@ from tdrsim.drivers.generators.levels import Levels
 from tdrsim.drivers.leftovers import require
 from tdrsim.drivers.red_pitaya import SAMPLE_BYTES
 from tdrsim.drivers.scpi import Setting, setting
-from tdrsim.settings import Settings
+from tdrsim.io.settings import Settings
 
 _MESSAGE_POINTS = 16384
 _MAX_DECIMATION = 65535
@@ -42,15 +42,15 @@ class RedPitayaGenerator(GeneratorDriver[RedPitayaGeneratorProfile]):
 
     def ask_limits(self) -> dict[str, Any]:
         self._memory, _ = red_pitaya.split_memory(self, "GEN", since="2.07-48")
-        self._board = red_pitaya.ask_board(self, self.profile.most_rate)
-        limits = {"most_points": self._memory.size // SAMPLE_BYTES}
+        self._board = red_pitaya.ask_board(self, self.profile.max_rate)
+        limits = {"max_points": self._memory.size // SAMPLE_BYTES}
         for boards in self.profile.boards:
             if any(fnmatchcase(self._board, name) for name in boards.names):
                 return {**limits, "stated_for": boards.stated_for, "unconfirmed_loads": ()}
         return limits
 
     def nearest_rate(self, sample_rate: float) -> float:
-        clock, wanted = self.profile.most_rate, super().nearest_rate(sample_rate)
+        clock, wanted = self.profile.max_rate, super().nearest_rate(sample_rate)
         exact = min(clock / wanted, _MAX_DECIMATION)
         rates = clock / math.floor(exact), clock / math.ceil(exact)
         return min(rates, key=lambda rate: abs(rate - wanted))
@@ -76,7 +76,7 @@ class RedPitayaGenerator(GeneratorDriver[RedPitayaGeneratorProfile]):
             self.send(f"{source}:AXI:ENable OFF", f"{source}:AXI:RELEASE")
         self.send(f"{source}:AXI:RESERVE {start},{start + SAMPLE_BYTES * len(levels.codes)}")
         memory = [
-            setting(f"{source}:AXI:DEC", round(self.profile.most_rate / sample_rate)),
+            setting(f"{source}:AXI:DEC", round(self.profile.max_rate / sample_rate)),
             setting(f"{source}:AXI:ENable", True),
         ]
         self.send_settings(memory)

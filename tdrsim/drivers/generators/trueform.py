@@ -2,11 +2,11 @@
 
 import re
 
+from tdrsim.core.parameters import Rate
 from tdrsim.drivers.generators.base import GeneratorDriver, GeneratorProfile
 from tdrsim.drivers.generators.levels import Levels
 from tdrsim.drivers.leftovers import require
 from tdrsim.drivers.scpi import Setting, is_keyword, setting
-from tdrsim.settings import Rate
 
 _NAME = "TDRSIM"
 _FILTERS = {"off": "OFF", "step": "STEP", "normal": "NORM"}
@@ -19,7 +19,7 @@ _COUPLINGS = {"VOLT": "volts", "FREQ": "frequencies", "RATE": "sample rates"}
 
 
 class TrueformProfile(GeneratorProfile):
-    most_unfiltered_rate: Rate
+    max_unfiltered_rate: Rate
 
 
 class Trueform(GeneratorDriver[TrueformProfile]):
@@ -47,11 +47,11 @@ class Trueform(GeneratorDriver[TrueformProfile]):
             points += self.whole(f"{self.source}:DATA:ATTR:POIN? {name}")
         rate = self.number(f"{self.source}:FUNC:ARB:SRAT? MAX")
         if self.wiring.filter == "off":
-            rate = min(rate, self.profile.most_unfiltered_rate)
+            rate = min(rate, self.profile.max_unfiltered_rate)
         elif is_keyword(self.link.query(f"{self.source}:FUNC:ARB:FILT?"), "OFF"):
             # The answer was for the filter as it is now, and connecting must not change that.
-            rate = max(rate, self.profile.most_rate)
-        return {"most_points": points // _ALLOCATION * _ALLOCATION, "most_rate": rate}
+            rate = max(rate, self.profile.max_rate)
+        return {"max_points": points // _ALLOCATION * _ALLOCATION, "max_rate": rate}
 
     def refuse_leftovers(self) -> None:
         for mode in (*_FED_MODES, "FSK", "BPSK", "SWE"):

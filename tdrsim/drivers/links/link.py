@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.drivers.contracts import InstrumentError, PassingError
+from tdrsim.drivers.contracts import InstrumentError, TransientError
 from tdrsim.drivers.links.transcript import Transcript
 from tdrsim.drivers.links.transport import Deadline, Dialect, Transport
 
@@ -15,7 +15,7 @@ _LONGEST_LINE = 1 << 20
 _LONGEST_PREFIX = 64
 
 
-class NoReplyError(PassingError):
+class NoReplyError(TransientError):
     """The connection stands, but the exchange did not end in time."""
 
 
@@ -72,10 +72,10 @@ class Link:
         if _bare(reply) != self.identity:
             raise self.unexpected(self.dialect.identity_query, reply)
 
-    def unexpected(self, query: str, reply: object) -> PassingError:
+    def unexpected(self, query: str, reply: object) -> TransientError:
         """The error for a reply that makes no sense, and so may belong to another query."""
         self.in_step = False
-        return PassingError(
+        return TransientError(
             f"{self.name} answered {query[:60]} with {repr(reply)[:80]}, which is stale or "
             "damaged. Reconnect and try again."
         )
@@ -96,12 +96,12 @@ class Link:
         with self._exchange(command) as deadline:
             self._send(f"{command}#{len(count)}{count}", deadline, samples.tobytes())
 
-    def query_block(self, command: str, most_bytes: int) -> NDArray[np.uint8]:
+    def query_block(self, command: str, max_bytes: int) -> NDArray[np.uint8]:
         with self._exchange(command) as deadline:
             self._send(command, deadline)
             count = self._block_length(command, deadline)
-            if count > most_bytes:
-                raise self.unexpected(command, f"a block of {count} bytes, not {most_bytes}")
+            if count > max_bytes:
+                raise self.unexpected(command, f"a block of {count} bytes, not {max_bytes}")
             deadline.extend(self.seconds_for(count))
             payload = np.empty(count, np.uint8)
             space = payload.data
@@ -116,12 +116,12 @@ class Link:
 
     def seconds_for(self, byte_count: int) -> float:
         """The time to allow for moving so many bytes."""
-        return byte_count / self._transport.least_bytes_a_second
+        return byte_count / self._transport.min_bytes_per_second
 
     @contextmanager
     def _exchange(self, command: str, extra_seconds: float = 0.0) -> Iterator[Deadline]:
         if not self.in_step:
-            raise PassingError(f"The link to {self.name} is closed or out of step. Reconnect.")
+            raise TransientError(f"The link to {self.name} is closed or out of step. Reconnect.")
         if self._unread.strip():
             raise self.unexpected("an earlier query", bytes(self._unread[:80]))
         self._unread.clear()
@@ -135,23 +135,23 @@ class Link:
             raise failure from error
         self.in_step = True
 
-    def _explain(self, error: OSError, command: str, deadline: Deadline) -> PassingError:
+    def _explain(self, error: OSError, command: str, deadline: Deadline) -> TransientError:
         if isinstance(error, TimeoutError):
             return NoReplyError(
                 f"{self.name} timed out after {deadline.seconds:.3g} s on {command}. Check the "
                 "cable and that the instrument is not busy, or raise timeout."
             )
         if isinstance(error, ConnectionRefusedError):
-            return PassingError(
+            return TransientError(
                 f"{self.name} refused the connection. Check the address and the port, and that "
                 "remote control is switched on."
             )
         if isinstance(error, ConnectionError):
-            return PassingError(
+            return TransientError(
                 f"{self.name} closed the connection during {command}. Check that no other "
                 "program is using it."
             )
-        return PassingError(
+        return TransientError(
             f"{self.name} failed on {command}: {str(error).rstrip('.')}. Check its name and the "
             "cable, and that no other program is using it."
         )

@@ -4,12 +4,12 @@ import re
 
 from pyvisa import rname
 
+from tdrsim.core.errors import InputError
 from tdrsim.drivers.links.serial_ports import SerialTransport
 from tdrsim.drivers.links.sockets import SocketTransport
 from tdrsim.drivers.links.transport import Transport
 from tdrsim.drivers.links.vicp import VICP_PORT, VicpTransport
 from tdrsim.drivers.links.visa import VisaTransport
-from tdrsim.errors import InputError
 
 _HOST = r"[\w-]{1,63}(?:\.[\w-]{1,63})*"
 _PORT = r"\d{1,5}"

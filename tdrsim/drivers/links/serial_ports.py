@@ -7,7 +7,7 @@ import serial
 from tdrsim.drivers.links.transport import Deadline, Dialect, Transport
 
 _QUIET_SECONDS = 0.05
-_BITS_A_BYTE = 11
+_BITS_PER_BYTE = 11
 
 
 class SerialTransport(Transport):
@@ -17,7 +17,7 @@ class SerialTransport(Transport):
         self._unfinished = 0
 
     def open(self, dialect: Dialect, deadline: Deadline) -> None:
-        self.least_bytes_a_second = dialect.baud / _BITS_A_BYTE / 2
+        self.min_bytes_per_second = dialect.baud / _BITS_PER_BYTE / 2
         self._port = serial.serial_for_url(
             self._name,
             baudrate=dialect.baud,
@@ -28,7 +28,7 @@ class SerialTransport(Transport):
         # The instrument cannot see that the port was closed, and still waits for the rest of an
         # interrupted message. Line ends complete it, and any too many are empty commands.
         if recovery := dialect.clear + b"\n" * self._unfinished:
-            deadline.extend(len(recovery) / self.least_bytes_a_second)
+            deadline.extend(len(recovery) / self.min_bytes_per_second)
             self.send(recovery, deadline)
         # Old bytes can follow a reset of the input buffer, so read until it is quiet.
         while self._port.read(1 << 16):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from tdrsim.errors import InputError
+from tdrsim.core.errors import InputError
 
 _LONGEST_LINE = 200
 _FIRST_LINE = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]{12} .+ [<>!] ")

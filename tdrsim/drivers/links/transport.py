@@ -43,7 +43,7 @@ class Deadline:
 class Transport(ABC):
     """Methods fail with `TimeoutError` or another `OSError`. The link words the message."""
 
-    least_bytes_a_second = 200e3
+    min_bytes_per_second = 200e3
 
     @abstractmethod
     def open(self, dialect: Dialect, deadline: Deadline) -> None:

@@ -9,8 +9,8 @@ import pyvisa
 from pyvisa import rname
 from pyvisa.constants import StatusCode
 
+from tdrsim.core.errors import InputError
 from tdrsim.drivers.links.transport import Deadline, Dialect, Transport
-from tdrsim.errors import InputError
 
 _PORT_MAPPER = 111
 _LARGEST_READ = 1 << 20

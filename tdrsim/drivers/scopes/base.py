@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tdrsim.checks import check_finite, check_not_negative, check_positive
+from tdrsim.core.checks import check_finite, check_not_negative, check_positive
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Count, Number, Rate, Volts
 from tdrsim.drivers.contracts import (
     MOCK_SERIAL,
+    CaptureSettings,
     Configured,
     InstrumentError,
     Load,
-    PassingError,
-    Record,
     ScopeLimits,
     ScopeWiring,
+    TransientError,
 )
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.links.link import Link
@@ -25,9 +27,8 @@ from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scopes.vertical import Probe, Vertical
 from tdrsim.drivers.scpi import Setting, setting, spell
 from tdrsim.drivers.series import ONE_TWO_FIVE, SLACK, at_least, round_up, series
-from tdrsim.errors import InputError
-from tdrsim.sampling.channel import Channel
-from tdrsim.settings import Count, Listed, Number, Rate, Volts
+from tdrsim.io.settings import Listed
+from tdrsim.signals.channel import Channel
 
 Item = TypeVar("Item")
 Several = Annotated[tuple[Item, ...], Listed, Field(min_length=1)]
@@ -37,13 +38,13 @@ MARGIN = 1.02
 # The share of the memory that a record may fill, which leaves room for the margin and rounding.
 USABLE = 0.95
 _SPARE_POINTS = 16
-_LEAST_RATE = 1e3
+_MIN_RATE = 1e3
 # Volts either way on a channel that only triggers.
-_LEAST_TRIGGER_REACH = 1.0
+_MIN_TRIGGER_REACH = 1.0
 
 
 class ScopeProfile(Profile):
-    """``memory`` and ``most_rate`` are for each channel, with one on, two on, and so on.
+    """``memory`` and ``max_rate`` are for each channel, with one on, two on, and so on.
 
     The last value stands for any more. Rates are ``rate_steps`` times powers of ten. Scales are
     volts a division, in steps of 1, 2 and 5 unless ``fine_scale``.
@@ -52,17 +53,17 @@ class ScopeProfile(Profile):
     channels: Count
     bits: Count = 8
     memory: Several[Count]
-    most_rate: Several[Rate]
+    max_rate: Several[Rate]
     rate_steps: Several[Annotated[Number, Field(ge=1, lt=10)]] = ONE_TWO_FIVE
-    least_scale: Annotated[Volts, Field(gt=0)] = 0.001
-    most_scale: Annotated[Volts, Field(gt=0)] = 10.0
+    min_scale: Annotated[Volts, Field(gt=0)] = 0.001
+    max_scale: Annotated[Volts, Field(gt=0)] = 10.0
     fine_scale: bool = True
     impedances: Several[Load] = ("50 ohm", "high")
-    read_points_a_second: Rate
+    read_points_per_second: Rate
 
 
 @dataclass(frozen=True)
-class Timing:
+class TimeBase:
     """The rate that the scope is set to, the seconds that a capture lasts, and the read-back."""
 
     sample_rate: float
@@ -88,25 +89,25 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         )
         self._check_wiring()
         self.active = sorted({*self.recorded, self.trigger_channel or wiring.channel})
-        self._configured: tuple[Record, Timing] | None = None
+        self._configured: tuple[CaptureSettings, TimeBase] | None = None
         self._armed = False
         self._probes = dict.fromkeys(self.active, Probe())
         with self.operation():
             self.memory = self.ask_memory()
-        self.rates = self.possible_rates(self.for_active(profile.most_rate))
+        self.rates = self.possible_rates(self.for_active(profile.max_rate))
         self.limits = ScopeLimits(
-            most_points=int(USABLE * self.sure_points()) - 2 * _SPARE_POINTS,
-            most_rate=self.rates[-1],
+            max_points=int(USABLE * self.sure_points()) - 2 * _SPARE_POINTS,
+            max_rate=self.rates[-1],
             bits=profile.bits,
-            read_points_a_second=profile.read_points_a_second,
+            read_points_per_second=profile.read_points_per_second,
         )
 
     def ask_memory(self) -> int:
         return self.for_active(self.profile.memory)
 
-    def possible_rates(self, most_rate: float) -> list[float]:
+    def possible_rates(self, max_rate: float) -> list[float]:
         """In rising order."""
-        return sorted({*series(_LEAST_RATE, most_rate, self.profile.rate_steps), most_rate})
+        return sorted({*series(_MIN_RATE, max_rate, self.profile.rate_steps), max_rate})
 
     def sure_points(self) -> float:
         """The length of record that can be had at every rate."""
@@ -120,7 +121,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
     def trigger_settings(self) -> list[Setting]: ...
 
     @abstractmethod
-    def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
         """Capture at least ``span`` seconds, from ``before`` seconds ahead of the trigger."""
 
     @abstractmethod
@@ -140,7 +141,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         check_positive(sample_rate=sample_rate)
         return at_least(sample_rate, self.rates)
 
-    def configure(self, record: Record) -> Configured:
+    def configure(self, record: CaptureSettings) -> Configured:
         self._configured, self._armed = None, False
         rate = self.nearest_rate(record.sample_rate)
         self._check_record(record, rate)
@@ -155,7 +156,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
                 for channel, window in zip(self.recorded, record.ranges, strict=True)
             )
             if self.trigger_channel and self.trigger_channel not in self.recorded:
-                reach = max(3 * abs(self.wiring.trigger_level), _LEAST_TRIGGER_REACH)
+                reach = max(3 * abs(self.wiring.trigger_level), _MIN_TRIGGER_REACH)
                 self.set_range(self.trigger_channel, -reach, reach, settings)
             settings |= self._set_trigger()
             timing = self.set_timing(record.before + spare, duration + 2 * spare, rate)
@@ -205,8 +206,8 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         """Widen until the window holds, since the offset that is allowed depends on the scale."""
         profile, applied = self.profile, self._probes[channel].applied
         needed = MARGIN * (high - low) / self.vertical.divisions / applied
-        least = min(max(needed, profile.least_scale), profile.most_scale)
-        scales = {*series(least, profile.most_scale), profile.most_scale}
+        least = min(max(needed, profile.min_scale), profile.max_scale)
+        scales = {*series(least, profile.max_scale), profile.max_scale}
         for scale in sorted(scales | {round_up(least)} if profile.fine_scale else scales):
             window = self.vertical.place(self, channel, applied * scale, (low + high) / 2, settings)
             if window[0] <= low and high <= window[1]:
@@ -275,7 +276,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
     def _set_trigger(self) -> dict[str, Any]:
         try:
             return self.apply(*self.trigger_settings())
-        except PassingError:
+        except TransientError:
             raise
         except InstrumentError as error:
             raise InstrumentError(
@@ -302,7 +303,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
                 "impedance out of the bench file."
             )
 
-    def _check_record(self, record: Record, rate: float) -> None:
+    def _check_record(self, record: CaptureSettings, rate: float) -> None:
         check_not_negative(before=record.before)
         check_positive(after=record.after)
         usable = all(-np.inf < low <= high < np.inf for low, high in record.ranges)
@@ -312,13 +313,13 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
                 f"the {len(self.recorded)} recorded channel(s)."
             )
         points = round((record.before + record.after) * rate)
-        if points > self.limits.most_points:
+        if points > self.limits.max_points:
             raise self.refusal(
-                f"holds {self.limits.most_points} points, and the record needs {points}. Shorten "
+                f"holds {self.limits.max_points} points, and the record needs {points}. Shorten "
                 "it, or lower the sample rate."
             )
 
-    def _check_capacity(self, record: Record, rate: float, covered: bool) -> None:
+    def _check_capacity(self, record: CaptureSettings, rate: float, covered: bool) -> None:
         needed = min(record.sample_rate, self.rates[-1])
         if covered and rate >= needed * (1 - 1e3 * SLACK):
             return
@@ -326,11 +327,11 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         raise self.refusal(
             f"was asked for {record.before + record.after:.4g} s at {needed:.4g} Sa/s, and "
             f"{outcome}. Its memory or top rate is less than its profile says ({self.memory} "
-            f"points, {self.rates[-1]:.4g} Sa/s). Lower memory or most_rate in a copy of the "
+            f"points, {self.rates[-1]:.4g} Sa/s). Lower memory or max_rate in a copy of the "
             "profile, and name that as profile in the bench file."
         )
 
-    def _checked(self, channel: Channel, record: Record) -> Channel:
+    def _checked(self, channel: Channel, record: CaptureSettings) -> Channel:
         scaling = (channel.dt or 0.0, channel.gain, channel.offset, channel.start)
         if not (np.isfinite(scaling).all() and scaling[0] > 0 and channel.gain > 0):
             raise self.link.unexpected("the query of its scaling", scaling)

@@ -1,11 +1,11 @@
 """Keysight InfiniiVision, whose rate and depth follow from the time range."""
 
-from tdrsim.drivers.contracts import PassingError
-from tdrsim.drivers.scopes.base import Timing
+from tdrsim.drivers.contracts import TransientError
+from tdrsim.drivers.scopes.base import TimeBase
 from tdrsim.drivers.scopes.keysight import Keysight
 from tdrsim.drivers.scpi import Setting, setting
 from tdrsim.drivers.series import round_up
-from tdrsim.sampling.channel import Channel
+from tdrsim.signals.channel import Channel
 
 _IMPEDANCES = {"50 ohm": "FIFT", "high": "ONEM"}
 _RUNNING = 8
@@ -48,13 +48,13 @@ class InfiniiVision(Keysight):
             self.level_setting(":TRIG:LEV ", ":TRIG:LEV?"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
         """The rate is only expected here. The preamble tells it, once there is a capture."""
         if faster := [rate for rate in self.rates if rate > sample_rate]:
             overfilled = min(_OVERFILL / faster[0], 0.99 / sample_rate) * self.memory
             span = max(span, overfilled)
         span, settings = self.set_window(before, round_up(span))
-        return Timing(sample_rate, span, settings)
+        return TimeBase(sample_rate, span, settings)
 
     def start(self) -> None:
         self.restart(":AER?", ":TER?")
@@ -75,5 +75,5 @@ class InfiniiVision(Keysight):
         )
         captured = self.read_channel(channel, int(wide), "<u2" if wide else "u1")
         if (captured.codes == _NO_DATA).any():
-            raise PassingError(f"The capture from {self.link.name} has gaps. Try again.")
+            raise TransientError(f"The capture from {self.link.name} has gaps. Try again.")
         return captured

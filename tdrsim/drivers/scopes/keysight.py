@@ -7,7 +7,7 @@ from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile
 from tdrsim.drivers.scopes.preamble import ask_preamble
 from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import setting, spell
-from tdrsim.sampling.channel import Channel
+from tdrsim.signals.channel import Channel
 
 
 class Keysight(ScopeDriver[ScopeProfile], ABC):

@@ -3,16 +3,16 @@
 import re
 import struct
 
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, TimeBase
 from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import Setting, as_number, setting, spell
 from tdrsim.drivers.series import SLACK, at_least, series
-from tdrsim.sampling.channel import Channel
+from tdrsim.signals.channel import Channel
 
 _DIVISIONS = 10
 _SPANS = [_DIVISIONS * scale for scale in series(1e-9, 1000)]
 _DEPTH_STEPS = (1.0, 2.5, 5.0)
-_LEAST_DEPTH = 500
+_MIN_DEPTH = 500
 _COUPLINGS = {"50 ohm": "D50", "high": "D1M"}
 _READY, _NEW_DATA = 8192, 1
 _DESCRIPTOR_BYTES = 346
@@ -74,7 +74,7 @@ class LeCroy(ScopeDriver[ScopeProfile]):
             self.level_setting(f"{source}:TRLV ", f"{source}:TRLV?"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
         """The rate is only expected here. The descriptor tells it, once there is a capture."""
         span = at_least(span, self._spans(sample_rate))
         self.link.write(f"MSIZ {spell(at_least(span * sample_rate, self._depths()))}")
@@ -85,7 +85,7 @@ class LeCroy(ScopeDriver[ScopeProfile]):
             setting("TRDL", before - span / 2, within=span / 200),
         )
         depth = self.number("MSIZ?")
-        return Timing(min(sample_rate, depth / span), span, settings | {"MSIZ": depth})
+        return TimeBase(min(sample_rate, depth / span), span, settings | {"MSIZ": depth})
 
     def start(self) -> None:
         self.link.write("TRMD STOP")
@@ -123,7 +123,7 @@ class LeCroy(ScopeDriver[ScopeProfile]):
         )
 
     def _depths(self) -> list[float]:
-        return series(_LEAST_DEPTH, max(self.memory, _LEAST_DEPTH), _DEPTH_STEPS)
+        return series(_MIN_DEPTH, max(self.memory, _MIN_DEPTH), _DEPTH_STEPS)
 
     def _spans(self, rate: float) -> list[float]:
         """Those that one of the depths fills exactly, so that it cannot choose a faster rate."""

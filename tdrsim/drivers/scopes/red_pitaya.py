@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from tdrsim.drivers import red_pitaya
 from tdrsim.drivers.red_pitaya import DECIMATIONS, PAGE_BYTES, SAMPLE_BYTES
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, TimeBase
 from tdrsim.drivers.scpi import Setting, setting
-from tdrsim.sampling.channel import Channel
+from tdrsim.signals.channel import Channel
 
 _FULL_SCALE = {"LV": 1.0, "HV": 20.0}
 _READ_POINTS = 50_000
@@ -32,15 +32,15 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
 
     def ask_memory(self) -> int:
         _, region = red_pitaya.split_memory(self, "ACQ", since="2.00-18")
-        self._board = red_pitaya.ask_board(self, self.profile.most_rate[0])
+        self._board = red_pitaya.ask_board(self, self.profile.max_rate[0])
         size = region.size // len(self.recorded) // PAGE_BYTES * PAGE_BYTES
         self._addresses = {
             channel: region.start + index * size for index, channel in enumerate(self.recorded)
         }
         return size // SAMPLE_BYTES
 
-    def possible_rates(self, most_rate: float) -> list[float]:
-        return [most_rate / decimation for decimation in reversed(DECIMATIONS)]
+    def possible_rates(self, max_rate: float) -> list[float]:
+        return [max_rate / decimation for decimation in reversed(DECIMATIONS)]
 
     def input_settings(self) -> list[Setting]:
         gains = [setting(f"ACQ:SOUR{channel}:GAIN", self.profile.jumper) for channel in self.active]
@@ -58,7 +58,7 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
         level = self.level_setting("ACQ:TRIG:LEV ", "ACQ:TRIG:LEV?")
         return [level] if self.trigger_channel else []
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
         self._interval = 1 / sample_rate
         self._before = math.ceil(before * sample_rate)
         self._points = math.ceil(span * sample_rate)
@@ -70,7 +70,7 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
                 setting(f"{source}:Trig:Dly", self._points - self._before),
                 Setting(f"{source}:ENable ON"),
             ]
-        return Timing(sample_rate, span, self.apply(*settings) | {"board": self._board})
+        return TimeBase(sample_rate, span, self.apply(*settings) | {"board": self._board})
 
     def start(self) -> None:
         self.send("ACQ:STOP", "ACQ:START")

@@ -5,20 +5,20 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Several, Timing
+from tdrsim.core.parameters import Count, Rate
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Several, TimeBase
 from tdrsim.drivers.scopes.preamble import ask_preamble
 from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import Setting, as_number, setting
 from tdrsim.drivers.series import SLACK, series
-from tdrsim.sampling.channel import Channel
-from tdrsim.settings import Count, Rate
+from tdrsim.signals.channel import Channel
 
 _TIME_SCALES = series(5e-9, 50)
 _SCALES_TRIED = 4
 
 
 class RigolProfile(ScopeProfile):
-    """The depths that are used are ``memory`` and its tenths, down to ``least_depth``.
+    """The depths that are used are ``memory`` and its tenths, down to ``min_depth``.
 
     ``depth_words`` spells them like 10k and 1M. ``rates`` lists the sample rates with one channel
     on, two on, and so on; without it they are the depth over the time on the screen. With
@@ -29,7 +29,7 @@ class RigolProfile(ScopeProfile):
 
     impedances: tuple[Literal["high"]] = ("high",)
     time_divisions: Count
-    least_depth: Count
+    min_depth: Count
     page_points: Count
     depth_words: bool = False
     rates: Several[Annotated[tuple[Rate, ...], Field(min_length=1)]] | None = None
@@ -42,12 +42,12 @@ class Rigol(ScopeDriver[RigolProfile]):
     error_query = ":SYST:ERR?"
     vertical = Vertical(":CHAN{}:SCAL", ":CHAN{}:OFFS", offset_sign=-1, probe=":CHAN{}:PROB")
 
-    def possible_rates(self, most_rate: float) -> list[float]:
+    def possible_rates(self, max_rate: float) -> list[float]:
         if self.profile.rates:
             rates = list(self.for_active(self.profile.rates))
         else:
             rates = [float(f"{self.memory / screen:.9g}") for screen in self._screens()]
-        return sorted({min(rate, most_rate) for rate in rates})
+        return sorted({min(rate, max_rate) for rate in rates})
 
     def sure_points(self) -> float:
         fastest = self.rates[-1]
@@ -77,7 +77,7 @@ class Rigol(ScopeDriver[RigolProfile]):
             self.level_setting(":TRIG:EDGE:LEV ", ":TRIG:EDGE:LEV?"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
         # The depth is ignored while it is stopped.
         self.send(":RUN")
         for depth in self._depths_for(span * sample_rate):
@@ -96,7 +96,7 @@ class Rigol(ScopeDriver[RigolProfile]):
         before += min(max(duration - span, 0) / 2, screen / 200)
         position = setting(":TIM:MAIN:OFFS", duration / 2 - before, within=screen / 200)
         settings |= self.apply(position, Setting(":STOP"))
-        return Timing(rate, duration, settings | {"ACQ:MDEP": held, "ACQ:SRAT": rate})
+        return TimeBase(rate, duration, settings | {"ACQ:MDEP": held, "ACQ:SRAT": rate})
 
     def start(self) -> None:
         self.link.write(":STOP")
@@ -148,7 +148,7 @@ class Rigol(ScopeDriver[RigolProfile]):
 
     def _depths_for(self, points: float) -> list[int]:
         """Those that hold so many, in rising order, or else the deepest."""
-        least = min(max(points, self.profile.least_depth), self.memory)
+        least = min(max(points, self.profile.min_depth), self.memory)
         tenths = (self.memory // 10**power for power in range(len(str(self.memory))))
         return sorted(depth for depth in tenths if depth >= least)
 

@@ -2,14 +2,14 @@
 
 import math
 
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Timing
+from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, TimeBase
 from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import Setting, is_keyword, setting, spell
-from tdrsim.sampling.channel import Channel
+from tdrsim.signals.channel import Channel
 
 _OHMS = {"50 ohm": 50, "high": 1e6}
 _ERROR_BITS = 0b11_1100
-_LEAST_POINTS = 1000
+_MIN_POINTS = 1000
 
 
 class Tektronix(ScopeDriver[ScopeProfile]):
@@ -53,7 +53,7 @@ class Tektronix(ScopeDriver[ScopeProfile]):
             self.level_setting(f"{level} ", f"{level}?"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> Timing:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
         # With the delay on, the position would not be the trigger's.
         settings = self.apply(setting("HOR:MODE", "MAN"), setting("HOR:DEL:MOD", False))
         # A model that lacks a rate takes the nearest that it has, which may be too slow.
@@ -61,14 +61,14 @@ class Tektronix(ScopeDriver[ScopeProfile]):
             self.link.write(f"HOR:MODE:SAMPLER {spell(asked)}")
             if (rate := self.number("HOR:MODE:SAMPLER?")) >= sample_rate:
                 break
-        self.link.write(f"HOR:MODE:RECO {max(math.ceil(span * rate), _LEAST_POINTS)}")
+        self.link.write(f"HOR:MODE:RECO {max(math.ceil(span * rate), _MIN_POINTS)}")
         # A length beyond the model's is judged by what is read back.
         self.pop_errors()
         rate, points = self.number("HOR:MODE:SAMPLER?"), self.whole("HOR:MODE:RECO?")
         percent = min(100 * before * rate / points, 100)
         settings |= self.apply(setting("HOR:POS", percent, within=0.5))
         settings |= {"HOR:MODE:SAMPLER": rate, "HOR:MODE:RECO": points}
-        return Timing(rate, points / rate, settings)
+        return TimeBase(rate, points / rate, settings)
 
     def start(self) -> None:
         self.apply(Setting("ACQ:STATE 0"), setting("ACQ:STOPA", "SEQ"))

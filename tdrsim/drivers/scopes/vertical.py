@@ -6,7 +6,7 @@ from typing import Any
 
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.scpi import spell
-from tdrsim.sampling.channel import Channel
+from tdrsim.signals.channel import Channel
 
 
 @dataclass(frozen=True)

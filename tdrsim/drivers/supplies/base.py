@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from tdrsim.checks import check_finite, check_positive
+from tdrsim.core.checks import check_finite, check_positive
+from tdrsim.core.parameters import Volts
 from tdrsim.drivers.contracts import SafetyError, SupplyWiring
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scpi import Setting
 from tdrsim.drivers.series import SLACK
-from tdrsim.settings import Volts
 
 _STEP = 0.001
 

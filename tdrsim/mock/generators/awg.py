@@ -13,11 +13,11 @@ from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel, numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real, switch
 from tdrsim.mock.scpi import Command, require
-from tdrsim.mock.signals import SINE, Drive, Waveform
+from tdrsim.mock.signals import SINE, Voltage, Waveform
 
-_MOST_POINTS = 32_000_000
-_LEAST_POINTS = 2400
-_MOST_WAVEFORMS = 1000
+_MAX_POINTS = 32_000_000
+_MIN_POINTS = 2400
+_MAX_WAVEFORMS = 1000
 _TRIGGERS = Choice("ATRigger", "BTRigger")
 _LEVEL = "[SOURce#]:VOLTage[:LEVel][:IMMediate]"
 _COUPLED_LEVELS = ("amplitude", "offset", "bias", "bits", "waits_at_first_point")
@@ -26,7 +26,7 @@ _COUPLED_LEVELS = ("amplitude", "offset", "bias", "bits", "waits_at_first_point"
 class _AWG(Generator):
     """A reset selects the first of ``paths``. ``couplings`` gives how many channels are tied."""
 
-    most_points = _MOST_POINTS
+    max_points = _MAX_POINTS
     model: Model
     rates: tuple[float, float]
     paths: Mapping[str, SignalPath]
@@ -64,7 +64,7 @@ class _AWG(Generator):
 
     def _install_list(self) -> None:
         panel = self.panel
-        panel.query("WLISt:WAVeform:LMINimum?", lambda: str(_LEAST_POINTS))
+        panel.query("WLISt:WAVeform:LMINimum?", lambda: str(_MIN_POINTS))
         panel.query("WLISt:WAVeform:LMAXimum?", lambda: str(self.memory))
         panel.query("WLISt:WAVeform:GRANularity?", lambda: "1")
         panel.on("WLISt:WAVeform:NEW", self._new)
@@ -123,24 +123,24 @@ class _AWG(Generator):
     def output_on(self, channel: int) -> bool:
         return self._outputs[channel].on and not self.masked
 
-    def drive(self, channel: int) -> Drive:
+    def drive(self, channel: int) -> Voltage:
         # Its levels are stated for 50 ohm, which is half the open-circuit volts.
         output, played = self._outputs[channel], self._played(channel)
         if played is None:
-            return Drive(offset=2 * output.level * output.connected_when_stopped)
+            return Voltage(offset=2 * output.level * output.connected_when_stopped)
         idle = float(played[0].values[0]) if output.waits_at_first_point else 0.0
         blocked = 0.0 if output.path.passes_dc else output.amplitude * idle
         cycles = 1 if output.triggered else math.inf
         offset = 2 * output.level - blocked
-        return Drive(played[0], self.rate, output.amplitude, offset, cycles, idle, idle)
+        return Voltage(played[0], self.rate, output.amplitude, offset, cycles, idle, idle)
 
-    def sync(self, drive: Drive) -> Drive:
+    def sync(self, drive: Voltage) -> Voltage:
         played, marker = self._played(1), self._marker_outputs[1][1]
         if played is None or self.masked or self._outputs[1].bits == self.resolutions[1]:
-            return Drive()
+            return Voltage()
         rest = float({"LOW": -1, "HIGH": 1}.get(marker.waits_at, played[1].values[0]))
         gain, middle = marker.high - marker.low, marker.high + marker.low
-        return Drive(played[1], self.rate, gain, middle, drive.cycles, rest, rest)
+        return Voltage(played[1], self.rate, gain, middle, drive.cycles, rest, rest)
 
     def _played(self, channel: int) -> tuple[Waveform, Waveform] | None:
         output = self._outputs[channel]
@@ -163,8 +163,8 @@ class _AWG(Generator):
         output.offset = Number(*output.path.offsets).read(command.word())
 
     def _leave_bad_settings(self) -> None:
-        self._list["previous"] = Stored(_LEAST_POINTS)
-        self._list["previous"].values[:] = np.resize(SINE.values, _LEAST_POINTS)
+        self._list["previous"] = Stored(_MIN_POINTS)
+        self._list["previous"].values[:] = np.resize(SINE.values, _MIN_POINTS)
         output, self.masked = self._outputs[1], True
         output.name, output.trigger = "previous", "BTR"
         output.offset = max(output.path.offsets or [0.0])
@@ -207,10 +207,10 @@ class _AWG(Generator):
     def _new(self, command: Command) -> None:
         name, points = command.name(), command.integer(1)
         require(name not in self._list, "Settings conflict; the name is in use")
-        require(0 < len(name) < 256 and points >= _LEAST_POINTS, "Data out of range", -222)
+        require(0 < len(name) < 256 and points >= _MIN_POINTS, "Data out of range", -222)
         used = sum(len(stored.values) for stored in self._list.values())
-        room = points <= self.memory and used + points <= _MOST_POINTS + _LEAST_POINTS
-        require(room and len(self._list) < _MOST_WAVEFORMS, "Out of memory", -225)
+        room = points <= self.memory and used + points <= _MAX_POINTS + _MIN_POINTS
+        require(room and len(self._list) < _MAX_WAVEFORMS, "Out of memory", -225)
         self._list[name] = Stored(points)
 
     def _delete(self, command: Command) -> None:
@@ -239,7 +239,7 @@ class _AWG(Generator):
 
 
 def _model(name: str, identity: str) -> Model:
-    return Model(name, identity, longest_message=4 * _MOST_POINTS + 1024)
+    return Model(name, identity, longest_message=4 * _MAX_POINTS + 1024)
 
 
 class AWG5200(_AWG):

@@ -23,7 +23,7 @@ class DG1000Z(FunctionGenerator):
         "Rigol Technologies,DG1062Z,TDRSIM-MOCK-03,03.01.12  ",
         links=("vxi11", "socket", "serial"),
     )
-    most_points = 8_000_000
+    max_points = 8_000_000
     top_rate = 60e6
     switch = WORD_SWITCH
 

@@ -12,7 +12,7 @@ from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel, numbered
 from tdrsim.mock.parameters import Choice, Number, meaning, real
 from tdrsim.mock.scpi import Command, require, spellings
-from tdrsim.mock.signals import SINE, Drive, summed
+from tdrsim.mock.signals import SINE, Voltage, summed
 
 POLARITY = meaning(NORMal=False, INVerted=True)
 OFFSET = Number(lambda output: -output.greatest_offset(), Output.greatest_offset)
@@ -123,25 +123,25 @@ class FunctionGenerator(Generator):
     def output_on(self, channel: int) -> bool:
         return self.outputs[channel].on
 
-    def drive(self, channel: int) -> Drive:
+    def drive(self, channel: int) -> Voltage:
         output, drive = self.outputs[channel], self._carrier(channel)
         if output.gated:
             # Nothing is wired to the gate.
-            return Drive()
+            return Voltage()
         if output.summing:
             drive = summed(drive, self._summand(channel))
         if output.feed not in (0, channel):
             drive = summed(drive, self._carrier(output.feed))
         return drive
 
-    def sync(self, drive: Drive) -> Drive:
+    def sync(self, drive: Voltage) -> Voltage:
         output = self.outputs[1]
         if output.trigger_output:
             return logic_pulse(drive, inverted=output.trigger_output < 0)
         if output.sync:
             each_cycle = output.sync_mode != "NORM"
             return logic_pulse(drive, each_cycle=each_cycle, inverted=output.sync_inverted)
-        return Drive()
+        return Voltage()
 
     def trigger(self, *channels: int) -> None:
         waiting = [channel for channel in channels if self.outputs[channel].awaits_trigger]
@@ -152,19 +152,19 @@ class FunctionGenerator(Generator):
     def start_burst(self, channel: int) -> None:
         self.wiring.postpone(self.outputs[channel].delay, partial(self.fire, channel))
 
-    def _carrier(self, channel: int) -> Drive:
+    def _carrier(self, channel: int) -> Voltage:
         drive = self.outputs[channel].carrier()
         mirrored = self.tracking == "INV" and channel == self._follower
         return replace(drive, gain=-drive.gain) if mirrored else drive
 
-    def _summand(self, channel: int) -> Drive:
+    def _summand(self, channel: int) -> Voltage:
         output = self.outputs[channel]
         gain = output.sum_percent / 100 * output.swing / 2
         if output.sum_source == "EXT":
-            return Drive()
+            return Voltage()
         if output.sum_source == f"CH{3 - channel}":
             return replace(self._carrier(3 - channel), gain=gain, offset=0.0)
-        return Drive(SINE, output.sum_frequency * len(SINE), gain, cycles=math.inf)
+        return Voltage(SINE, output.sum_frequency * len(SINE), gain, cycles=math.inf)
 
     def _named_channel(self, command: Command) -> int:
         if not command.suffixes:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from tdrsim.mock.instrument import Instrument
-from tdrsim.mock.signals import SQUARE, Drive, Waveform
+from tdrsim.mock.signals import SQUARE, Voltage, Waveform
 from tdrsim.mock.wiring import Playing, Wiring, divider
 
 _LOGIC_VOLTS = 3.3
@@ -15,13 +15,13 @@ class Generator(ABC):
     """Only channel 1 is wired. ``points`` is a memory smaller than the model's."""
 
     instrument: Instrument
-    most_points: int
+    max_points: int
     channels = 2
     has_trigger_output = True
 
     def __init__(self, wiring: Wiring, points: int | None) -> None:
         self.wiring = wiring
-        self.memory = min(points or self.most_points, self.most_points)
+        self.memory = min(points or self.max_points, self.max_points)
         self.install()
 
     @abstractmethod
@@ -32,12 +32,12 @@ class Generator(ABC):
     def output_on(self, channel: int) -> bool: ...
 
     @abstractmethod
-    def drive(self, channel: int) -> Drive:
+    def drive(self, channel: int) -> Voltage:
         """What a trigger would play, or what repeats without one, into an open circuit."""
 
-    def sync(self, drive: Drive) -> Drive:
+    def sync(self, drive: Voltage) -> Voltage:
         """What the trigger output gives while channel 1 plays ``drive``."""
-        return Drive()
+        return Voltage()
 
     def refresh(self) -> None:
         live = filter(self.output_on, range(1, self.channels + 1))
@@ -56,7 +56,7 @@ class Generator(ABC):
         if channel == 1:
             self.wiring.play(self._playing())
 
-    def _loaded(self, channel: int) -> Drive:
+    def _loaded(self, channel: int) -> Voltage:
         """Every channel is taken to have the load that the first has."""
         drive = self.drive(channel).scaled(divider(self.wiring.load) * self.output_on(channel))
         if drive.repeats:
@@ -68,10 +68,10 @@ class Generator(ABC):
         return Playing(drive, self.sync(drive))
 
 
-def logic_pulse(drive: Drive, *, each_cycle: bool = False, inverted: bool = False) -> Drive:
+def logic_pulse(drive: Voltage, *, each_cycle: bool = False, inverted: bool = False) -> Voltage:
     """High throughout a burst, or else for the first half of each cycle."""
     half = _LOGIC_VOLTS / 2
     gain = -half if inverted else half
     if each_cycle or drive.repeats:
-        return Drive(SQUARE, 2 / drive.period, gain, half, drive.cycles, -1, -1)
-    return Drive(_HIGH, 1 / (drive.cycles * drive.period), gain, half, 1, -1, -1)
+        return Voltage(SQUARE, 2 / drive.period, gain, half, drive.cycles, -1, -1)
+    return Voltage(_HIGH, 1 / (drive.cycles * drive.period), gain, half, 1, -1, -1)

@@ -10,7 +10,7 @@ import numpy as np
 from tdrsim.mock.generators.generator import Generator
 from tdrsim.mock.instrument import Instrument, Model
 from tdrsim.mock.scpi import RefusalError, require
-from tdrsim.mock.signals import SINE, SQUARE, Drive, Waveform
+from tdrsim.mock.signals import SINE, SQUARE, Voltage, Waveform
 from tdrsim.mock.wiring import Wiring
 
 _MODEL = Model("jds6600", "", links=("serial",), terminator=b"\r\n", serial=(115200, 1))
@@ -71,7 +71,7 @@ class _Port(Instrument):
 
 
 class JDS6600(Generator):
-    most_points = _TABLE_POINTS
+    max_points = _TABLE_POINTS
     has_trigger_output = False
 
     def install(self) -> None:
@@ -90,14 +90,14 @@ class JDS6600(Generator):
     def output_on(self, channel: int) -> bool:
         return bool(self._registers[_OUTPUTS][channel - 1])
 
-    def drive(self, channel: int) -> Drive:
+    def drive(self, channel: int) -> Voltage:
         waveform = self._shapes[self._value(_SHAPE, channel)]
         count, unit = self._registers[_FREQUENCY + channel - 1]
         rate = max(count, 1) * _HERTZ_PER_COUNT[unit] * len(waveform)
         bursts = channel == 1 and self._value(_MODE) == _BURST_MODE
         cycles = max(self._value(_CYCLES), 1) if bursts else math.inf
         gain = self._value(_AMPLITUDE, channel) / 2000
-        return Drive(waveform, rate, gain, (self._value(_OFFSET, channel) - 1000) / 100, cycles)
+        return Voltage(waveform, rate, gain, (self._value(_OFFSET, channel) - 1000) / 100, cycles)
 
     def _value(self, register: int, channel: int = 1) -> int:
         return self._registers[register + channel - 1][0]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tdrsim.mock.signals import FLAT, SINE, SQUARE, Drive, Waveform
+from tdrsim.mock.signals import FLAT, SINE, SQUARE, Voltage, Waveform
 from tdrsim.mock.wiring import divider
 
 _OPEN_CIRCUIT_PEAK = 10.0
@@ -120,7 +120,7 @@ class Output:
     def greatest_offset(self) -> float:
         return (_OPEN_CIRCUIT_PEAK - self.swing / self.span) * divider(self.load)
 
-    def carrier(self) -> Drive:
+    def carrier(self) -> Voltage:
         """Before anything is added to it."""
         waveform, arbitrary = self.played, self.shape not in _SHAPES
         rate = self.rate if arbitrary and self.point_by_point else self.frequency * len(waveform)
@@ -128,5 +128,5 @@ class Output:
         idle = float({"TOP": 1, "CENTER": 0, "BOTTOM": -1}.get(self.idle, waveform.values[0]))
         gain = self.swing / self.span * (-1 if self.inverted else 1)
         cycles = self.cycles if waits else math.inf
-        drive = Drive(waveform, rate, gain, self.middle, cycles, idle, idle)
+        drive = Voltage(waveform, rate, gain, self.middle, cycles, idle, idle)
         return drive.resting() if arbitrary and self.steps_on_trigger else drive

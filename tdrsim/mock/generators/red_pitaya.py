@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 from tdrsim.mock.board import (
     BITS,
     BOARD_ERROR,
@@ -21,7 +21,7 @@ from tdrsim.mock.generators.generator import Generator, logic_pulse
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, meaning
 from tdrsim.mock.scpi import Command, require
-from tdrsim.mock.signals import FLAT, SINE, Drive, Waveform
+from tdrsim.mock.signals import FLAT, SINE, Voltage, Waveform
 from tdrsim.mock.wiring import divider
 
 _VOLTS = Number(-1, 1)
@@ -64,7 +64,7 @@ class _Output:
 
 
 class RedPitayaGenerator(Generator):
-    most_points = MEMORY_POINTS
+    max_points = MEMORY_POINTS
     has_trigger_output = False
 
     def install(self) -> None:
@@ -100,7 +100,7 @@ class RedPitayaGenerator(Generator):
     def output_on(self, channel: int) -> bool:
         return self._outputs[channel].on
 
-    def drive(self, channel: int) -> Drive:
+    def drive(self, channel: int) -> Voltage:
         output = self._outputs[channel]
         if output.deep:
             waveform, rate = output.deep_waveform(), CLOCK / output.decimation
@@ -111,11 +111,11 @@ class RedPitayaGenerator(Generator):
         gain, boost = max(output.amplitude, 1e-12), 1 / divider(self.wiring.load)
         idle = ((volts - output.offset) / gain for volts in (output.first_volts, output.last_volts))
         cycles = output.cycles * output.bursts if output.burst else math.inf
-        return Drive(waveform, rate, boost * gain, boost * output.offset, cycles, *idle)
+        return Voltage(waveform, rate, boost * gain, boost * output.offset, cycles, *idle)
 
-    def sync(self, drive: Drive) -> Drive:
+    def sync(self, drive: Voltage) -> Voltage:
         """Only the board's own scope sees its trigger."""
-        return logic_pulse(drive) if "scope" in self.panel.roles else Drive()
+        return logic_pulse(drive) if "scope" in self.panel.roles else Voltage()
 
     def _offer_action(self, notation: str, act: Callable[[_Output], None]) -> None:
         self.panel.on(notation, lambda command: act(numbered(self._outputs, command)))

@@ -10,11 +10,11 @@ from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, switch
 from tdrsim.mock.scpi import Command, number, require
-from tdrsim.mock.signals import SINE, Drive, Waveform
+from tdrsim.mock.signals import SINE, Voltage, Waveform
 
 _FULL_CODE = 32767
 _ALLOCATION = 128
-_MOST_POINTS_WITH_A_PHASE = 1_000_000
+_MAX_POINTS_WITH_A_PHASE = 1_000_000
 
 
 class _Output(Output):
@@ -26,11 +26,11 @@ class _Output(Output):
 
 
 class Trueform(FunctionGenerator):
-    most_points = 16_000_000
+    max_points = 16_000_000
     model = Model(
         "trueform",
         "Agilent Technologies,33522B,TDRSIM-MOCK-01,3.03-1.19-2.00-52-00",
-        longest_message=4 * most_points + 1024,
+        longest_message=4 * max_points + 1024,
     )
     top_rate = 250e6
     switch = SWITCH
@@ -96,8 +96,8 @@ class Trueform(FunctionGenerator):
         super().reset()
         self.sync_source = 1
 
-    def sync(self, drive: Drive) -> Drive:
-        return super().sync(drive) if self.sync_source == 1 else Drive()
+    def sync(self, drive: Voltage) -> Voltage:
+        return super().sync(drive) if self.sync_source == 1 else Voltage()
 
     def _clear(self, command: Command) -> None:
         numbered(self._stored, command).clear()
@@ -151,5 +151,5 @@ class Trueform(FunctionGenerator):
 
     def _set_burst_phase(self, command: Command) -> None:
         Choice("0").read(command.word())
-        short = len(numbered(self.outputs, command).played) <= _MOST_POINTS_WITH_A_PHASE
+        short = len(numbered(self.outputs, command).played) <= _MAX_POINTS_WITH_A_PHASE
         require(short, "Settings conflict; the waveform is too long to have a burst phase")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from tdrsim.mock.links.stream import TICK, Stream, readable
 
 HOST = "127.0.0.1"
-_MOST_CONNECTIONS = 8
+_MAX_CONNECTIONS = 8
 
 
 class Listener:
@@ -52,5 +52,5 @@ class Listener:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._streams = [stream for stream in self._streams if stream.thread.is_alive()]
         self._streams.append(Stream(connection, self._serve))
-        for oldest in self._streams[:-_MOST_CONNECTIONS]:
+        for oldest in self._streams[:-_MAX_CONNECTIONS]:
             oldest.hang_up()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tdrsim.mock.scopes.front_end import sample
-from tdrsim.mock.signals import Drive, Response
+from tdrsim.mock.signals import Response, Voltage
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Edge:
     slope: str
 
     def first_time(
-        self, signal: Drive | Response, since: float, unwanted: Callable[[], bool]
+        self, signal: Voltage | Response, since: float, unwanted: Callable[[], bool]
     ) -> float | None:
         """Within one round of the waveform, from ``since``."""
-        if isinstance(signal, Drive):
+        if isinstance(signal, Voltage):
             drive, latency = signal, 0.0
         else:
             drive, latency = signal.drive, signal.device.latency

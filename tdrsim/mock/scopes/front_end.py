@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.checks import Floats
+from tdrsim.core.checks import Floats
 from tdrsim.mock.parameters import real
 from tdrsim.mock.scpi import number, require
-from tdrsim.mock.signals import Drive, Response
+from tdrsim.mock.signals import Response, Voltage
 from tdrsim.mock.wiring import divider
 
 LIMITED_BANDWIDTH = 20e6
@@ -103,7 +103,7 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class Timing:
+class SampleTimes:
     """``start`` is the time of the first point, from the trigger."""
 
     rate: float
@@ -115,13 +115,13 @@ class Timing:
 class Record:
     """The first point came ``lateness`` seconds after its nominal time."""
 
-    timing: Timing
+    timing: SampleTimes
     traces: dict[int, Trace]
     lateness: float = 0.0
 
 
 def sample(
-    signal: Drive | Response,
+    signal: Voltage | Response,
     start: float,
     interval: float,
     count: int,
@@ -150,10 +150,10 @@ def as_text(values: NDArray[Any], notation: str = "{:.6e}") -> str:
     return ",".join(map(notation.format, values.tolist()))
 
 
-def _low_pass(volts: Floats, cycles_a_sample: float) -> Floats:
+def _low_pass(volts: Floats, cycles_per_sample: float) -> Floats:
     """One pole, at rest before the first sample."""
     from scipy.signal import lfilter
 
-    kept = math.exp(-2 * math.pi * cycles_a_sample)
+    kept = math.exp(-2 * math.pi * cycles_per_sample)
     smooth: Floats = volts[0] + lfilter([1 - kept], [1, -kept], volts - volts[0])
     return smooth

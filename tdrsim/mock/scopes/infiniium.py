@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real
-from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Record, Timing
+from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Record, SampleTimes
 from tdrsim.mock.scopes.keysight import CHANNELS, Keysight
 from tdrsim.mock.scopes.scope import AVERAGES
 from tdrsim.mock.scopes.time_base import series
@@ -21,7 +21,7 @@ _TOP_RATE = 20e9
 _BANDWIDTH = 2.5e9
 _RATES = sorted({*series(1, _TOP_RATE), *(2.5 * 10**power for power in range(10))})
 # It keeps ten bits clear of 31232, which means no data.
-_WORD_CODES_A_STEP = 60
+_WORD_CODES_PER_STEP = 60
 _SAMPLING = {"RTIMe": "sample", "PDETect": "peak", "HRESolution": "high resolution"}
 _PROBES = Number(1e-4, 1e3)
 
@@ -40,9 +40,9 @@ class _BandwidthLimit:
 
 class Infiniium(Keysight):
     model = Model("infiniium", "KEYSIGHT TECHNOLOGIES,DSOS254A,TDRSIM-MOCK-07,06.30.00701")
-    most_points = 50_000_000
+    max_points = 50_000_000
     bits = 10
-    codes_a_division = 128.0
+    codes_per_division = 128.0
     greatest_external_level = 5.0
     sources = meaning(**CHANNELS, AUX=EXTERNAL)
     sweeps = meaning(AUTO=True, TRIGgered=False)
@@ -108,7 +108,7 @@ class Infiniium(Keysight):
             panel.fixed(f"CHANnel#:{keyword}", "0", "OFF")
         panel.fixed("CHANnel#:ISIM:STATe", "OFF")
 
-    def timing(self) -> Timing:
+    def timing(self) -> SampleTimes:
         rates = [rate for rate in _RATES if rate <= _TOP_RATE / self.pair_sharing()]
         if self.rate:
             # A rate that it lacks becomes the next faster one.
@@ -117,7 +117,7 @@ class Infiniium(Keysight):
             filling = (self.depth or min(self.memory, 1e6)) / self.span * (1 + 1e-9)
             rate = max((rate for rate in rates if rate <= filling), default=rates[0])
         points = round(self.depth or min(max(self.span * rate, 16), self.memory))
-        return Timing(rate, points, self.delay - self.reference * points / rate)
+        return SampleTimes(rate, points, self.delay - self.reference * points / rate)
 
     def record(self) -> Record:
         """With the main view, only what is on the screen."""
@@ -132,7 +132,7 @@ class Infiniium(Keysight):
             for number, trace in record.traces.items()
         }
         start = timing.start + kept.start / timing.rate
-        return Record(Timing(timing.rate, len(kept), start), traces, record.lateness)
+        return Record(SampleTimes(timing.rate, len(kept), start), traces, record.lateness)
 
     def kind(self) -> int:
         return {"average": 2, "peak": 10}.get(self.mode, 6 if self.interpolates else 1)
@@ -141,13 +141,13 @@ class Infiniium(Keysight):
         return 0.5 if self.interpolates else 1
 
     def coding(self) -> tuple[int, float, int]:
-        widening = _WORD_CODES_A_STEP if self.format == "WORD" else 0.25
+        widening = _WORD_CODES_PER_STEP if self.format == "WORD" else 0.25
         return {"ASC": 0, "BYTE": 1, "WORD": 2}[self.format], widening, 0
 
     def encoded(self, codes: NDArray[np.int16]) -> NDArray[Any]:
         if self.format == "BYTE":
             return (codes >> 2).astype(np.int8)
-        return (codes * _WORD_CODES_A_STEP).astype(self.byte_order + "i2")
+        return (codes * _WORD_CODES_PER_STEP).astype(self.byte_order + "i2")
 
     def preamble(self) -> str:
         taken = '"01 JAN 2024","00:00:00:00","DSOS254A:TDRSIM-MOCK-07"'

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tdrsim.mock.instrument import Instrument, Model
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real, switch
-from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Timing
+from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, SampleTimes
 from tdrsim.mock.scopes.keysight import CHANNELS, Keysight
 from tdrsim.mock.scopes.scope import AVERAGES, PROBE, State
 from tdrsim.mock.scopes.time_base import fastest_rate
@@ -38,8 +38,8 @@ class InfiniiVision(Keysight):
     model = Model(
         "infiniivision", "KEYSIGHT TECHNOLOGIES,DSO-X 3024T,TDRSIM-MOCK-02,07.20.2017102614"
     )
-    most_points = 4_000_000
-    codes_a_division = 32.0
+    max_points = 4_000_000
+    codes_per_division = 32.0
     sources = meaning(**CHANNELS, EXTernal=EXTERNAL)
     sweeps = meaning(AUTO=True, NORMal=False)
     # As python-ivi documents, it puts LEFT and RIGHt one division inside the screen.
@@ -104,14 +104,14 @@ class InfiniiVision(Keysight):
             panel.on("POD#:DISPlay", self._show_pod)
             panel.on("POD#:DISPlay?", self._pod_shown)
 
-    def timing(self) -> Timing:
+    def timing(self) -> SampleTimes:
         # The user's guide names what takes memory, but not how much. Here each takes half.
         rivals = sum(_any_shown(group.values()) for group in (self._digital, self._stored))
         sharing = self.pair_sharing()
         memory = max(self.memory / (sharing * 2**rivals * self.segment_count()), 1)
         rate = min(fastest_rate(self.span, memory, _TOP_RATE), _TOP_RATE / sharing)
         points = max(round(self.span * rate), 1)
-        return Timing(rate, points, self.delay - self.reference * self.span)
+        return SampleTimes(rate, points, self.delay - self.reference * self.span)
 
     def kind(self) -> int:
         return list(_MODES.values()).index(self.mode)

@@ -13,7 +13,7 @@ from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real
 from tdrsim.mock.scopes.front_end import as_text
 from tdrsim.mock.scopes.scope import (
     DELAY,
-    MOST_TEXT_POINTS,
+    MAX_TEXT_POINTS,
     OFFSET,
     SCALE,
     SEGMENTS,
@@ -125,7 +125,7 @@ class Keysight(Scope):
             self.require_stopped()
         if self.format != "ASC":
             return self.panel.block(self.encoded(codes), 8)
-        require(len(codes) <= MOST_TEXT_POINTS, "Too much data", -223)
+        require(len(codes) <= MAX_TEXT_POINTS, "Too much data", -223)
         trace = self.trace()
         text = as_text(trace.centre + trace.step * codes)
         return self.panel.block(np.frombuffer(text.encode(), np.uint8), 8)

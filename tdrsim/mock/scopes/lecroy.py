@@ -12,7 +12,7 @@ from tdrsim.mock.instrument import Instrument, Model
 from tdrsim.mock.panel import Panel, numbered
 from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, meaning, real
 from tdrsim.mock.scopes.automation import Automation, Names
-from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, ListedProbe, Timing
+from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, ListedProbe, SampleTimes
 from tdrsim.mock.scopes.scope import (
     DELAY,
     OFFSET,
@@ -86,8 +86,8 @@ class _Panel(Panel):
 
 
 class LeCroy(Scope):
-    most_points = 20_000_000
-    codes_a_division = 30.0
+    max_points = 20_000_000
+    codes_per_division = 30.0
 
     def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
         self._external_levels = {name: Input() for name in _EXTERNAL_LEVELS}
@@ -184,10 +184,10 @@ class LeCroy(Scope):
             return min(fastest_rate(span, memory, _TOP_RATE), self.fixed_rate)
         return fastest_rate(span, min(self.depth, memory), _TOP_RATE)
 
-    def timing(self) -> Timing:
+    def timing(self) -> SampleTimes:
         span, rate = 10 * self.time_scale, self.rate
         # The delay moves the trigger to the right, from the middle of the screen.
-        return Timing(rate, max(round(span * rate), 1), -span / 2 - self.delay)
+        return SampleTimes(rate, max(round(span * rate), 1), -span / 2 - self.delay)
 
     def centre(self, channel: Input) -> float:
         return -channel.offset
@@ -206,7 +206,7 @@ class LeCroy(Scope):
     def _set_window(self, command: Command) -> None:
         for index in range(0, len(command.arguments), 2):
             key = Choice(*self._window).read(command.word(index))
-            self._window[key] = min(max(command.integer(index + 1), 0), self.most_points)
+            self._window[key] = min(max(command.integer(index + 1), 0), self.max_points)
 
     def _select_trigger(self, command: Command) -> None:
         kind = [word.upper() for word in command.arguments[:2]]
@@ -282,8 +282,8 @@ class LeCroy(Scope):
             (116, "i", points),
             (156, "f", trace.step / widening),
             (160, "f", -trace.centre),
-            (164, "f", 4 * self.codes_a_division * widening),
-            (168, "f", -4 * self.codes_a_division * widening),
+            (164, "f", 4 * self.codes_per_division * widening),
+            (168, "f", -4 * self.codes_per_division * widening),
             (172, "h", self.bits),
             (176, "f", stride / timing.rate),
             (180, "d", timing.start + self._window["FP"] / timing.rate + record.lateness),

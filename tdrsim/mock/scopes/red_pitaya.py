@@ -16,8 +16,8 @@ from tdrsim.mock.board import (
 )
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, meaning
-from tdrsim.mock.scopes.front_end import Timing, as_text
-from tdrsim.mock.scopes.scope import MOST_TEXT_POINTS, Scope, State
+from tdrsim.mock.scopes.front_end import SampleTimes, as_text
+from tdrsim.mock.scopes.scope import MAX_TEXT_POINTS, Scope, State
 from tdrsim.mock.scpi import Command, require
 from tdrsim.mock.wiring import EXTERNAL
 
@@ -37,9 +37,9 @@ class _Ring:
 
 class RedPitayaScope(Scope):
     panel: Board
-    most_points = MEMORY_POINTS
+    max_points = MEMORY_POINTS
     bits = BITS
-    codes_a_division = 8192.0
+    codes_per_division = 8192.0
     arms_at_once = True
 
     def reset(self) -> None:
@@ -93,15 +93,15 @@ class RedPitayaScope(Scope):
         panel.on("ACQ:AXI:SOUR#:TRIG:POS?", lambda command: str(self._trigger_position(command)))
         panel.on("ACQ:AXI:SOUR#:DATA:STArt:N?", self._part_of_ring)
 
-    def timing(self) -> Timing:
+    def timing(self) -> SampleTimes:
         rings = self._deep().values()
         if not rings:
             rate = CLOCK / self.decimation
-            return Timing(rate, TABLE_POINTS, (self.delay - TABLE_POINTS // 2) / rate)
+            return SampleTimes(rate, TABLE_POINTS, (self.delay - TABLE_POINTS // 2) / rate)
         # Of what precedes the trigger, only the last part is worked out.
         delay, rate = max(ring.delay for ring in rings), CLOCK / self.deep_decimation
         points = min(max(ring.points for ring in rings), delay + TABLE_POINTS)
-        return Timing(rate, points, (delay - points) / rate)
+        return SampleTimes(rate, points, (delay - points) / rate)
 
     def _deep(self) -> dict[int, _Ring]:
         return {
@@ -178,5 +178,5 @@ class RedPitayaScope(Scope):
         if self.binary:
             kind = "i2" if units == "RAW" else "f4"
             return self.panel.block(values.astype(self.byte_order + kind))
-        require(len(values) <= MOST_TEXT_POINTS, "Too much data", BOARD_ERROR)
+        require(len(values) <= MAX_TEXT_POINTS, "Too much data", BOARD_ERROR)
         return "{" + as_text(values, "{:.6g}") + "}"

@@ -8,7 +8,7 @@ import numpy as np
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real
-from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, ListedProbe, Timing
+from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, ListedProbe, SampleTimes
 from tdrsim.mock.scopes.scope import (
     AVERAGES,
     DELAY,
@@ -71,10 +71,10 @@ class _Rigol(Scope):
 
     model: Model
     depths: tuple[int, ...] = (1000, 10_000, 100_000, 10**6, 10**7, 25 * 10**6, 50 * 10**6)
-    most_points = 50_000_000
+    max_points = 50_000_000
     top_rate: float
     divisions = 10
-    codes_a_division = 25.0
+    codes_per_division = 25.0
     longest_read = 1 << 30
     takes_depth_when_stopped = False
 
@@ -104,7 +104,7 @@ class _Rigol(Scope):
         panel.on("ACQuire:MDEPth", self._set_depth)
         panel.query("ACQuire:MDEPth?", self.stated_depth)
         panel.query("ACQuire:SRATe?", lambda: real(self.timing().rate))
-        index = Number(1, self.most_points, whole=True)
+        index = Number(1, self.max_points, whole=True)
         panel.setting("WAVeform:SOURce", self, "read_source", meaning(**_CHANNELS))
         panel.setting("WAVeform:MODE", self, "read_mode", Choice("NORMal", "MAXimum", "RAW"))
         panel.setting("WAVeform:FORMat", self, "format", Choice("BYTE", "WORD"))
@@ -157,11 +157,11 @@ class _Rigol(Scope):
     def points(self) -> int:
         return min(self.depth or self.depths[2], self.memory)
 
-    def timing(self) -> Timing:
+    def timing(self) -> SampleTimes:
         span = self.divisions * self.time_scale
         rate = self.rate(self.points() / span)
         points = self.record_points(max(round(rate * span), 1))
-        return Timing(rate, points, self.delay - points / rate / 2)
+        return SampleTimes(rate, points, self.delay - points / rate / 2)
 
     def rate(self, filling: float) -> float:
         """``filling`` is the rate at which the memory would last just as long as the screen."""
@@ -257,7 +257,7 @@ class _Rigol(Scope):
 class DS1000Z(_Rigol):
     model = Model("ds1000z", "RIGOL TECHNOLOGIES,DS1104Z,TDRSIM-MOCK-08,00.04.04.SP4")
     depths = (12_000, 120_000, 1_200_000, 12_000_000, 24_000_000)
-    most_points = 24_000_000
+    max_points = 24_000_000
     top_rate = 1e9
     divisions = 12
     longest_read = 250_000
@@ -308,7 +308,7 @@ class DHO(_Rigol):
     depths = (*_Rigol.depths, 5 * 10**6)
     top_rate = 1.25e9
     bits = 12
-    codes_a_division = 7500 / 16
+    codes_per_division = 7500 / 16
     longest_read = 2_000_000
     has_external_input = False
     takes_depth_when_stopped = True

@@ -11,7 +11,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from tdrsim.errors import TdrsimError
+from tdrsim.core.errors import TdrsimError
+from tdrsim.core.seeds import random_stream
 from tdrsim.mock.instrument import Instrument
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import Number
@@ -20,16 +21,15 @@ from tdrsim.mock.scopes.front_end import (
     LIMITED_BANDWIDTH,
     Input,
     Record,
-    Timing,
+    SampleTimes,
     Trace,
     acquired,
     sample,
 )
 from tdrsim.mock.scpi import require
-from tdrsim.mock.signals import SAMPLES_AT_ONCE, Drive, Response
+from tdrsim.mock.signals import SAMPLES_AT_ONCE, Response, Voltage
 from tdrsim.mock.wiring import DEVICE_CHANNEL, EXTERNAL, Playing, Wiring
-from tdrsim.sampling.chain import SamplingChain
-from tdrsim.seeds import random_stream
+from tdrsim.signals.digitiser import SamplingChain
 
 SCALE = Number(lambda channel: 1e-3 * channel.factor, lambda channel: 10 * channel.factor)
 OFFSET = Number(-100, 100)
@@ -37,7 +37,7 @@ PROBE = Number(1e-3, 1e4)
 AVERAGES = Number(2, 65536, whole=True)
 SEGMENTS = Number(2, 1000, whole=True)
 DELAY = Number(-500, 500)
-MOST_TEXT_POINTS = 1_000_000
+MAX_TEXT_POINTS = 1_000_000
 
 _ARMING_SECONDS = 1.0
 _LONGEST_POLL = 0.1
@@ -59,16 +59,16 @@ class Scope(ABC):
     """``points`` is a memory smaller than the model's. It may share the ``generator``'s server."""
 
     panel: Panel
-    most_points: int
+    max_points: int
     bits = 8
-    codes_a_division: float
+    codes_per_division: float
     has_external_input = True
     greatest_external_level = 8.0
     arms_at_once = False
 
     def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
         self.wiring, self.generator = wiring, generator
-        self.memory = min(points or self.most_points, self.most_points)
+        self.memory = min(points or self.max_points, self.max_points)
         self.inputs = {number: Input() for number in (1, 2, 3, 4)}
         self.external = Input()
         self.levels = Number(
@@ -92,7 +92,7 @@ class Scope(ABC):
         """Make the `panel`."""
 
     @abstractmethod
-    def timing(self) -> Timing:
+    def timing(self) -> SampleTimes:
         """Of the next capture."""
 
     def centre(self, channel: Input) -> float:
@@ -100,7 +100,7 @@ class Scope(ABC):
         return channel.offset
 
     def step(self, channel: Input) -> float:
-        return channel.scale / self.codes_a_division
+        return channel.scale / self.codes_per_division
 
     def reset(self) -> None:
         # In place, since the table of commands refers to them.
@@ -168,7 +168,7 @@ class Scope(ABC):
             if standing.drive.repeats:
                 self._begin_capture(standing, self._some_time_into(standing))
             else:
-                self._begin_capture(Playing(standing.drive.resting(), Drive()), 0.0)
+                self._begin_capture(Playing(standing.drive.resting(), Voltage()), 0.0)
 
     def poll(self) -> State:
         """The state, for a query that asks it. Arming takes a poll or two, or else a second."""
@@ -232,7 +232,7 @@ class Scope(ABC):
             return side * self.greatest_external_level * channel.factor
         return self.centre(channel) + side * _LEVEL_DIVISIONS * channel.scale
 
-    def _gain(self, number: int, signal: Drive | Response) -> float:
+    def _gain(self, number: int, signal: Voltage | Response) -> float:
         # The drive alone is stated with its load.
         open_circuit = number == EXTERNAL or isinstance(signal, Response)
         return self.input(number).gain(open_circuit=open_circuit) / self.attenuation(number)
@@ -312,7 +312,7 @@ class Scope(ABC):
         )
 
     def _digitiser(
-        self, number: int, playing: Playing, timing: Timing, trigger: float
+        self, number: int, playing: Playing, timing: SampleTimes, trigger: float
     ) -> Callable[[], Trace]:
         """The slow part of a capture, which needs no lock: it has its own copy of the settings."""
         wiring, channel, mode = self.wiring, replace(self.inputs[number]), self.mode

@@ -9,7 +9,7 @@ import numpy as np
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel, numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real
-from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, Timing
+from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Input, SampleTimes
 from tdrsim.mock.scopes.scope import (
     AVERAGES,
     DELAY,
@@ -189,10 +189,10 @@ class _Tektronix(Scope):
         panel.query("WFMOutpre:XUNit?", lambda: '"s"')
         panel.query("WFMOutpre:YUNit?", lambda: '"V"')
 
-    def timing(self) -> Timing:
+    def timing(self) -> SampleTimes:
         points = min(self.points, self.memory)
         before = round(self.position / 100 * points) / self.rate
-        return Timing(self.rate, points, self.delay * self.delayed - before)
+        return SampleTimes(self.rate, points, self.delay * self.delayed - before)
 
     def centre(self, channel: Input) -> float:
         return channel.offset - channel.position * channel.scale
@@ -271,10 +271,10 @@ class _Tektronix(Scope):
 
 class TektronixMSO(_Tektronix):
     model = Model("tektronix-mso", "TEKTRONIX,MSO54,TDRSIM-MOCK-11,CF:91.1CT FV:1.34.8.1078")
-    most_points = 62_500_000
+    max_points = 62_500_000
     rates = sorted({factor * rate for rate in series(1, 5e9) for factor in (1, 1.25)})
     bits = 12
-    codes_a_division = 400.0
+    codes_per_division = 400.0
     code_offset = 0
     mode_header = "HORizontal:MODe"
     record_branch = "HORizontal[:MODe]"
@@ -297,9 +297,9 @@ class TektronixMSO(_Tektronix):
 
 class TektronixDPO(_Tektronix):
     model = Model("tektronix-dpo", "TEKTRONIX,DPO7254C,TDRSIM-MOCK-12,CF:91.1CT FV:10.8.3")
-    most_points = 25_000_000
+    max_points = 25_000_000
     rates = sorted({factor * rate for rate in series(1, 1e10) for factor in (1, 1.25)})
-    codes_a_division = 25.0
+    codes_per_division = 25.0
     code_offset = 20
     mode_header = record_branch = "HORizontal:MODE"
     delay_branch = "HORizontal[:MAIn]:DELay"

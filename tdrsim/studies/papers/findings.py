@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
-from tdrsim.display import Table, Tabular
+from tdrsim.core.display import Table, Tabular
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from typing import TypeVar
 import numpy as np
 
 from tdrsim import tasks
-from tdrsim.checks import Floats
-from tdrsim.masking.mask import Mask
-from tdrsim.models.chain import ChainReservoir
-from tdrsim.models.nonlinearities import Sigmoid
+from tdrsim.core.checks import Floats
+from tdrsim.dynamics.nonlinearities import Sigmoid
+from tdrsim.io.recording.contents import Task
 from tdrsim.readout.capacity import capacity_of_states
 from tdrsim.readout.ridge import Ridge
-from tdrsim.recording.contents import Task
+from tdrsim.reservoirs.chain import ChainReservoir
+from tdrsim.signals.mask import Mask
 from tdrsim.studies.forecast import Forecast, closed_loop
 from tdrsim.studies.papers.findings import Finding, Reproduction
 from tdrsim.studies.points import run_points

@@ -1,6 +1,6 @@
 """Choosing a paper."""
 
-from tdrsim.errors import InputError, suggest
+from tdrsim.core.errors import InputError, suggest
 from tdrsim.studies.papers.findings import Reproduction
 from tdrsim.studies.papers.gutierrez import reproduce_gutierrez
 from tdrsim.studies.papers.thelen import reproduce_thelen

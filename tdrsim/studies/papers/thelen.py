@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 
 from tdrsim import tasks
-from tdrsim.checks import Floats
-from tdrsim.models.echo_state.network import EchoStateNetwork
-from tdrsim.models.echo_state.topologies import Placement, Topology
-from tdrsim.readout.scoring import Score, score_baselines, score_states
-from tdrsim.recording.contents import Task
+from tdrsim.core.checks import Floats
+from tdrsim.io.recording.contents import Task
+from tdrsim.readout.scores import Score, score_baselines, score_states
+from tdrsim.reservoirs.echo_state.network import EchoStateNetwork
+from tdrsim.reservoirs.echo_state.topologies import Placement, Topology
 from tdrsim.studies.papers.findings import Finding, Reproduction
 from tdrsim.studies.points import run_points
 from tdrsim.studies.validation import validation_task

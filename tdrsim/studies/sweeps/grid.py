@@ -11,12 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from tdrsim.checks import check_count
-from tdrsim.errors import InputError, TdrsimError
+from tdrsim.core.checks import check_count
+from tdrsim.core.errors import InputError, TdrsimError
 from tdrsim.experiment.experiment import Experiment
-from tdrsim.settings import normal_key
+from tdrsim.io.settings import normal_key
 
-MOST_POINTS, MOST_VALUES = 1_000_000, 10_000
+MAX_POINTS, MAX_VALUES = 1_000_000, 10_000
 
 Values = str | Iterable[Any]
 """The values themselves, or text: ``START:STOP:COUNT``, that with ``:log``, or ``A,B,C``."""
@@ -40,10 +40,8 @@ class Grid:
             raise InputError("Either sweep the seed, or give a number of --seeds.")
         if not axes and seeds == 1:
             raise InputError("There is nothing to sweep. Give --over KEY=START:STOP:COUNT.")
-        if (size := seeds * math.prod(map(len, axes.values()))) > MOST_POINTS:
-            raise InputError(
-                f"The grid has {size} points, and {MOST_POINTS} is the limit. Thin it."
-            )
+        if (size := seeds * math.prod(map(len, axes.values()))) > MAX_POINTS:
+            raise InputError(f"The grid has {size} points, and {MAX_POINTS} is the limit. Thin it.")
         load_files(experiment)
         # Each value is tried beside the other axes' first, which it may depend on.
         first = {key: values[0] for key, values in axes.items()}
@@ -131,7 +129,7 @@ def _values(experiment: Experiment, key: str, given: Values) -> list[Any]:
         if count == 1 and start != stop:
             raise InputError(f"{key}={given} cannot hold both its ends. Give a COUNT of 2 or more.")
         spaced = (np.geomspace if logarithmic else np.linspace)(
-            start, stop, min(count, MOST_VALUES + 1)
+            start, stop, min(count, MAX_VALUES + 1)
         )
         # Rounded, so that 0.3 is the 0.3 that a user would type.
         tiny = 1e-13 * max(abs(start), abs(stop)) * (not logarithmic)
@@ -141,9 +139,9 @@ def _values(experiment: Experiment, key: str, given: Values) -> list[Any]:
             else float(f"{value * (abs(value) > tiny) + 0:.13g}")
             for value in spaced.tolist()
         ]
-    if not 0 < len(values) <= MOST_VALUES:
-        size = f"more than {MOST_VALUES} values" if values else "an empty range"
-        raise InputError(f"{key} has {size}. Give from 1 to {MOST_VALUES} values.")
+    if not 0 < len(values) <= MAX_VALUES:
+        size = f"more than {MAX_VALUES} values" if values else "an empty range"
+        raise InputError(f"{key} has {size}. Give from 1 to {MAX_VALUES} values.")
     return values
 
 

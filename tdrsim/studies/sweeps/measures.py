@@ -2,15 +2,15 @@
 
 from typing import Any, Literal
 
-from tdrsim.errors import InputError, noting_warnings, warn
-from tdrsim.models.forgetting import NOT_FORGETTING
+from tdrsim.core.errors import InputError, noting_warnings, warn
+from tdrsim.core.rows import Rows
+from tdrsim.io.recording.contents import Task
 from tdrsim.readout.capacity import DEFAULT_DEGREE, capacity_of_states
 from tdrsim.readout.response import NO_RESPONSE, ConstantStatesError, check_varying
-from tdrsim.readout.scoring import score_states
+from tdrsim.readout.scores import score_states
 from tdrsim.readout.whiteness import check_white
-from tdrsim.recording.contents import Task
-from tdrsim.rows import Rows
-from tdrsim.running.simulation import simulated_states
+from tdrsim.reservoirs.consistency import NOT_FORGETTING
+from tdrsim.sources.simulation import simulated_states
 from tdrsim.studies.points import Outcome
 from tdrsim.studies.sweeps.grid import Grid
 from tdrsim.studies.sweeps.results import VALIDATION

@@ -4,24 +4,24 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tdrsim.errors import InputError, TdrsimError, noting_warnings
+from tdrsim.core.errors import InputError, TdrsimError, noting_warnings
+from tdrsim.core.progress import track
+from tdrsim.core.seeds import random_stream
 from tdrsim.experiment.experiment import Experiment
-from tdrsim.progress import track
-from tdrsim.recording.journal import Journal
-from tdrsim.seeds import random_stream
+from tdrsim.io.recording.journal import Journal
 from tdrsim.studies.sources import STOPPING, Instruments
 from tdrsim.studies.sweeps.grid import Grid
 from tdrsim.studies.sweeps.measures import Measure, Row, measured, with_notes
 
-MOST_BENCH_POINTS = 10_000
+MAX_BENCH_POINTS = 10_000
 _BETWEEN_REFERENCES = 10
 
 
 def check_limits(grid: Grid, bench: Instruments) -> None:
     """Refuse the whole sweep, before any of it is played, if one point would exceed a limit."""
-    if len(grid) > MOST_BENCH_POINTS:
+    if len(grid) > MAX_BENCH_POINTS:
         raise InputError(
-            f"{len(grid)} points are too many for a bench: {MOST_BENCH_POINTS} at most."
+            f"{len(grid)} points are too many for a bench: {MAX_BENCH_POINTS} at most."
         )
     for experiment in (grid.experiment, *map(grid.at, range(len(grid)))):
         bench.check_limits(experiment)

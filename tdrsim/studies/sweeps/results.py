@@ -12,13 +12,13 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.checks import Integers
-from tdrsim.display import Table, Tabular
-from tdrsim.errors import InputError
-from tdrsim.experiment.writing import shown
-from tdrsim.recording.hdf5 import Format, read_array, read_attributes, read_tree
+from tdrsim.core.checks import Integers
+from tdrsim.core.display import Table, Tabular
+from tdrsim.core.errors import InputError
+from tdrsim.experiment.writer import shown
+from tdrsim.io.recording.hdf5 import Format, read_array, read_attributes, read_tree
 from tdrsim.studies.sweeps.table import STATUSES, as_dicts, plain, read_table
-from tdrsim.studies.sweeps.varying import common_task_name
+from tdrsim.studies.sweeps.varied_keys import common_task_name
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,15 +10,16 @@ from typing import Any, get_args
 import numpy as np
 
 from tdrsim.bench.file import BenchLike, files_of
-from tdrsim.errors import InputError, TdrsimError, suggest, warn
+from tdrsim.core.errors import InputError, TdrsimError, suggest, warn
+from tdrsim.core.progress import tell, track
+from tdrsim.core.units import format_duration
 from tdrsim.experiment.experiment import ExperimentLike, load_experiment
-from tdrsim.models.discrete import check_room_for_states
-from tdrsim.output import new_file, reserved_output
-from tdrsim.progress import tell, track
-from tdrsim.recording.hdf5 import write_tree
-from tdrsim.recording.journal import Journal
-from tdrsim.recording.writer import environment
-from tdrsim.settings import normal_key
+from tdrsim.io.atomic import new_file, reserved_output
+from tdrsim.io.recording.hdf5 import write_tree
+from tdrsim.io.recording.journal import Journal
+from tdrsim.io.recording.writer import environment
+from tdrsim.io.settings import normal_key
+from tdrsim.reservoirs.discrete import check_room_for_states
 from tdrsim.studies.folders import own_folder
 from tdrsim.studies.points import Runner
 from tdrsim.studies.sources import Instruments, check_read, instruments_of, job_of, source_of
@@ -27,9 +28,8 @@ from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, row_of, sim
 from tdrsim.studies.sweeps.on_bench import check_limits, reference_turns, run_on_bench
 from tdrsim.studies.sweeps.results import SWEEP, Sweep, checksum_of
 from tdrsim.studies.sweeps.table import table_type, write_table
-from tdrsim.studies.sweeps.varying import common_task_name, following_keys
+from tdrsim.studies.sweeps.varied_keys import common_task_name, following_keys
 from tdrsim.studies.validation import with_fixed_split
-from tdrsim.units import format_duration
 
 _MANY_POINTS, _LONG = 100, 20.0
 _TIMING = {"mask.node_time", "drive.sample_rate"}

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.recording.hdf5 import write_tree
+from tdrsim.io.recording.hdf5 import write_tree
 
 STATUSES = ("ok", "failed", "diverged", "no response", "unstable")
 """From the mildest on. Several seeds together have the last that any of them has."""

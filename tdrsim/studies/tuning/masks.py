@@ -12,32 +12,32 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.optimize import minimize
 
-from tdrsim.checks import Floats
-from tdrsim.errors import BlowUpError
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import BlowUpError
+from tdrsim.dynamics.device import resting_state
+from tdrsim.dynamics.solvers.exponential.adjoint import drive_gradient
 from tdrsim.experiment.experiment import Experiment
-from tdrsim.masking.mask import Mask
-from tdrsim.models.delay.reservoir import DelayReservoir
-from tdrsim.models.device import resting_state
-from tdrsim.studies.tuning.adjoint import drive_gradient
+from tdrsim.reservoirs.delay import DelayReservoir
+from tdrsim.signals.mask import Mask
 from tdrsim.studies.tuning.objective import QuickTwin
 from tdrsim.studies.tuning.space import input_reach
 
 # As a share of the signal's range. With none, the readout's weights would drown the gradient.
-_LEAST_NOISE = 1e-4
+_MIN_NOISE = 1e-4
 _TOLERANCE = 1e-4
 _RANGE_POWER = 8
 _WALL, _WALL_STARTS = 30.0, 0.96
 _FIRST_MOVE = 0.05
-_ENOUGH_ROWS, _ROWS_A_NODE = 8000, 20
+_ENOUGH_ROWS, _ROWS_PER_NODE = 8000, 20
 
 
 def is_optimisable(experiment: Experiment) -> bool:
     return experiment.reservoir_settings.kind == "delay" and experiment.task.sequences is None
 
 
-def optimised_mask(experiment: Experiment, steps: int, most_input: float) -> dict[str, Any]:
-    """The settings of the mask that did best on the validation rows. ``|J| <= most_input``."""
-    loss = _Loss(experiment, most_input)
+def optimised_mask(experiment: Experiment, steps: int, max_input: float) -> dict[str, Any]:
+    """The settings of the mask that did best on the validation rows. ``|J| <= max_input``."""
+    loss = _Loss(experiment, max_input)
     minimize(
         loss,
         loss.start,
@@ -57,7 +57,7 @@ def optimised_mask(experiment: Experiment, steps: int, most_input: float) -> dic
 class _Loss:
     """Of a table with a row for each node: what each column adds to J at its most, and the bias."""
 
-    def __init__(self, experiment: Experiment, most_input: float) -> None:
+    def __init__(self, experiment: Experiment, max_input: float) -> None:
         reservoir, task = experiment.reservoir, experiment.task
         assert isinstance(reservoir, DelayReservoir)
         assert task.targets is not None
@@ -68,8 +68,8 @@ class _Loss:
         self._loop_noise = reservoir.node.noise * abs(
             self._twin.device.output_scale if self._twin else 1
         )
-        train = task.train[: max(_ENOUGH_ROWS, _ROWS_A_NODE * reservoir.features)]
-        self._inputs, self._most = task.inputs[: train[-1] + 1], most_input
+        train = task.train[: max(_ENOUGH_ROWS, _ROWS_PER_NODE * reservoir.features)]
+        self._inputs, self._most = task.inputs[: train[-1] + 1], max_input
         self._fitted, self._held = np.split(train, [len(train) - len(train) // 5])
         self._targets = task.targets / np.where(
             deviations := task.targets[task.train].std(axis=0), deviations, 1
@@ -120,9 +120,7 @@ class _Loss:
         norm = float(np.mean(odd_powers * spread)) ** (1 / _RANGE_POWER) or 1.0
         if self._range_over_norm is None:
             self._range_over_norm = float(np.ptp(states)) / norm
-        share = (
-            max(self._twin.rounding if self._twin else 0.0, _LEAST_NOISE) * self._range_over_norm
-        )
+        share = max(self._twin.rounding if self._twin else 0.0, _MIN_NOISE) * self._range_over_norm
         steady = math.hypot(self._twin.steady if self._twin else 0.0, self._loop_noise)
         variance = steady**2 + (share * norm) ** 2
 

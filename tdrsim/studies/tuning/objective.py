@@ -6,17 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from tdrsim.checks import Floats
-from tdrsim.errors import InputError, noting_warnings
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError, noting_warnings
+from tdrsim.core.seeds import random_stream
+from tdrsim.dynamics.device import Device, resting_state
 from tdrsim.experiment.experiment import Experiment
-from tdrsim.models.delay.reservoir import DelayReservoir
-from tdrsim.models.device import Device, resting_state
-from tdrsim.models.forgetting import NOT_FORGETTING
 from tdrsim.readout.response import check_varying
-from tdrsim.readout.scoring import validation_nmse
-from tdrsim.sampling.chain import HEADROOM
-from tdrsim.sampling.degrading import noise_in_states
-from tdrsim.seeds import random_stream
+from tdrsim.readout.scores import validation_nmse
+from tdrsim.reservoirs.consistency import NOT_FORGETTING
+from tdrsim.reservoirs.delay import DelayReservoir
+from tdrsim.signals.digitiser import HEADROOM
+from tdrsim.signals.state_noise import noise_in_states
 from tdrsim.studies.validation import training_part
 
 _GAUSS = np.array([0.1127, 0.5, 0.8873]), np.array([5, 8, 5]) / 18

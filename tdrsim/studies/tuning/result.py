@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tdrsim.display import Table, Tabular
-from tdrsim.experiment.writing import settings_table
-from tdrsim.studies.tuning.searching import Settings, Trial
+from tdrsim.core.display import Table, Tabular
+from tdrsim.experiment.writer import settings_table
+from tdrsim.studies.tuning.search import Settings, Trial
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tdrsim.bench.file import BenchFile
-from tdrsim.bench.planning import whole_points
-from tdrsim.checks import Floats
-from tdrsim.errors import InputError
+from tdrsim.bench.plan import whole_points
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError
 from tdrsim.experiment.experiment import Experiment
-from tdrsim.masking.mask import Mask
-from tdrsim.settings import normal_key
+from tdrsim.io.settings import normal_key
+from tdrsim.signals.mask import Mask
 from tdrsim.studies.sources import Instruments
 from tdrsim.studies.sweeps.grid import as_read, parse_list, parse_range, range_ends
 from tdrsim.studies.validation import has_fixed_data, training_part
@@ -46,7 +46,7 @@ class Space:
 
     experiment: Experiment
     dimensions: dict[str, Dimension]
-    most_volts: float | None = None
+    max_volts: float | None = None
     bench: Instruments | None = None
 
     def settings(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,7 +54,7 @@ class Space:
             key: _short(value) for key, value in chosen.items() if "." in key or key == "seed"
         }
         experiment = self.experiment.with_settings(settings)
-        driven = self.most_volts is not None
+        driven = self.max_volts is not None
         if "ratio" in chosen:
             step = chosen["ratio"] * experiment.mask.nodes
             if driven:
@@ -74,7 +74,7 @@ class Space:
         experiment, chosen = self.experiment, {}
         for name, dimension in self.dimensions.items():
             if name == "peak":
-                driven = self.most_volts is not None
+                driven = self.max_volts is not None
                 gain = experiment.value(_gain_key(experiment, driven))
                 value = abs(gain) * greatest_input(experiment, driven=driven)
             elif name == "ratio":
@@ -122,18 +122,18 @@ def _visible_inputs(experiment: Experiment) -> Floats:
 
 def space_of(experiment: Experiment, over: Mapping[str, Any], bench: Instruments | None) -> Space:
     """``over`` names the dimensions; if it is empty, the usual ones for this source are taken."""
-    most_volts = bench.most_volts if bench else None
-    if most_volts is None and experiment.has("device"):
-        most_volts = 2 * abs(experiment.device.v_pi_drive)
+    max_volts = bench.max_volts if bench else None
+    if max_volts is None and experiment.has("device"):
+        max_volts = 2 * abs(experiment.device.v_pi_drive)
     if over:
         dimensions = {normal_key(key): _dimension(experiment, key, over[key]) for key in over}
-    elif most_volts is not None:
-        dimensions = _of_a_drive(
-            experiment, bench.file if bench else None, most_volts
-        ) | _of_a_mask(experiment)
+    elif max_volts is not None:
+        dimensions = _of_a_drive(experiment, bench.file if bench else None, max_volts) | _of_a_mask(
+            experiment
+        )
     else:
         dimensions = _of_a_model(experiment) | _of_a_mask(experiment)
-    return Space(experiment, dimensions, most_volts, bench)
+    return Space(experiment, dimensions, max_volts, bench)
 
 
 def _dimension(experiment: Experiment, key: str, given: Any) -> Dimension:

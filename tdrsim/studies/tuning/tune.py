@@ -9,27 +9,27 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from tdrsim.bench.file import BenchLike, files_of
-from tdrsim.checks import check_count
-from tdrsim.errors import InputError, TdrsimError, warn
+from tdrsim.core.checks import check_count
+from tdrsim.core.errors import InputError, TdrsimError, warn
 from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
-from tdrsim.experiment.writing import save_experiment
-from tdrsim.models.discrete import check_room_for_states
-from tdrsim.models.forgetting import NOT_FORGETTING
-from tdrsim.output import check_settings_name, reserved_output
-from tdrsim.recording.journal import Journal
+from tdrsim.experiment.writer import save_experiment
+from tdrsim.io.atomic import check_settings_name, reserved_output
+from tdrsim.io.recording.journal import Journal
+from tdrsim.reservoirs.consistency import NOT_FORGETTING
+from tdrsim.reservoirs.discrete import check_room_for_states
 from tdrsim.studies.points import Outcome, Runner
 from tdrsim.studies.sources import check_read, instruments_of, job_of, source_of
 from tdrsim.studies.sweeps.grid import load_files
+from tdrsim.studies.tuning.bench_trials import BenchTrials
 from tdrsim.studies.tuning.masks import is_optimisable
-from tdrsim.studies.tuning.playing import Player
-from tdrsim.studies.tuning.refining import refine
+from tdrsim.studies.tuning.refinement import refine
 from tdrsim.studies.tuning.result import Tuning
-from tdrsim.studies.tuning.searching import Settings, Test, Trial, search
-from tdrsim.studies.tuning.simulating import Simulator
+from tdrsim.studies.tuning.search import Settings, Test, Trial, search
+from tdrsim.studies.tuning.simulated_trials import SimulatedTrials
 from tdrsim.studies.tuning.space import Space, ends_of, space_of
 from tdrsim.studies.validation import has_fixed_data, tested_cases, with_fixed_split
 
-MOST_TRIALS = 10_000
+MAX_TRIALS = 10_000
 _TRIALS, _TRIALS_ON_A_BENCH, _AT_ONCE = 240, 100, 8
 _MASK_STEPS, _MASK_STARTS = 120, 2
 _SEEDS, _SEEDS_ON_A_BENCH = 10, 3
@@ -69,8 +69,8 @@ def tune(
     if seeds is None:
         seeds = (_SEEDS if bench is None else _SEEDS_ON_A_BENCH) if fresh_data else 1
     check_count(trials=trials, seeds=seeds, bench_runs=bench_runs)
-    if max(trials, seeds, bench_runs, mask_steps or 0) > MOST_TRIALS:
-        raise InputError(f"Trials, seeds, runs and steps are limited to {MOST_TRIALS} each.")
+    if max(trials, seeds, bench_runs, mask_steps or 0) > MAX_TRIALS:
+        raise InputError(f"Trials, seeds, runs and steps are limited to {MAX_TRIALS} each.")
     check_room_for_states(len(experiment.task.inputs), experiment.known_features)
     if experiment.task.targets is None:
         raise InputError(f"{experiment.task.name} has no targets, so there is no error to lower.")
@@ -92,8 +92,8 @@ def tune(
         space = space_of(experiment, over, instruments)
         job = {"search": json.dumps([over, trials, mask_steps], default=str)}
         journal = Journal(output, job | job_of(experiment, instruments), resume=resume, force=force)
-        simulator = Simulator(experiment, runner, journal)
-        player = Player(experiment, instruments, journal) if instruments else None
+        simulator = SimulatedTrials(experiment, runner, journal)
+        player = BenchTrials(experiment, instruments, journal) if instruments else None
         with journal.mentioning_resume("runs"):
             if player:
                 player.check_ends(space)
@@ -184,13 +184,13 @@ def _mask_steps(experiment: Experiment, steps: int | None, *, usual: bool, blind
 
 
 def _simulated_search(
-    space: Space, simulator: Simulator, trials: int, mask_steps: int
+    space: Space, simulator: SimulatedTrials, trials: int, mask_steps: int
 ) -> list[Trial]:
     found = search(space, simulator.evaluate, trials, _AT_ONCE)
     _best(found)
     if mask_steps:
         starts = [one.settings for one in sorted(found, key=lambda one: one.error)[:_MASK_STARTS]]
-        found += simulator.with_better_masks(starts, mask_steps, space.most_volts)
+        found += simulator.with_better_masks(starts, mask_steps, space.max_volts)
     return found
 
 

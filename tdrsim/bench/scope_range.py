@@ -1,0 +1,93 @@
+"""Fitting the scope's range to the response."""
+
+from dataclasses import replace
+
+from tdrsim.bench.plan import Plan
+from tdrsim.bench.station import Playable, Station
+from tdrsim.drivers.contracts import CaptureSettings, InstrumentError
+from tdrsim.io.waveform import Waveform
+from tdrsim.signals.channel import Channel
+from tdrsim.signals.digitiser import HEADROOM
+
+Range = tuple[float, float]
+Ranges = tuple[Range, ...]
+
+# Volts either way at the scope's connector, while nothing is known of the response.
+_FIRST_REACH = 4.0
+_MAX_PLAYINGS = 8
+# The other shots may reach a little further than the one that is tried.
+_HEADROOM_FOR_OTHERS = 1.1
+_ENOUGH_OF_THE_RANGE = 1 / 8
+
+
+def find_ranges(station: Station, plan: Plan, waveform: Waveform) -> Ranges:
+    peak = abs(waveform.scale) * max(map(abs, waveform.pattern.extent[:2]))
+    headroom = HEADROOM * (_HEADROOM_FOR_OTHERS if plan.shots > 1 else 1.0)
+    record = plan.record(first_ranges(station, peak))
+    return ranged_capture(station, waveform, record, headroom)[1]
+
+
+def first_ranges(station: Station, peak: float, response: Range | None = None) -> Ranges:
+    wiring = station.bench.scope
+    reach = _FIRST_REACH * (wiring.probe_factor or 1.0)
+    copied = wiring.drive_channel is not None
+    return (response or (-reach, reach), (-2.5 * peak, 2.5 * peak))[: 1 + copied]
+
+
+def ranged_capture(
+    station: Station,
+    waveform: Playable,
+    record: CaptureSettings,
+    headroom: float = HEADROOM,
+    enough: float = _ENOUGH_OF_THE_RANGE,
+) -> tuple[tuple[Channel, ...], Ranges]:
+    """Play ``waveform`` until its extremes are seen clearly: that capture, and ranges to fit it."""
+    ranges, earlier = record.ranges, None
+    for _ in range(_MAX_PLAYINGS):
+        channels = station.shoot(waveform, replace(record, ranges=ranges))
+        if wider := widened(station, channels):
+            ranges = wider
+            continue
+        screens, codes = station.configured.ranges, 2**station.scope.limits.bits
+        seen = [_extremes(channel) for channel in channels]
+        ranges = tuple(
+            _around(low, high, headroom, (top - bottom) / codes / 2)
+            for (low, high), (bottom, top) in zip(seen, screens, strict=True)
+        )
+        filled = (seen[0][1] - seen[0][0]) / (screens[0][1] - screens[0][0])
+        if filled >= enough or screens[0] == earlier:
+            break
+        earlier = screens[0]
+    return channels, ranges
+
+
+def widened(station: Station, channels: tuple[Channel, ...]) -> Ranges | None:
+    """Ranges to try instead, if the last capture clipped."""
+    screens, asked = station.configured.ranges, station.record.ranges
+    ranges = list(asked)
+    for index, (channel, (bottom, top)) in enumerate(zip(channels, screens, strict=True)):
+        low, high = _extremes(channel)
+        margin = 1.5 * (top - bottom) / 2 ** min(station.scope.limits.bits, 8)
+        if low > bottom + margin and high < top - margin:
+            continue
+        if top - bottom < 0.99 * (asked[index][1] - asked[index][0]):
+            raise InstrumentError(
+                f"{channel.name} clips even on the scope's widest range, {bottom:g} to {top:g} V. "
+                "Put an attenuator before it and give its factor as probe_factor, and see that "
+                "the detector is not saturated."
+            )
+        ranges[index] = _around(bottom, top, 2.0, 0.0)
+    return None if tuple(ranges) == asked else tuple(ranges)
+
+
+def _extremes(channel: Channel) -> tuple[float, float]:
+    low, high = sorted(
+        channel.gain * float(code) + channel.offset
+        for code in (channel.codes.min(), channel.codes.max())
+    )
+    return low, high
+
+
+def _around(low: float, high: float, headroom: float, doubt: float) -> tuple[float, float]:
+    middle, half = (low + high) / 2, headroom * ((high - low) / 2 + doubt)
+    return middle - half, middle + half

@@ -1,0 +1,1 @@
+"""Least squares of any device against its shots."""

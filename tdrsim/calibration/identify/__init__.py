@@ -1,0 +1,1 @@
+"""Identifying an Ikeda device, of which nothing is known beforehand."""

@@ -1,0 +1,1 @@
+"""What every package may use: errors, units, parameters, limits, seeds and compiling."""

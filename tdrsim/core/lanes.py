@@ -1,0 +1,118 @@
+"""A Numba type for many floats that are worked on at once, held in vector registers.
+
+Numba vectorises long, simple loops by itself. The kernels' loops are short and nested, and
+with this type they run at the same speed whatever their bounds, from one compilation. LLVM
+lowers it to whichever vector instructions the processor has.
+
+`load` and `store` index an array as if it were flat and check nothing: an array needs
+``LANES`` spare values after the last one in use.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+from tdrsim.core.checks import Floats
+from tdrsim.core.compiling import inlined
+
+LANES = 32
+
+Lanes = Any  # Lanes exist only inside compiled code.
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES_TYPE = _LanesType()
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(_VECTOR, ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+    return builder.shuffle_vector(first, empty, everywhere)
+
+
+def _load(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=8)
+
+    return _LANES_TYPE(array, types.intp), generate
+
+
+def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=8)
+
+    return types.none(array, types.intp, _LANES_TYPE), generate
+
+
+def _gather(_: Any, array: Any, indices: Any, first: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        places = context.make_array(indices)(context, builder, values[1]).data
+        word = ir.IntType(32)
+        words = builder.bitcast(builder.gep(places, [values[2]]), word.as_pointer())
+        lanes = ir.Constant(_VECTOR, ir.Undefined)
+        # Loads set the pace, so two indices come in one.
+        for lane in range(LANES):
+            pair = builder.load(builder.gep(words, [word(lane // 2)]), align=2)
+            half = builder.lshr(pair, word(16)) if lane % 2 else builder.and_(pair, word(0xFFFF))
+            index = builder.zext(half, ir.IntType(64))
+            value = builder.load(builder.gep(data, [index]))
+            lanes = builder.insert_element(lanes, value, word(lane))
+        return lanes
+
+    return _LANES_TYPE(array, indices, types.intp), generate
+
+
+def _filled(_: Any, scalar: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _broadcast(builder, values[0])
+
+    return _LANES_TYPE(types.float64), generate
+
+
+def _multiply_add(_: Any, total: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        product = builder.fmul(values[1], values[2], flags=["contract"])
+        return builder.fadd(values[0], product, flags=["contract"])
+
+    return _LANES_TYPE(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE), generate
+
+
+load: Callable[[Any, int], Lanes] = intrinsic(_load)
+store: Callable[[Any, int, Lanes], None] = intrinsic(_store)
+gather: Callable[[Any, Any, int], Lanes] = intrinsic(_gather)
+"""``array[indices[first : first + LANES]]``, for indices of type uint16."""
+filled: Callable[[float], Lanes] = intrinsic(_filled)
+multiply_add: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_multiply_add)
+"""``total + left * right``"""
+
+
+@inlined
+def add_scaled(total: Lanes, scalar: float, lanes: Lanes) -> Lanes:
+    return multiply_add(total, filled(scalar), lanes)
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that start on a cache line. Lanes that straddle two lines load at half the speed."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 8)
+    start = -spare.ctypes.data // 8 % 8
+    return spare[start : start + size].reshape(shape)

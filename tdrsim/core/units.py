@@ -1,0 +1,65 @@
+"""Quantities with units, as files and options give them. A bare number is SI."""
+
+import math
+import re
+
+from quantiphy import Quantity
+
+from tdrsim.core.errors import InputError
+
+# For each unit: what it measures, an example, and how people spell it.
+_UNITS = {
+    "s": ("a time", "40 ns", ("s", "sec")),
+    "V": ("a voltage", "0.75 V", ("V", "v")),
+    "A": ("a current", "10 mA", ("A",)),
+    "Sa/s": ("a sample rate", "50 MSa/s", ("Sa/s", "S/s", "sa/s", "Hz", "SPS", "sps")),
+    "rad": ("an angle", "-1.5 rad", ("rad",)),
+}
+
+# QuantiPhy drops commas and takes any word for a unit, so the form is checked here first.
+_FORM = re.compile(
+    r"(?P<number>[+-]?(?:\d+\.?\d*|\.\d+))(?P<exponent>[eE][+-]?\d+)?\s*(?P<unit>\D*)"
+)
+_PREFIXES = "fpnuµμmkKMGT"
+
+
+def parse_quantity(value: object, unit: str) -> float:
+    """The SI value of a number, or of text such as ``"40 ns"``."""
+    kind, example, spellings = _UNITS[unit]
+    remedy = f'Give {kind}, such as "{example}".'
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        raise InputError(remedy)
+    if isinstance(value, str):
+        text = value.strip().replace("\N{MINUS SIGN}", "-")
+        if "," in text:
+            raise InputError(
+                "A comma may mean decimals or thousands. Write decimals with a point, "
+                f'as in "{text.replace(",", ".")}".'
+            )
+        form = _FORM.fullmatch(text)
+        if form is None:
+            raise InputError(remedy)
+        value = float(form["number"] + (form["exponent"] or ""))
+        written = form["unit"]
+        if unit == "rad" and written in ("deg", "°"):
+            value = math.radians(value)
+        elif written and written not in spellings:
+            if written[0] not in _PREFIXES or written[1:] not in spellings:
+                raise InputError(f"{written!r} is not a unit of {kind}. {remedy}")
+            prefix = written[0].replace("K", "k")
+            # From the digits, so that "160 ns" is the same float as 160e-9.
+            scaled = float(Quantity(f"{form['number']}{prefix}{spellings[0]}"))
+            value = scaled * float("1" + (form["exponent"] or ""))
+    if not math.isfinite(value):
+        raise InputError(f"It is not a finite number. {remedy}")
+    return float(value)
+
+
+def format_quantity(value: float, unit: str, digits: int = 4) -> str:
+    return str(Quantity(value, unit).render(prec=digits - 1))
+
+
+def format_duration(seconds: float) -> str:
+    units = [(86400, "days"), (3600, "hours"), (60, "minutes")]
+    size, name = next((unit for unit in units if seconds >= 2 * unit[0]), (1, "s"))
+    return f"{max(seconds / size, 1):.0f} {name}"

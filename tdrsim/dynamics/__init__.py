@@ -1,0 +1,1 @@
+"""Delay systems, the devices made of them, and their solvers. Only here is an equation known."""

@@ -1,0 +1,1 @@
+"""The exponential solver. `docs/model.md` explains its method."""

@@ -1,0 +1,36 @@
+"""Commented files to start from."""
+
+import shutil
+from pathlib import Path
+
+from tdrsim.core.bundled import bundled
+from tdrsim.core.errors import InputError, suggest
+from tdrsim.io.atomic import new_file
+
+
+def templates() -> dict[str, Path]:
+    experiments = {
+        path.stem: path for path in sorted(bundled("data", "experiments").glob("*.toml"))
+    }
+    return {
+        "experiment": experiments["narma10"],
+        "device": bundled("calibration", "device.toml"),
+        "bench": bundled("drivers", "benches", "bench.toml"),
+        **experiments,
+    }
+
+
+def init(
+    kind: str = "experiment", output: str | Path | None = None, *, force: bool = False
+) -> Path:
+    """Copy a shipped file to ``output``, which is KIND.toml by default."""
+    known = templates()
+    if kind not in known:
+        raise InputError(
+            f"There is no file of the kind {kind!r} to start from. {suggest(kind, known)} "
+            "The file to write is named with -o."
+        )
+    output = Path(output or f"{kind}.toml")
+    with new_file(output, force=force) as draft:
+        shutil.copyfile(known[kind], draft)
+    return output

@@ -1,0 +1,120 @@
+"""Writing experiment and device files that people can read."""
+
+import math
+import os
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from tdrsim.core.display import Table
+from tdrsim.core.units import format_quantity, parse_quantity
+from tdrsim.experiment.experiment import FILE_KEYS, Experiment
+from tdrsim.io.atomic import check_settings_name, new_file
+
+DEVICE_NUMBERS = (
+    "response_time",
+    "highpass_time",
+    "delay",
+    "feedback_gain",
+    "v_pi_drive",
+    "v_pi_bias",
+    "phase_at_zero_bias",
+    "fixed_bias",
+    "output_scale",
+    "output_offset",
+    "detector_noise",
+    "loop_noise",
+    "latency",
+    "drive_response_time",
+    "drive_highpass_time",
+    "saturation",
+)
+_MAX_LISTED = 4
+_ENDINGS = {
+    "s": ("_time", ".delay", ".latency"),
+    "Sa/s": ("sample_rate", "max_rate"),
+    "V": (
+        *("drive.scale", "drive.bias", "sampling.noise", "_volts", "fixed_bias"),
+        *("v_pi_drive", "v_pi_bias", "output_scale", "output_offset", "detector_noise"),
+    ),
+}
+
+
+def unit_of(key: str) -> str:
+    """Of a key such as "node.delay". A plain number has none."""
+    units = (unit for unit, endings in _ENDINGS.items() if key.endswith(endings))
+    return "" if key.startswith("task.") else next(units, "")
+
+
+def shown(key: str, value: Any, uncertainty: float | None = None, digits: int = 12) -> str:
+    """With its unit, and down to the second digit of its uncertainty."""
+    if not isinstance(value, float):
+        return str(value)
+    if uncertainty and value:
+        first, last = (math.floor(math.log10(abs(one))) for one in (value, uncertainty))
+        digits = min(max(first - last + 2, 2), digits)
+    unit = unit_of(key)
+    return format_quantity(value, unit, digits) if unit else f"{value:.{digits}g}"
+
+
+def toml_text(tables: Mapping[str, Any], uncertainties: Mapping[str, float] | None = None) -> str:
+    """Quantities have their units. A key with an uncertainty is rounded to suit it."""
+    lines = []
+    for name, table in tables.items():
+        if not isinstance(table, Mapping) or any(
+            isinstance(one, Mapping) for one in table.values()
+        ):
+            lines += [tomli_w.dumps({name: table})]
+            continue
+        lines.append(f"[{name}]")
+        for key, value in table.items():
+            lines.append(_line(f"{name}.{key}", value, (uncertainties or {}).get(f"{name}.{key}")))
+        lines.append("")
+    return "\n".join(lines)
+
+
+def save_experiment(
+    experiment: Experiment, path: str | Path, *, heading: str = "", force: bool = False
+) -> Path:
+    """The files that it names are found from ``path``. An unchanged device file stays apart."""
+    path, tables = Path(path), experiment.own_tables()
+    check_settings_name(path)
+    for table in filter(lambda one: isinstance(one, dict), tables.values()):
+        for key in table.keys() & FILE_KEYS:
+            table[key] = _seen_from(path.resolve().parent, experiment.arrays.locate(table[key]))
+    comments = "".join(f"# {line}\n" for line in heading.splitlines())
+    with new_file(path, force=force, sources=experiment.files) as draft:
+        draft.write_text(comments + toml_text(tables), encoding="utf-8")
+    return path
+
+
+def _seen_from(folder: Path, file: Path) -> str:
+    file = file.resolve()
+    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
+
+
+def _line(key: str, value: Any, uncertainty: float | None) -> str:
+    name, unit = key.partition(".")[2], unit_of(key)
+    if isinstance(value, list) and all(type(one) in (int, float, list) for one in value):
+        rows = [one[0] if isinstance(one, list) and len(one) == 1 else one for one in value]
+        return textwrap.fill(
+            f"{name} = {rows}", 100, subsequent_indent="  ", break_on_hyphens=False
+        )
+    if isinstance(value, float):
+        text = shown(key, value, uncertainty and uncertainty / 10)
+        rounded = parse_quantity(text, unit) if unit else float(text)
+        if uncertainty or math.isclose(rounded, value, rel_tol=1e-15):
+            value = text if unit else rounded
+    line = tomli_w.dumps({name: value}).strip()
+    return f"{line:40}# +/- {shown(key, uncertainty, digits=2)}" if uncertainty else line
+
+
+def settings_table(settings: Mapping[str, Any], note: str) -> Table:
+    def brief(key: str, value: Any) -> str:
+        many = isinstance(value, list) and len(value) > _MAX_LISTED
+        return f"{len(value)} values" if many else shown(key, value, digits=7)
+
+    return Table((), [(key, brief(key, value)) for key, value in settings.items()], note=note)

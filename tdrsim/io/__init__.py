@@ -1,0 +1,1 @@
+"""Files: writing them safely, and reading tables, arrays, scope files and recordings."""

@@ -1,0 +1,76 @@
+"""The tables that say what a recording or a scope file is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tdrsim.core.display import Table, cell
+from tdrsim.core.units import format_quantity
+
+_MAX_PLAYINGS = 6
+_UNITS = {"_time": "s", "dt": "s", "sample_rate": "Sa/s", "_volts": "V", "noise": "V"}
+
+
+def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
+    rows: list[tuple[str, object]] = []
+    for name, value in summary.items():
+        if name == "warnings":
+            rows += [("warning", warning) for warning in value]
+        elif name not in ("captures", "channels"):
+            rows.append((name.replace("_", " "), _described(name, value)))
+    tables = [Table((), rows)]
+    if channels := summary.get("channels"):
+        lines = [[_described(*item) for item in channel.items()] for channel in channels]
+        tables.append(Table(("Channel", "Samples", "Interval", "Unit", "Least", "Greatest"), lines))
+    if playings := summary.get("captures"):
+        tables.append(_playings_table(playings))
+    return tables
+
+
+def _described(name: str, value: Any) -> object:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {cell(_described(key, one))}" for key, one in value.items())
+    if name == "dt" and value is None:
+        return "not stated"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return " to ".join(map(cell, value))
+    if name in ("disagreement", "overlap_difference"):
+        return f"{100 * value:.2g}% of the states' variation"
+    unit = next((unit for ending, unit in _UNITS.items() if name.endswith(ending)), None)
+    return format_quantity(value, unit, 7) if unit else value
+
+
+def _playings_table(playings: Sequence[Mapping[str, Any]]) -> Table:
+    """One column each."""
+    shown = playings[:_MAX_PLAYINGS]
+    lines = {
+        "rows": lambda one: "{} to {}".format(*one["rows"]),
+        "aligned by": lambda one: one["method"],
+        "start, sample": lambda one: f"{one['start_sample']:.2f}",
+        "samples a slot": lambda one: f"{one['samples_a_slot']:.6g}",
+        "clock, ppm": lambda one: f"{(one['clock_ratio'] - 1) * 1e6:+.2f}",
+        "polarity": lambda one: f"{one['polarity']:+d}",
+        "confidence, σ": lambda one: f"{one['confidence']:.0f}",
+        "clipped, %": lambda one: f"{100 * one['clipped']:.2g}",
+        "bits used": lambda one: f"{one['bits_used']:.1f}",
+        "signal to noise, dB": lambda one: f"{one['signal_to_noise_db']:.0f}",
+        "gain drift, %": lambda one: f"{100 * one['gain_drift']:+.1f}",
+        "echo, %": lambda one: "none" if one["no_echo"] else f"{100 * one['echo_size']:.0f}",
+        "pickup taken out, %": lambda one: f"{100 * one['pickup']:.2g}",
+        "cut short": lambda one: "yes" if one["cut_short"] else "no",
+    }
+    if "bias" in shown[0]:
+        lines["locked bias, V"] = lambda one: f"{one['bias']:.4g}"
+        lines["drift, V of bias"] = lambda one: f"{one['bias_drift']:+.4f}"
+
+    def entry(line: Callable[[Any], object], playing: Mapping[str, Any]) -> object:
+        try:
+            return line(playing)
+        except KeyError:
+            return "unknown"
+
+    rows = [(name, *(entry(line, one) for one in shown)) for name, line in lines.items()]
+    more = len(playings) - len(shown)
+    note = f"And {more} more, which `tdrsim info --json` lists." * bool(more)
+    return Table(("", *(one["source"] for one in shown)), rows, note=note)

@@ -1,0 +1,153 @@
+"""Any oscilloscope's file, recognised by its contents."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tdrsim.core.checks import check_positive
+from tdrsim.core.errors import InputError, existing_file, warn
+from tdrsim.core.units import format_quantity
+from tdrsim.io.arrays import BINARY_SUFFIXES
+from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats import (
+    keysight_bin,
+    keysight_hdf5,
+    labview_tdms,
+    lecroy_trc,
+    rigol_wfm,
+    rohde_schwarz_bin,
+    siglent_bin,
+    tektronix_isf,
+    tektronix_wfm,
+    variables,
+    wav,
+)
+from tdrsim.io.scope_formats.labels import base_unit
+from tdrsim.io.tables.statements import UNSTATED, WORKBOOK_SUFFIXES, TableFormat
+from tdrsim.signals.channel import Channel, Trace
+
+_SIGNATURES: dict[bytes, Callable[[Path], Trace]] = {
+    rb"(\x0f\x0f|\xf0\xf0):WFM#": tektronix_wfm.read,
+    rb"(?i)\s*:?WFM[PIO]\w*:": tektronix_isf.read,
+    rb"(AG|RG)\d\d.{0,7}\0": keysight_bin.read,
+    rb"\x89HDF": keysight_hdf5.read,
+    rb"(RIFF|RIFX|RF64).{4}WAVE": wav.read,
+    rb"TDSm": labview_tdms.read,
+    rb".{0,40}WAVEDESC\0": lecroy_trc.read,
+    rb"[\xa1\xa5]\xa5|\x01\xff\xff\xff": rigol_wfm.read,
+    rb"[\0-\6]\0\0\0": siglent_bin.read,
+}
+# Instruments write 9.9e37 for infinity.
+_OVER_RANGE = 9e37
+_SAME_INTERVAL = 1e-5
+
+
+def read_trace(
+    path: str | Path, *, dt: float | None = None, table_format: TableFormat = UNSTATED
+) -> Trace:
+    """The channels of an oscilloscope's file, or of a WAV, NPY, NPZ, MAT, XLSX or text file.
+
+    ``dt``, in seconds, is the sample interval for a file that has no time base. If it differs
+    from the file's own, it is used instead, with a warning. ``table_format`` states what a table
+    leaves in doubt, such as which column is the time.
+    """
+    if dt is not None:
+        check_positive(dt=dt)
+    path = existing_file(path)
+    try:
+        trace = _reader(path, table_format)(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error}. Check the file's access.") from error
+    if not trace.channels:
+        raise InputError(f"{path} holds no analogue waveform. Save one with a channel turned on.")
+    channels = [_checked(path, _in_base_unit(channel)) for channel in _named_apart(trace)]
+    if dt is not None:
+        owns = [own for channel in channels if (own := channel.dt) and not _same(own, dt)]
+        if owns:
+            warn(
+                f"{path} has a sample interval of {format_quantity(owns[0], 's', 7)}, but "
+                f"{format_quantity(dt, 's', 7)} was given and is used."
+            )
+        channels = [c if c.dt and _same(c.dt, dt) else replace(c, dt=dt) for c in channels]
+    return replace(trace, channels=tuple(channels))
+
+
+def _named_apart(trace: Trace) -> list[Channel]:
+    """Channels that share a name get their numbers after it."""
+    channels = list(trace.channels)
+    while len(counts := Counter(channel.name for channel in channels)) < len(channels):
+        channels = [
+            replace(one, name=f"{one.name} #{number}") if counts[one.name] > 1 else one
+            for number, one in enumerate(channels, 1)
+        ]
+    return channels
+
+
+def _same(own: float, given: float) -> bool:
+    return math.isclose(own, given, rel_tol=_SAME_INTERVAL)
+
+
+def _reader(path: Path, table_format: TableFormat) -> Callable[[Path], Trace]:
+    if path.suffix.lower() in BINARY_SUFFIXES:
+        _refuse_statements(path, replace(table_format, time_column=None))
+        return partial(variables.read, time_column=table_format.time_column)
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES and (binary := _binary_reader(path)):
+        _refuse_statements(path, table_format)
+        return binary
+    # It imports pandas, which takes longer than mapping a binary file does.
+    from tdrsim.io.scope_formats import text
+
+    return partial(text.read, table_format=table_format)
+
+
+def _refuse_statements(path: Path, table_format: TableFormat) -> None:
+    if stated := ", ".join(table_format.stated):
+        raise InputError(f"{path} is not a text table, so {stated} does not apply. Leave it out.")
+
+
+def _binary_reader(path: Path) -> Callable[[Path], Trace] | None:
+    with path.open("rb") as file:
+        start = file.read(256)
+    if rohde_schwarz_bin.recognises(path, start):
+        return rohde_schwarz_bin.read
+    for signature, read in _SIGNATURES.items():
+        if re.match(signature, start, re.DOTALL):
+            return read
+    if b"\0\0" in start:
+        raise unsupported(path, "is in no known oscilloscope format")
+    return None
+
+
+def _in_base_unit(channel: Channel) -> Channel:
+    scale, unit = base_unit(channel.unit)
+    return replace(channel, gain=channel.gain * scale, offset=channel.offset * scale, unit=unit)
+
+
+def _checked(path: Path, channel: Channel) -> Channel:
+    """A header's numbers are checked here, once for every format."""
+    name, codes = f"channel {channel.name!r}", channel.codes
+    if len(codes) < 2:
+        raise damaged(path, f"{name} has {len(codes)} sample(s)")
+    if channel.dt is not None and not 1e-18 < channel.dt < 1e9:
+        raise damaged(path, f"{name} has a sample interval of {channel.dt:g} s")
+    scaling = (channel.gain, channel.offset, channel.start)
+    if channel.gain == 0 or not all(abs(number) < 1e30 for number in scaling):
+        raise damaged(path, f"the gain, offset and start of {name} are {scaling}")
+    if codes.dtype.kind != "f":
+        return channel
+    with np.errstate(invalid="ignore"):
+        least, most = float(codes.min()), float(codes.max())
+    if math.isnan(least):
+        raise damaged(path, f"sample {np.isnan(codes).argmax() + 1} of {name} is not a number")
+    if max(-least, most) < _OVER_RANGE:
+        return channel
+    marked = np.array(codes)
+    marked[codes >= _OVER_RANGE] = np.inf
+    marked[codes <= -_OVER_RANGE] = -np.inf
+    return replace(channel, codes=marked)

@@ -1,0 +1,164 @@
+"""TOML files of settings: reading them, checking them, and saying what is wrong."""
+
+import functools
+import inspect
+import json
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, create_model
+
+from tdrsim.core.errors import BACKSLASHES, InputError, suggest
+from tdrsim.core.parameters import declared
+from tdrsim.io.migrations import current_key
+from tdrsim.io.tables.text import read_text
+
+_LARGEST_FILE = 1 << 22
+
+
+def normal_word(value: object) -> object:
+    """A choice as the manual spells it: "Mach_Zehnder" and "mach zehnder" mean the same."""
+    if not isinstance(value, str):
+        return value
+    word = re.sub(r"[\s_\N{EN DASH}]+", "-", value.strip().lower())
+    return word.replace("centered", "centred").replace("ized", "ised").replace("ization", "isation")
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Word = BeforeValidator(normal_word)
+Listed = BeforeValidator(_listed)
+
+
+class Settings(BaseModel):
+    """One table of a file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+Table = TypeVar("Table", bound=Settings)
+Kind = TypeVar("Kind")
+
+
+@functools.cache
+def schema_of(target: Callable[..., Any], base: type[Table], *given: str) -> type[Table]:
+    """``base`` with a key for each parameter of a dataclass or function, but those ``given``."""
+    fields: dict[str, Any] = {
+        name: (
+            Annotated[one.annotation, Word] if one.choices else one.annotation,
+            ... if one.default is inspect.Parameter.empty else one.default,
+        )
+        for name, one in declared(target).items()
+        if name not in given and name not in base.model_fields
+    }
+    return create_model(target.__name__, __base__=base, **fields)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text, _ = read_text(path, _LARGEST_FILE)
+    if path.stat().st_size > _LARGEST_FILE:
+        raise InputError(f"{path} is too large for a file of settings. Name the TOML file.")
+    return parse_toml(text, str(path))
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        return normal_keys(tomllib.loads(text), source)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
+        remedy = (
+            BACKSLASHES
+            if re.search(r'"[^"]*\\', line)
+            else 'Put text and quantities in straight quotes, as in delay = "14 us", and write '
+            "decimals with a point."
+        )
+        raise InputError(
+            f"{source} is not valid TOML: {error}, in `{line.strip()[:100]}`. {remedy}"
+        ) from error
+
+
+def normal_key(key: str) -> str:
+    return current_key(key.strip().lower().replace("-", "_"))
+
+
+def normal_keys(table: Mapping[str, Any], source: str) -> dict[str, Any]:
+    normal: dict[str, Any] = {}
+    for key, value in table.items():
+        if normal_key(key) in normal:
+            raise InputError(f"{source} gives {key} twice, in different spellings. Remove one.")
+        normal[normal_key(key)] = normal_keys(value, source) if isinstance(value, dict) else value
+    return normal
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """The key and value of ``node.phase=0.3``. A value that is not TOML is taken as text."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"{text!r} is not KEY=VALUE. Write it like node.phase=0.3.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value.strip()
+
+
+def pick_kind(
+    kinds: Mapping[str, Kind],
+    selector: str,
+    table: Mapping[str, Any],
+    name: str,
+    source: str,
+) -> tuple[str, Kind]:
+    """The kind that the table's ``selector`` key names, and its entry."""
+    if selector not in table:
+        raise InputError(f"{source}: {name}.{selector} is missing. {suggest('', kinds)}")
+    written = str(normal_word(table[selector]))
+    for kind, settings in kinds.items():
+        if kind.replace("-", "") == written.replace("-", ""):
+            return kind, settings
+    shown = f"{name}.{selector} = {_show(table[selector])}"
+    raise InputError(f"{source}: {shown} is not known. {suggest(written, kinds)}")
+
+
+def validate(settings: type[Table], table: Mapping[str, Any], name: str, source: str) -> Table:
+    """Check a table. A mistake becomes one message with the file, key, value and remedy."""
+    try:
+        return settings.model_validate(table)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the spelling is the better clue.
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        message = _explain(settings, table, f"{name}." if name else "", problem)
+        raise InputError(f"{source}: {message}") from None
+
+
+def _explain(
+    settings: type[Settings], table: Mapping[str, Any], prefix: str, problem: Mapping[str, Any]
+) -> str:
+    if problem["type"] == "value_error":
+        remedy = str(problem["ctx"]["error"])
+    else:
+        remedy = re.sub(r"^(Input|Tuple|List) should", "It should", problem["msg"]) + "."
+    if not problem["loc"]:
+        return f"[{prefix[:-1]}]: {remedy}"
+    key = str(problem["loc"][0])
+    if key not in table:
+        return f"{prefix}{key} is missing. Add it to [{prefix[:-1]}]."
+    if problem["type"] == "missing":
+        remedy = "It needs more values."
+    if problem["type"] == "extra_forbidden":
+        remedy = f"There is no such key here. {suggest(key, settings.model_fields)}"
+    return f"{prefix}{key} = {_show(table[key])}: {remedy}"
+
+
+def _show(value: object) -> str:
+    shown = (
+        str(value)
+        if isinstance(value, float)
+        else json.dumps(value, default=str, ensure_ascii=False)
+    )
+    return shown if len(shown) <= 80 else shown[:77] + "..."

@@ -1,1 +1,0 @@
-"""Masks, slot timing and the drive that they make of an input."""

@@ -1,0 +1,191 @@
+"""Scoring states on a task: train on its training rows, and measure on its test rows."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from tdrsim.core.checks import Floats
+from tdrsim.core.display import Table, Tabular
+from tdrsim.core.errors import InputError, warn
+from tdrsim.core.rows import Rows, SelectedRows
+from tdrsim.io.recording.contents import Task
+from tdrsim.readout.baselines import DEFAULT_TAPS, baselines
+from tdrsim.readout.cases import Cases, FoldUnit, cases_of, fold_tasks, unseen_by_scaling
+from tdrsim.readout.classification import ClassificationResult
+from tdrsim.readout.metrics import nmse
+from tdrsim.readout.response import NO_RESPONSE, check_varying, is_unresponsive
+from tdrsim.readout.ridge import MIN_ROWS, Ridge
+
+_WIDEST_CONFUSION = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Score(Tabular):
+    """Errors on the test rows. NMSE is the mean squared error over the target's variance.
+
+    Symbols and classes also get a ``tally``. With folds, the errors are those of every fold's
+    test cases together, and ``readout`` is the last fold's.
+    """
+
+    name: str
+    task: str
+    nmse: float
+    tested: str
+    readout: Ridge = field(repr=False)
+    predicted: Floats = field(repr=False)
+    targets: Floats = field(repr=False)
+    tally: ClassificationResult | None = field(default=None, repr=False)
+    baselines: tuple["Score", ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def nrmse(self) -> float:
+        return math.sqrt(self.nmse)
+
+    def tables(self) -> list[Table]:
+        counted = ("Errors", "Error rate", "95% interval") if self.tally else ()
+        rows = [result._row() for result in (self, *self.baselines)]
+        tables = [Table(("", "NMSE", "NRMSE", *counted), rows, f"{self.task}, {self.tested}")]
+        if self.tally and len(labels := self.tally.labels) <= _WIDEST_CONFUSION:
+            counts = zip(labels, self.tally.confusion.tolist(), strict=True)
+            title = "Confusion: a row for each true value, a column for each answer"
+            tables.append(Table(("", *labels), [(name, *row) for name, row in counts], title))
+        return tables
+
+    def _row(self) -> tuple[object, ...]:
+        if (tally := self.tally) is None:
+            return self.name, self.nmse, self.nrmse
+        interval = "{:.2g} to {:.2g}".format(*tally.interval)
+        return self.name, self.nmse, self.nrmse, tally.errors, tally.error_rate, interval
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "task": self.task,
+            "tested": self.tested,
+            "nmse": self.nmse,
+            "nrmse": self.nrmse,
+            **(self.tally.as_dict() if self.tally else {}),
+            "features": len(self.readout.weights),
+            "penalties": self.readout.penalties.tolist(),
+            "baselines": [baseline.as_dict() for baseline in self.baselines],
+            "warnings": list(self.warnings),
+        }
+
+
+def score_baselines(
+    task: Task,
+    features: int,
+    taps: int = DEFAULT_TAPS,
+    folds: int | None = None,
+    by: FoldUnit = "group",
+    *,
+    rescale: Callable[[Task], Task] | None = None,
+) -> tuple[Score, ...]:
+    """Each fold makes its baselines anew, since they standardise on their training rows."""
+
+    def scored(name: str) -> Score:
+        tasks = [task] if folds is None else fold_tasks(task, folds, by, rescale)
+        parts = (cases_of(baselines(one, features, taps)[name], one, by=by) for one in tasks)
+        return score_cases(parts, task, name, folds=folds)
+
+    return tuple(map(scored, baselines(task, features, taps)))
+
+
+def score_states(
+    states: Rows,
+    task: Task,
+    *,
+    name: str = "states",
+    readout: Ridge | None = None,
+    penalty: float | None = None,
+    folds: int | None = None,
+    by: FoldUnit = "group",
+) -> Score:
+    """Score states that hold one row for each step of the task. Constant states are refused.
+
+    ``folds`` hold out only sequences that the task's input scaling was not fitted to.
+    """
+    cases = cases_of(states, task, folds, by)
+    check_varying(states, task)
+    notes = []
+    if folds is not None:
+        every = sum(len(test) for _, test in cases.divisions)
+        cases = replace(cases, divisions=unseen_by_scaling(cases.divisions, task, by))
+        if (unseen := sum(len(test) for _, test in cases.divisions)) < every:
+            notes.append(
+                f"The folds hold out only the {unseen} of {every} sequences that the input scaling "
+                'was not fitted to. To test them all, record with task.scaling = "none", or with a '
+                "task.input_offset and task.input_scale that do not come from these sequences."
+            )
+            warn(notes[0])
+    result = score_cases([cases], task, name, readout=readout, penalty=penalty, folds=folds)
+    return examined(replace(result, warnings=tuple(notes)), states, task)
+
+
+def examined(result: Score, states: Rows, task: Task) -> Score:
+    """The score, with a warning if its states are only noise."""
+    if not is_unresponsive(states, task, result.predicted, result.targets):
+        return result
+    warn(NO_RESPONSE)
+    return replace(result, warnings=(*result.warnings, NO_RESPONSE))
+
+
+def score_cases(
+    parts: Iterable[Cases],
+    task: Task,
+    name: str,
+    *,
+    readout: Ridge | None = None,
+    penalty: float | None = None,
+    folds: int | None = None,
+) -> Score:
+    """One score for the test cases of every division of every part."""
+    unit = "rows" if task.sequences is None else "sequences"
+    outputs, wanted = [], []
+    for cases in parts:
+        for train, test in cases.divisions:
+            if folds is None and len(test) < 2:
+                raise InputError(f"There are {len(test)} test {unit}. Give at least 2.")
+            if readout is None and len(train) < MIN_ROWS:
+                raise InputError(
+                    f"There are {len(train)} training {unit}. Give {MIN_ROWS} or more."
+                )
+            trained = readout or Ridge(penalty).fit(cases.rows(train), cases.targets[train])
+            outputs.append(trained.predict(cases.rows(test)).reshape(len(test), -1))
+            wanted.append(cases.targets[test])
+    predicted, targets = np.concatenate(outputs), np.concatenate(wanted)
+    if predicted.shape != targets.shape:
+        raise InputError(
+            f"The readout gives {predicted.shape[1]} target(s), not {targets.shape[1]}."
+        )
+    tally = None
+    if task.target_kind == "classes":
+        tally = ClassificationResult.of_classes(predicted, targets, task.classes)
+        # All columns as one, since a class that is missing from the test has no variance.
+        error = nmse(predicted.ravel(), targets.ravel())
+    else:
+        error = nmse(predicted, targets)
+    if task.target_kind == "symbols":
+        tally = ClassificationResult.of_symbols(predicted, targets, np.unique(cases.targets))
+    tested = f"{len(targets)} " + (f"{unit} in {len(wanted)} folds" if folds else f"test {unit}")
+    return Score(name, task.name, error, tested, trained, predicted, targets, tally)
+
+
+def validation_nmse(states: Floats, task: Task) -> float:
+    """On the last fifth of the training rows. A series' states may stop after them."""
+    assert task.targets is not None
+    if task.sequences is None:
+        train = task.train[task.train < len(states)]
+        rows, targets = SelectedRows(states, train)[:], task.targets[train]
+    else:
+        cases = cases_of(states, task)
+        train = cases.divisions[0][0]
+        rows, targets = cases.rows(train)[:], cases.targets[train]
+    variance = targets.var(axis=0)
+    return float(
+        np.mean(Ridge().fit(rows, targets).validation_mse / np.where(variance, variance, 1))
+    )

@@ -1,0 +1,67 @@
+"""Saying what a file is."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdrsim.io.recording.hdf5 import format_of
+from tdrsim.io.recording.reader import Recording, RecordingLike
+from tdrsim.signals.channel import Channel
+
+
+def info(file: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
+    """A summary of one of tdrsim's files or a scope's, and on request its experiment."""
+    if isinstance(file, Recording):
+        return file.describe() | ({"experiment": file.experiment} if experiment else {})
+    kind = kind_of(file)
+    if kind == "sweep":
+        from tdrsim.studies.sweeps.results import Sweep
+        from tdrsim.studies.sweeps.varied_keys import varied_heading
+
+        sweep = Sweep(Path(file))
+        settings = varied_heading(sweep.varied) + sweep.experiment
+        return sweep.describe() | ({"experiment": settings} if experiment else {})
+    if kind == "calibration":
+        from tdrsim.calibration.result import load_calibration
+
+        return {"file": str(Path(file)), **load_calibration(Path(file)).describe()}
+    if kind:
+        with Recording(file) as recording:
+            return info(recording, experiment=experiment)
+    from tdrsim.io.scope_formats.read import read_trace
+
+    trace = read_trace(file)
+    return {
+        "file": str(file),
+        "format": trace.format,
+        "segments": trace.segments,
+        "peak_detect": trace.peak_detect,
+        "channels": [_describe(channel) for channel in trace.channels],
+    }
+
+
+def kind_of(file: str | Path) -> str:
+    """Which of tdrsim's formats it is, or nothing. A device file stands for its calibration."""
+    name = format_of(file)
+    if Path(file).suffix.lower() == ".toml":
+        return "calibration"
+    return name.removeprefix("tdrsim-") if name.startswith("tdrsim-") else ""
+
+
+def _describe(channel: Channel) -> dict[str, Any]:
+    codes = channel.codes
+    finite = np.isfinite(codes) if codes.dtype.kind == "f" else True
+    ends = None
+    if len(codes) and np.any(finite):
+        known = codes[int(np.argmax(finite))]
+        extremes = (reduce(codes, where=finite, initial=known) for reduce in (np.min, np.max))
+        ends = sorted(channel.gain * float(code) + channel.offset for code in extremes)
+    return {
+        "name": channel.name,
+        "samples": len(channel),
+        "dt": channel.dt,
+        "unit": channel.unit,
+        "min": ends and ends[0],
+        "max": ends and ends[1],
+    }

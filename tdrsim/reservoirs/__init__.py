@@ -1,0 +1,1 @@
+"""Maps from inputs to states: a delay system behind a mask, and the digital ones."""

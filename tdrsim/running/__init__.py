@@ -1,1 +1,0 @@
-"""An experiment, from any source, into a recording."""

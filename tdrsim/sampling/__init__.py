@@ -1,1 +1,0 @@
-"""Sampled signals, and the chain that samples them."""

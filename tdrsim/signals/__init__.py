@@ -1,0 +1,1 @@
+"""Masks and the drive that they make, and sampled channels."""

@@ -1,0 +1,236 @@
+"""Running an experiment on instruments, into a recording."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdrsim.alignment.agreement import departures
+from tdrsim.bench.file import BenchFile, BenchLike, files_of
+from tdrsim.bench.plan import Drive, Plan, describe_plan, make_plan, peak_volts
+from tdrsim.bench.shots import Acquisition, Shot
+from tdrsim.bench.station import connect
+from tdrsim.core.errors import InputError, warn
+from tdrsim.core.limits import check_disk
+from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.io.atomic import reserved_output
+from tdrsim.io.recording.journal import Journal, digest
+from tdrsim.io.recording.writer import RecordingWriter, write_recording
+from tdrsim.signals.state_noise import state_precision, variation
+from tdrsim.sources.bench import bench_for, is_mock, refuse_unread_by_bench
+from tdrsim.sources.contents import collecting_warnings, contents_of
+from tdrsim.sources.waveform import patterns_of
+
+_MIN_LEAD = 20
+_FORGOTTEN = 1e-3
+_HIGHPASS_TIMES = 5
+
+
+def acquire(
+    experiment: ExperimentLike,
+    bench: BenchLike,
+    output: str | Path,
+    *,
+    device: str | Path | None = None,
+    repeats: int = 1,
+    shots: int = 1,
+    lead: int | None = None,
+    bias_lock: bool = False,
+    resume: bool = False,
+    transcript: str | Path | None = None,
+    force: bool = False,
+) -> Path:
+    """Play the experiment on the bench, in ``shots`` or more, and write the recording.
+
+    ``bench="mock"`` starts the mock bench around ``device``. On a real bench, a device file only
+    says how long the device remembers and lags. With ``bias_lock``, the supply corrects any drift
+    before each shot. After any stop, ``resume`` goes on.
+    """
+    experiment = load_experiment(experiment, device=device)
+    drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
+    drive = replace(drive, bias_lock=bias_lock)
+    sources = [*experiment.files, *files_of(bench)]
+    output = Path(output)
+    if transcript and Path(transcript).resolve() == output.resolve():
+        raise InputError(f"{output} is the recording. Name another file for the transcript.")
+    with (
+        reserved_output(output, force=force, resume=resume, sources=sources),
+        bench_for(bench, experiment) as file,
+        collecting_warnings() as caught,
+    ):
+        journal = Journal(output, _job(experiment, drive, file), resume=resume, force=force)
+        peak = peak_volts(file, drive, inputs)
+        if file.bias is None and drive.bias:
+            warn(f"{file.source} has no [bias], so set the bias of {drive.bias:g} V by hand.")
+        if (
+            file.bias
+            and not is_mock(bench)
+            and "bias" not in experiment.drive_settings.model_fields_set
+        ):
+            raise InputError(
+                f"{experiment.source}: drive.bias is missing, and {file.source} has a supply to "
+                "set. Give the bias, or take [bias] out to leave the supply as it is."
+            )
+        with connect(file, transcript) as station:
+            identities = station.identities
+            plan = _kept_plan(journal, identities) or make_plan(
+                station.generator, station.scope, drive, len(inputs)
+            )
+            if bias_lock and plan.shots * repeats == 1:
+                warn(
+                    "The bias lock acts between shots, and this run has one. Split it with --shots."
+                )
+            summary = describe_plan(plan, station.generator, station.scope, drive, peak)
+            # The journal and the recording each hold the states and two bytes a raw sample.
+            raw = 2 * summary["scope_points"] * plan.shots * repeats
+            needed = 2 * (raw + 8 * inputs.shape[0] * drive.mask.nodes * repeats)
+            check_disk(output, needed - journal.size, "Use another disk.")
+            store = _ShotFirst(journal, plan, identities)
+            with journal.mentioning_resume("shots"), station.live(drive.bias):
+                for _ in Acquisition(station, plan, drive, inputs, store).shots():
+                    pass
+        contents = contents_of(
+            experiment,
+            station.kind,
+            drive.mask.nodes,
+            unit="V",
+            plan=summary,
+            faults=station.faults or None,
+        )
+        with (
+            journal.mentioning_resume("shots"),
+            write_recording(output, contents, force=force, sources=sources) as writer,
+        ):
+            _assemble(
+                writer, experiment, drive, Acquisition(station, plan, drive, inputs, store).shots()
+            )
+            writer.keep_warnings(caught)
+        journal.remove()
+    return output
+
+
+def plan_acquisition(
+    experiment: ExperimentLike,
+    bench: BenchLike,
+    *,
+    device: str | Path | None = None,
+    repeats: int = 1,
+    shots: int = 1,
+    lead: int | None = None,
+    transcript: str | Path | None = None,
+) -> dict[str, Any]:
+    """What `acquire` would do. It asks the instruments for their limits, and sets nothing."""
+    experiment = load_experiment(experiment, device=device)
+    drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
+    with bench_for(bench, experiment) as file:
+        peak = peak_volts(file, drive, inputs)
+        with connect(file, transcript, look_only=True) as station:
+            plan = make_plan(station.generator, station.scope, drive, len(inputs))
+            return describe_plan(plan, station.generator, station.scope, drive, peak)
+
+
+def drive_of(
+    experiment: Experiment,
+    bench: BenchLike,
+    repeats: int = 1,
+    shots: int = 1,
+    lead: int | None = None,
+) -> Drive:
+    refuse_unread_by_bench(experiment, device=not is_mock(bench))
+    patterns_of(experiment, per_sequence=False)
+    settings, step_time = experiment.drive_settings, experiment.node_time * experiment.mask.nodes
+    known = experiment.device if experiment.has("device") else None
+    loop = known or (experiment.node_settings if experiment.has("node") else None)
+    if lead is None:
+        # The washout is the user's own word on how long the device takes to forget.
+        lead = max(int(np.argmax(experiment.task.split > 0)), _MIN_LEAD)
+        if loop is not None:
+            gain = min(max(abs(loop.feedback_gain), 0.1), 0.95)
+            trips = math.log(_FORGOTTEN) / math.log(gain)
+            # Feedback can stretch the high-pass's time by up to 1 + gain.
+            settling = _HIGHPASS_TIMES * (1 + gain) * (loop.highpass_time or 0.0)
+            memory = max(trips * (loop.delay + loop.response_time), settling)
+            lead = max(lead, math.ceil(memory / step_time))
+    return Drive(
+        mask=experiment.mask,
+        node_time=experiment.node_time,
+        window=experiment.mask_settings.window,
+        scale=settings.scale,
+        bias=settings.bias,
+        sample_rate=settings.sample_rate,
+        scope_rate=experiment.sampling_settings.sample_rate,
+        lead=lead,
+        latency=max(2 * loop.delay if loop else 0.0, 1.1 * known.latency if known else 0.0),
+        repeats=repeats,
+        min_shots=shots,
+    )
+
+
+def _job(experiment: Experiment, drive: Drive, bench: BenchFile) -> dict[str, Any]:
+    task, mask = experiment.task, drive.mask
+    plain = {name: value for name, value in vars(drive).items() if name != "mask"}
+    plain["bias_lock"] = plain["bias_lock"] or None
+    plain["shots"] = plain.pop("min_shots")
+    simulated = is_mock(bench) and experiment.has("device")
+    return {
+        "source": bench.kind,
+        "device": experiment.table("device") if simulated else None,
+        **bench.wiring(),
+        "task": digest(task.inputs, task.split, *([] if task.targets is None else [task.targets])),
+        "mask": digest(mask.weights, mask.bias, mask.columns),
+        **plain,
+    }
+
+
+def _kept_plan(journal: Journal, identities: dict[str, str]) -> Plan | None:
+    if (kept := journal.get("plan")) is None:
+        return None
+    journal.refuse_changes(kept["identities"], identities)
+    fields = json.loads(kept["plan"])
+    return Plan(**{**fields, "borders": tuple(fields["borders"])})
+
+
+class _ShotFirst:
+    """The journal, which gets nothing before a good shot, since beginning discards older work."""
+
+    def __init__(self, journal: Journal, plan: Plan, identities: dict[str, str]) -> None:
+        self.get, self._journal = journal.get, journal
+        self._waiting: dict[str, Mapping[str, Any]] = {}
+        if "plan" not in journal:
+            self._waiting["plan"] = {"plan": json.dumps(asdict(plan)), "identities": identities}
+
+    def put(self, name: str, piece: Mapping[str, Any]) -> None:
+        self._waiting[name] = piece
+        if name.startswith("shot"):
+            for waiting in list(self._waiting):
+                self._journal.put(waiting, self._waiting.pop(waiting))
+
+
+def _assemble(
+    writer: RecordingWriter, experiment: Experiment, drive: Drive, shots: Iterator[Shot]
+) -> None:
+    differences: list[float] = []
+    disagreements = []
+    for shot in shots:
+        writer.append(shot.states)
+        for take in shot.takes:
+            writer.add_capture(take.label, take.channels, [take.playing], experiment.table("drive"))
+        differences += filter(None, [shot.overlap_difference])
+        if drive.repeats > 1:
+            cuts = np.array([take.states for take in shot.takes])
+            disagreements.append(float(departures(cuts).mean()) / (variation(shot.states) or 1.0))
+    last, disagreement = shot.takes[-1], max(disagreements, default=None)
+    agreement = {"disagreement": disagreement, "overlap_difference": max(differences, default=None)}
+    writer.note(
+        {"instruments": last.instruments, "agreement": {"repeats": drive.repeats, **agreement}}
+    )
+    playing = last.playing
+    if disagreement is not None:
+        writer.note({"states": {"noise": disagreement / math.sqrt(drive.repeats)}})
+    elif playing.get("noise") is not None:
+        sample = playing["noise"], playing["step"], playing["samples_a_slot"]
+        writer.note({"states": state_precision(writer.settled_states(), *sample, drive.window)})

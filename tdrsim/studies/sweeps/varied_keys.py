@@ -1,0 +1,61 @@
+"""What differs between a sweep's points, and so must not be stated as if it held for all."""
+
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import tomli_w
+
+from tdrsim.core.errors import TdrsimError, noting_warnings
+from tdrsim.experiment.task_settings import SeriesSettings
+from tdrsim.studies.sweeps.grid import Grid
+
+_DIVIDING = {f"task.{name}" for name in SeriesSettings.model_fields} - {"task.kind"}
+
+
+def common_task_name(first_name: str, experiment: str, axes: Mapping[str, Sequence[Any]]) -> str:
+    """A task's name may hold any of its own settings, so where one varies its kind stands in."""
+    varied = {key for key, values in axes.items() if key.startswith("task.") and len(values) > 1}
+    if varied <= _DIVIDING:
+        return first_name
+    if "task.kind" in varied:
+        return "Several tasks"
+    settings = _flat(experiment) | {key: values[0] for key, values in axes.items()}
+    file = None if "task.file" in varied else settings.get("task.file")
+    return str(file or settings["task.kind"].replace("-", " ").capitalize())
+
+
+def following_keys(grid: Grid) -> list[str]:
+    """Keys that are not swept but change with one that is, as a default that depends on it."""
+    stated, first = _flat(grid.experiment.to_toml()), grid.settings(0)
+    following: set[str] = set()
+    for key, values in grid.axes.items():
+        numbers = all(isinstance(value, int | float) for value in values)
+        for value in (min(values), max(values)) if numbers else values:
+            with suppress(TdrsimError), noting_warnings():
+                used = _flat(grid.experiment.with_settings(first | {key: value}).to_toml())
+                following |= {name for name in stated if stated[name] != used.get(name)}
+    return sorted(following - grid.axes.keys())
+
+
+def fixed_settings(experiment: str, varied: Collection[str]) -> str:
+    """An experiment's text without the keys that are ``varied``."""
+    tables = tomllib.loads(experiment)
+    for dotted in varied:
+        name, _, key = dotted.rpartition(".")
+        (tables.get(name, {}) if name else tables).pop(key, None)
+    return varied_heading(varied) + tomli_w.dumps(tables)
+
+
+def varied_heading(varied: Collection[str]) -> str:
+    return f"# These take other values at the sweep's points: {', '.join(varied)}.\n"
+
+
+def _flat(experiment: str) -> dict[str, Any]:
+    return {
+        f"{name}.{key}": value
+        for name, table in tomllib.loads(experiment).items()
+        if isinstance(table, dict)
+        for key, value in table.items()
+    }
