@@ -1,8 +1,9 @@
-"""The `[mask]` table, one class for each kind."""
+"""The `[mask]` table."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
@@ -29,37 +30,20 @@ class MaskSettings(Settings):
     @abstractmethod
     def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask: ...
 
-    def _options(self, seed: int, channels: int) -> dict[str, Any]:
-        return {"seed": seed, "channels": channels, "lags": self.lags, "bias": self.bias}
 
+class Drawn(MaskSettings):
+    """Drawn by the constructor of `Mask` that has the kind's name."""
 
-class Uniform(MaskSettings):
     nodes: Count
 
     def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
-        return Mask.uniform(self.nodes, **self._options(seed, channels))
+        draw: Callable[..., Mask] = getattr(Mask, self.kind.replace("-", "_"))
+        keys = self.model_dump(exclude={"kind", "seed", "node_time", "window"})
+        return draw(seed=seed, channels=channels, **keys)
 
 
-class Binary(MaskSettings):
-    nodes: Count
-
-    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
-        return Mask.binary(self.nodes, **self._options(seed, channels))
-
-
-class Multilevel(MaskSettings):
-    nodes: Count
+class Multilevel(Drawn):
     levels: Annotated[Whole, Field(ge=2)]
-
-    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
-        return Mask.multilevel(self.nodes, self.levels, **self._options(seed, channels))
-
-
-class MaximumLength(MaskSettings):
-    nodes: Count
-
-    def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
-        return Mask.maximum_length(self.nodes, **self._options(seed, channels))
 
 
 class FromFile(TableSettings, MaskSettings):
@@ -107,10 +91,10 @@ class Given(MaskSettings):
 
 
 MASKS: dict[str, type[MaskSettings]] = {
-    "uniform": Uniform,
-    "binary": Binary,
+    "uniform": Drawn,
+    "binary": Drawn,
     "multilevel": Multilevel,
-    "maximum-length": MaximumLength,
+    "maximum-length": Drawn,
     "file": FromFile,
     "given": Given,
 }

@@ -1,21 +1,21 @@
-"""The `[task]` table, one class for each kind."""
+"""The `[task]` table: the registry's series, and the kinds that read files."""
 
 from abc import abstractmethod
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from tdrsim import tasks
 from tdrsim.core.errors import InputError
-from tdrsim.core.parameters import Count, Number, Whole
+from tdrsim.core.parameters import Number, Whole, declared
 from tdrsim.experiment.files import NamedArrays, TableSettings
 from tdrsim.io.arrays import Key
 from tdrsim.io.recording.contents import TargetKind, Task
-from tdrsim.io.settings import Listed, Settings, Word
+from tdrsim.io.settings import Listed, Settings, Word, schema_of
 from tdrsim.tasks.labels import with_targets
-from tdrsim.tasks.narma import usual_coefficients
+from tdrsim.tasks.registry import SERIES, SeriesKind
 from tdrsim.tasks.sequence_files import LabelledSequences
 from tdrsim.tasks.split import MIN_TEST, MIN_TRAIN, FixedScaling, Scaling
 
@@ -83,93 +83,38 @@ class SeriesSettings(TaskSettings):
         return {"washout": int(task.train[0]), "train": len(task.train), "test": len(task.test)}
 
 
-class GeneratedSettings(SeriesSettings):
-    washout: Whole = 200
-    train: Train = 3000
-    test: Test = 1000
+class RegisteredSeries(SeriesSettings):
+    """The table of a kind in `SERIES`, to which `series_table` adds its function's keys."""
+
+    entry: ClassVar[SeriesKind]
 
     @property
     def known_steps(self) -> int:
-        return self.washout + self.train + self.test
-
-    def _own_keys(self) -> dict[str, Any]:
-        return self.model_dump(exclude=set(GeneratedSettings.model_fields))
-
-
-class Narma10(GeneratedSettings):
-    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.narma(self.known_steps, seed=seed)
-
-
-class Narma(GeneratedSettings):
-    order: Annotated[Whole, Field(ge=2)] = 10
-    coefficients: tuple[Number, Number, Number, Number] | None = None
-    tanh: bool = False
+        if "steps" not in declared(self.entry.function):
+            return 0
+        return sum(self.model_dump(include={"washout", "train", "test"}).values())
 
     def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.narma(self.known_steps, seed=seed, **self._own_keys())
+        known = self.model_dump() | {"steps": self.known_steps, "seed": seed}
+        return self.entry.function(**{name: known[name] for name in declared(self.entry.function)})
 
     def defaults_from(self, task: Task) -> dict[str, Any]:
-        return {"coefficients": list(self.coefficients or usual_coefficients(self.order))}
+        own = self.entry.defaults(self.model_dump()) if self.entry.defaults else {}
+        return super().defaults_from(task) | own
 
 
-class MackeyGlass(GeneratedSettings):
-    scaling: Annotated[Scaling, Word] = "standardised"
-    horizon: Count = 1
-    interval: Number = 3.0
-    delay: Annotated[Number, Field(gt=0, le=1000)] = 17.0
-
-    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.mackey_glass(self.known_steps, seed=seed, **self._own_keys())
-
-
-class Lorenz(GeneratedSettings):
-    scaling: Annotated[Scaling, Word] = "standardised"
-    horizon: Count = 1
-    interval: Number = 0.02
-    variables: Annotated[str, Word] = "xyz"
-
-    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.lorenz(self.known_steps, seed=seed, **self._own_keys())
-
-
-class DigitRecall(GeneratedSettings):
-    lags: Count = 20
-
-    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.digit_recall(self.known_steps, seed=seed, **self._own_keys())
-
-
-class WhiteNoise(GeneratedSettings):
-    train: Train = 10_000
-    test: Test = 5000
-
-    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.white_noise(self.known_steps, seed=seed)
-
-
-class ChannelEqualisation(GeneratedSettings):
-    test: Test = 10_000
-    snr_db: Number = 20.0
-    target_delay: Whole = 2
-
-    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.channel_equalisation(self.known_steps, seed=seed, **self._own_keys())
-
-
-class SineSquare(GeneratedSettings):
-    period: Count = 12
-
-    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.sine_square(self.known_steps, seed=seed, **self._own_keys())
-
-
-class SantaFe(SeriesSettings):
-    scaling: Annotated[Scaling, Word] = "standardised"
-    horizon: Count = 1
-
-    def undivided(self, seed: int, arrays: NamedArrays) -> Task:
-        return tasks.santa_fe(horizon=self.horizon)
+def series_table(entry: SeriesKind) -> type[RegisteredSeries]:
+    usual: dict[str, Any] = {"scaling": (Annotated[Scaling, Word], entry.scaling)}
+    if "steps" in declared(entry.function):
+        usual |= {
+            "washout": (Whole, entry.washout),
+            "train": (Train, entry.train),
+            "test": (Test, entry.test),
+        }
+    keys = schema_of(entry.function, RegisteredSeries, "steps")
+    table = create_model(keys.__name__, __base__=keys, **usual)
+    table.entry = entry
+    return table
 
 
 class UserTable(TableSettings, SeriesSettings):
@@ -268,15 +213,7 @@ class UserSequences(TableSettings, SequenceSettings):
 
 
 TASKS: dict[str, type[TaskSettings]] = {
-    "narma10": Narma10,
-    "narma": Narma,
-    "santa-fe": SantaFe,
-    "mackey-glass": MackeyGlass,
-    "lorenz": Lorenz,
-    "digit-recall": DigitRecall,
-    "white-noise": WhiteNoise,
-    "channel-equalisation": ChannelEqualisation,
-    "sine-square": SineSquare,
+    **{kind: series_table(entry) for kind, entry in SERIES.items()},
     "japanese-vowels": JapaneseVowels,
     "table": UserTable,
     "sequences": UserSequences,

@@ -7,17 +7,22 @@ the integrator, whose weights come from libraries that round differently on each
 
 import math
 from dataclasses import replace
+from typing import Annotated, Literal
 
 import numpy as np
 
-from tdrsim.core.checks import Floats, check_count, check_positive
+from tdrsim.core.checks import Floats
 from tdrsim.core.compiling import portable_kernel
 from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Count, Parameter, check_arguments
 from tdrsim.core.seeds import random_stream
 from tdrsim.io.recording.contents import Task
 from tdrsim.tasks.split import check_steps, predict_ahead
 
 Point = tuple[float, float, float]
+Variables = Literal[
+    "x", "y", "z", "xy", "xz", "yx", "yz", "zx", "zy", "xyz", "xzy", "yxz", "yzx", "zxy", "zyx"
+]
 
 _MACKEY_GLASS_TRANSIENT = 3000.0
 _MACKEY_GLASS_STEP = 0.1
@@ -26,11 +31,16 @@ _LORENZ_STEP = 0.002
 
 
 def mackey_glass(
-    steps: int, *, horizon: int = 1, interval: float = 3.0, delay: float = 17.0, seed: int = 0
+    steps: Count,
+    *,
+    horizon: Count = 1,
+    interval: Annotated[float, Parameter(min=0.01, max=100)] = 3.0,
+    delay: Annotated[float, Parameter(above=0, max=1000)] = 17.0,
+    seed: int = 0,
 ) -> Task:
     """``x' = 0.2 x(t - delay) / (1 + x(t - delay)^10) - 0.1 x``, sampled every ``interval``."""
-    _check(steps, horizon, interval, 0.01, 100.0)
-    check_positive(delay=delay)
+    check_arguments(mackey_glass, locals())
+    check_steps(steps + horizon)
     parts = math.ceil(interval / _MACKEY_GLASS_STEP - 1e-9)
     lag = delay * parts / interval
     if lag < 1 or not math.isclose(lag, round(lag)):
@@ -43,12 +53,16 @@ def mackey_glass(
 
 
 def lorenz(
-    steps: int, *, horizon: int = 1, interval: float = 0.02, variables: str = "xyz", seed: int = 0
+    steps: Count,
+    *,
+    horizon: Count = 1,
+    interval: Annotated[float, Parameter(min=1e-4, max=10)] = 0.02,
+    variables: Variables = "xyz",
+    seed: int = 0,
 ) -> Task:
     """The Lorenz system with σ = 10, ρ = 28 and β = 8/3, sampled every ``interval``."""
-    _check(steps, horizon, interval, 1e-4, 10.0)
-    if not variables or len(set(variables) & set("xyz")) != len(variables):
-        raise InputError(f'variables is {variables!r}. Give some of x, y and z, such as "xz".')
+    check_arguments(lorenz, locals())
+    check_steps(steps + horizon)
     x, y, z = random_stream(seed, "task").uniform([-10, -10, 10], [10, 10, 30])
     transient = math.ceil(_LORENZ_TRANSIENT / interval)
     values = np.empty((transient + steps + horizon, 3))
@@ -56,13 +70,6 @@ def lorenz(
     _integrate_lorenz((x, y, z), interval / parts, parts, values)
     columns = ["xyz".index(name) for name in variables]
     return _sampled(values[transient:, columns], horizon, interval, "Lorenz")
-
-
-def _check(steps: int, horizon: int, interval: float, least: float, most: float) -> None:
-    check_count(steps=steps, horizon=horizon)
-    check_steps(steps + horizon)
-    if not least <= interval <= most:
-        raise InputError(f"interval is {interval:g}. Give {least:g} to {most:g} time units.")
 
 
 def _sampled(series: Floats, horizon: int, interval: float, name: str) -> Task:

@@ -1,19 +1,20 @@
 """The NARMA series."""
 
 import math
+from typing import Annotated, Any
 
 import numpy as np
 
-from tdrsim.core.checks import Floats, check_count, check_finite
+from tdrsim.core.checks import Floats
 from tdrsim.core.compiling import kernel
 from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Count, Number, Parameter, check_arguments
 from tdrsim.core.seeds import random_stream
 from tdrsim.io.recording.contents import Task
 from tdrsim.tasks.split import check_steps, from_arrays
 
-Coefficients = tuple[float, float, float, float]
+Coefficients = tuple[Number, Number, Number, Number]
 
-MAXIMUM_ORDER = 1000
 # NARMA-10 comes back from a little above 1, but never from here.
 _DIVERGED = 2.0
 # Steps computed past the end, so that a divergence that has only begun is caught too.
@@ -28,9 +29,9 @@ def usual_coefficients(order: int) -> Coefficients:
 
 
 def narma(
-    steps: int,
+    steps: Count,
     *,
-    order: int = 10,
+    order: Annotated[int, Parameter(min=2, max=1000)] = 10,
     seed: int = 0,
     coefficients: Coefficients | None = None,
     tanh: bool = False,
@@ -41,12 +42,9 @@ def narma(
     diverge, the inputs that led there are drawn again; the notes list those ranges of rows.
     ``tanh`` wraps the right-hand side, as some papers do. That is another task, and is named so.
     """
+    check_arguments(narma, locals() | {"coefficients": coefficients and tuple(coefficients)})
     check_steps(steps)
-    check_count(2, order=order)
-    if order > MAXIMUM_ORDER:
-        raise InputError(f"order is {order}. Give {MAXIMUM_ORDER} or less.")
     a, b, c, d = coefficients or usual_coefficients(order)
-    check_finite(a=a, b=b, c=c, d=d)
     random = random_stream(seed, "task")
     inputs = random.uniform(0, 0.5, steps + _LOOK_AHEAD)
     outputs = np.zeros(len(inputs) + 1)
@@ -70,6 +68,15 @@ def narma(
         name=f"NARMA-{order}" + (" in tanh" if tanh else ""),
         notes={"redrawn_rows": np.array(redrawn, np.int64).reshape(-1, 2)},
     )
+
+
+def narma10(steps: Count, *, seed: int = 0) -> Task:
+    """The usual benchmark, which has no key that could make it another."""
+    return narma(steps, seed=seed)
+
+
+def narma_defaults(keys: dict[str, Any]) -> dict[str, Any]:
+    return {"coefficients": list(keys["coefficients"] or usual_coefficients(keys["order"]))}
 
 
 @kernel

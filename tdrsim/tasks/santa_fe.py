@@ -3,11 +3,12 @@
 import numpy as np
 
 from tdrsim.core.bundled import bundled
+from tdrsim.core.parameters import Count
 from tdrsim.io.recording.contents import Task
 from tdrsim.tasks.split import predict_ahead
 
 
-def santa_fe(*, horizon: int = 1) -> Task:
+def santa_fe(*, horizon: Count = 1) -> Task:
     """Predicting 10,093 intensities, from 0 to 255, of a chaotic far-infrared laser."""
     series = np.loadtxt(bundled("data", "santa_fe_laser.txt"))
     return predict_ahead(series, horizon, name="Santa Fe laser")

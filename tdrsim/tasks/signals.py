@@ -1,9 +1,10 @@
 """Tasks on random signals: recall, white noise, a radio channel, and sines among squares."""
 
+from typing import Annotated
+
 import numpy as np
 
-from tdrsim.core.checks import check_count, check_finite
-from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Count, Parameter, check_arguments
 from tdrsim.core.rows import DelayedInputs
 from tdrsim.core.seeds import random_stream
 from tdrsim.io.recording.contents import Task
@@ -13,33 +14,34 @@ from tdrsim.tasks.split import check_steps, from_arrays
 _CHANNEL = (0.08, -0.12, 1.0, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01)
 
 
-def digit_recall(steps: int, *, lags: int = 20, seed: int = 0) -> Task:
+def digit_recall(steps: Count, *, lags: Count = 20, seed: int = 0) -> Task:
     """Random digits from 0 to 9. Target k is the digit k steps ago, for k from 1 to ``lags``."""
-    check_count(steps=steps, lags=lags)
+    check_arguments(digit_recall, locals())
     check_steps(steps * (1 + lags // 4))
     digits = random_stream(seed, "task").integers(0, 10, (steps, 1)).astype(np.float64)
     return from_arrays(digits, DelayedInputs(digits, lags + 1)[:][:, 1:], name="Digit recall")
 
 
-def white_noise(steps: int, *, seed: int = 0) -> Task:
+def white_noise(steps: Count, *, seed: int = 0) -> Task:
     """Inputs uniform on [-1, 1], and no targets: the input that capacities are measured with."""
     check_steps(steps)
     return from_arrays(random_stream(seed, "task").uniform(-1, 1, steps), name="White noise")
 
 
 def channel_equalisation(
-    steps: int, *, snr_db: float = 20.0, target_delay: int = 2, seed: int = 0
+    steps: Count,
+    *,
+    snr_db: Annotated[float, Parameter(min=-300, max=300)] = 20.0,
+    target_delay: Annotated[int, Parameter(min=0, max=7)] = 2,
+    seed: int = 0,
 ) -> Task:
     """Recovering symbols d from {-3, -1, 1, 3} after echoes, distortion and Gaussian noise.
 
     The state after u[n] is to give ``d[n - target_delay]``. ``snr_db`` compares the variances
     of the distorted signal and of the noise.
     """
+    check_arguments(channel_equalisation, locals())
     check_steps(steps)
-    check_finite(snr_db=snr_db)
-    check_count(0, target_delay=target_delay)
-    if target_delay > 7 or abs(snr_db) > 300:
-        raise InputError("Give a target_delay from 0 to 7, and an snr_db within ±300.")
     random = random_stream(seed, "task")
     symbols = random.choice([-3.0, -1.0, 1.0, 3.0], steps + len(_CHANNEL) - 1)
     echoed = np.convolve(symbols, _CHANNEL, "valid")
@@ -50,9 +52,11 @@ def channel_equalisation(
     return from_arrays(inputs, targets, name=name, target_kind="symbols")
 
 
-def sine_square(steps: int, *, period: int = 12, seed: int = 0) -> Task:
+def sine_square(
+    steps: Count, *, period: Annotated[Count, Parameter(min=4)] = 12, seed: int = 0
+) -> Task:
     """Periods of a sine or of a square wave, at random. Each step has its period's class."""
-    check_count(4, period=period)
+    check_arguments(sine_square, locals())
     check_steps(steps + period)
     phase = np.arange(period) / period
     shapes = np.array([np.sin(2 * np.pi * phase), np.where(phase < 0.5, 1.0, -1.0)])
