@@ -17,6 +17,7 @@ from tdrsim.reservoirs.echo_state.topologies import Placement, Topology
 from tdrsim.studies.papers.findings import Finding, Reproduction
 from tdrsim.studies.points import run_points
 from tdrsim.studies.validation import validation_task
+from tdrsim.tasks.split import scale_inputs
 
 Metric = Literal["depth", "validation_depth", "narma", "laser", "scaled_laser"]
 
@@ -201,7 +202,7 @@ def reproduce_thelen(quick: bool, workers: int | None) -> Thelen:
 @functools.cache
 def _lasers() -> list[Task]:
     raw = tasks.divide(tasks.santa_fe(), washout=_WASHOUT, train=6000, test=3000)
-    return [raw, tasks.dividing.scale_inputs(raw, "standardised")]
+    return [raw, scale_inputs(raw, "standardised")]
 
 
 def measure(point: tuple[Network, int]) -> Errors:
