@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib
 import io
 import signal
 import sys
@@ -11,9 +12,14 @@ from typing import Annotated, NoReturn
 import typer
 
 from tdrsim import __version__
-from tdrsim.cli import calibrating, instruments, making, measuring, reading, searching, studying
 from tdrsim.core.errors import TdrsimError, TdrsimWarning
 from tdrsim.core.progress import tell
+
+# In the order of `--help`. Each is a function in the file of its name.
+_COMMANDS = """
+    demo init simulate waveform replay import_states acquire check mock calibrate advise
+    info score predict capacity compare sweep tune forecast reproduce report export
+"""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,31 +28,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    making.demo,
-    making.init,
-    making.simulate,
-    measuring.waveform,
-    measuring.replay,
-    measuring.import_states,
-    instruments.acquire,
-    instruments.check,
-    instruments.mock,
-    calibrating.calibrate,
-    calibrating.advise,
-    reading.info,
-    reading.score,
-    reading.predict,
-    studying.capacity,
-    studying.compare,
-    searching.sweep,
-    searching.tune,
-    studying.forecast,
-    studying.reproduce,
-    reading.report,
-    reading.export,
-):
-    app.command(command.__name__.removesuffix("_states"))(command)
+for name in _COMMANDS.split():
+    command = getattr(importlib.import_module(f"tdrsim.cli.{name}"), name)
+    app.command(name.removesuffix("_states"))(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tdrsim as td
 from tdrsim.core.display import as_text
 
 
@@ -32,9 +33,7 @@ def print_result(result: Any, as_json: bool) -> None:
 
 def print_recording(path: Path, as_json: bool) -> None:
     """What a command has just written. Its warnings have been given already."""
-    from tdrsim.report.description import info
-
-    summary = info(path)
+    summary = td.info(path)
     if as_json:
         print_json(summary)
         return

@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+import tdrsim as td
+from tdrsim.cli import options
+from tdrsim.cli.console import print_result
+
+
+def sweep(
+    experiment: options.ExperimentFile,
+    output: options.Output,
+    over: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=START:STOP:COUNT",
+            help="An axis, with both ends. Or that with :log, or KEY=A,B,C. Repeatable.",
+        ),
+    ] = None,
+    seeds: Annotated[int, Option(help="Seeds for each point, from the experiment's on.")] = 1,
+    measure: Annotated[
+        Literal["score", "memory", "capacity"], Option(help="What to measure at each point.")
+    ] = "score",
+    device: options.Twin = None,
+    bench: options.Bench = None,
+    recordings: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep the bench's recordings here.")
+    ] = None,
+    workers: options.Workers = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    resume: options.Resume = False,
+    overrides: options.Overrides = None,
+    figure: options.FigureFile = None,
+    force: options.Force = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Measure a grid of settings, simulated or on a bench."""
+    with options.reserved_figure(
+        {"--output": output, "--figure": figure}, [experiment], force=force, resume=resume
+    ):
+        result = td.sweep(
+            options.experiment_from(experiment, overrides, device),
+            options.named_values(over),
+            output,
+            seeds=seeds,
+            measure=measure,
+            bench=bench,
+            recordings=recordings,
+            workers=workers,
+            scheduler=scheduler,
+            resume=resume,
+            force=force,
+        )
+        if figure:
+            td.report.save_figure(td.report.sweep_figure(result), figure, force=force)
+    print_result(result, as_json)

@@ -1,0 +1,62 @@
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import tdrsim as td
+from tdrsim.cli import options
+from tdrsim.cli.console import print_result
+
+
+def tune(
+    experiment: options.ExperimentFile,
+    output: Annotated[
+        Path | None,
+        options.output("The experiment to write. By default, EXP-tuned.toml."),
+    ] = None,
+    over: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=LOW:HIGH",
+            help="Search only these keys. Or that with :log, or KEY=A,B,C. Repeatable.",
+        ),
+    ] = None,
+    device: options.Twin = None,
+    bench: options.Bench = None,
+    trials: Annotated[
+        int | None, Option(help="By default 240, or 100 on a bench without a twin.")
+    ] = None,
+    mask_steps: Annotated[
+        int | None, Option(help="Steps that improve the mask's own weights. 0 leaves them.")
+    ] = None,
+    bench_runs: Annotated[int, Option(help="Runs that refine the twin's best.")] = 10,
+    seeds: Annotated[
+        int | None,
+        Option(help="Seeds to test on. By default 10, 3 on a bench, or 1 for data from a file."),
+    ] = None,
+    workers: options.Workers = None,
+    resume: options.Resume = False,
+    overrides: options.Overrides = None,
+    force: options.Force = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Search gains, phase, timing and mask, and write the best experiment."""
+    # Without --resume, so that a resumed search writes the file that an unbroken one does.
+    command = ["tdrsim", *(word for word in sys.argv[1:] if word != "--resume")]
+    result = td.tune(
+        options.experiment_from(experiment, overrides, device),
+        output or f"{experiment.stem}-tuned.toml",
+        over=options.named_values(over),
+        bench=bench,
+        trials=trials,
+        mask_steps=mask_steps,
+        bench_runs=bench_runs,
+        seeds=seeds,
+        workers=workers,
+        resume=resume,
+        heading=f"Found by: {shlex.join(command)}",
+        force=force,
+    )
+    print_result(result, as_json)
