@@ -12,6 +12,7 @@ from tdrsim.report.style import (
     GREY,
     draw_matrix,
     draw_target,
+    legend_above,
     literal,
     new_figure,
     with_unit,
@@ -93,4 +94,4 @@ def _draw_prediction(axes: Axes, score: Score, first: int) -> None:
             label=f"{name}: NMSE {result.nmse:.3g}",
         )
     axes.set(xlabel="Input step", ylabel="Target")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    legend_above(axes, 3)

@@ -20,8 +20,8 @@ from tdrsim.studies.score import score
 if TYPE_CHECKING:
     from tdrsim.studies.compare import Comparison
 
-# Steps times states, beyond which a dozen rivals take more than seconds.
-_QUICK_RIVALS = 600_000
+# Steps times states, beyond which a dozen baselines take more than seconds.
+_QUICK_COMPARISON = 600_000
 _MAX_MESSAGES = 10
 _SIMULATED = {
     "simulation": "This is a simulation.",
@@ -67,7 +67,7 @@ def comparison_sections(paths: Sequence[Path], rivals: "bool | Comparison | None
     sections = []
     for (name, _), group in groups.items():
         sections.append(section := Section(f"{name} against digital reservoirs"))
-        if rivals is None and sum({sizes[path] for path in group}) > _QUICK_RIVALS:
+        if rivals is None and sum({sizes[path] for path in group}) > _QUICK_COMPARISON:
             section.paragraph("At this size the comparison takes a while. --rivals adds it.")
             continue
         from tdrsim.studies.compare import Comparison, compare

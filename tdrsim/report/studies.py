@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tdrsim.readout.capacity import Capacity
-from tdrsim.report.style import COLOURS, GREY, draw_target, literal, new_figure
+from tdrsim.report.style import COLOURS, GREY, draw_target, legend_above, literal, new_figure
 from tdrsim.studies.compare import Comparison
 from tdrsim.studies.forecast import Forecast
 
@@ -85,7 +85,7 @@ def forecast_figure(forecast: Forecast) -> Figure:
     draw_target(example, times, forecast.example_targets[:, 0])
     example.plot(times, forecast.example[:, 0], label="forecast from the first start")
     example.set(ylabel="Value")
-    example.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    legend_above(example, 2)
     errors.plot(times, forecast.nrmse, label=f"RMS over {len(forecast.errors)} starts")
     typical = np.exp(forecast.mean_logarithms)
     errors.plot(times, typical, label="geometric mean")

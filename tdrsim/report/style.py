@@ -42,6 +42,10 @@ def draw_target(axes: Axes, times: ArrayLike, values: ArrayLike) -> None:
     axes.plot(times, values, color=GREY, linewidth=3, alpha=0.6, label="target")
 
 
+def legend_above(axes: Axes, columns: int) -> None:
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False)
+
+
 def draw_matrix(
     axes: Axes,
     values: NDArray[Any],

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from tdrsim.alignment.slots import Clock
 from tdrsim.core.errors import InputError
 from tdrsim.io.recording.reader import RecordingLike, opened
-from tdrsim.report.style import COLOURS, GREY, literal, new_figure, with_unit
+from tdrsim.report.style import COLOURS, GREY, legend_above, literal, new_figure, with_unit
 
 _SLOTS_SHOWN = 24
 
@@ -37,35 +37,20 @@ def trace_figure(recording: RecordingLike, playing: int = 0) -> Figure:
                 places, channel.values, color=COLOURS[0], marker=marker, linewidth=1, label="trace"
             )
             edges = first + np.arange(count + 1)
+            starts, stops = edges[:-1] + opens, edges[:-1] + closes
             for index, edge in enumerate(edges):
                 axes.axvline(edge, color=GREY, linewidth=0.5, label="_" * bool(index) + "slot edge")
-            for index, edge in enumerate(edges[:-1]):
+            for index, window in enumerate(zip(starts, stops, strict=True)):
                 label = "_" * bool(index) + "window"
-                axes.axvspan(
-                    edge + opens,
-                    edge + closes,
-                    color=COLOURS[3],
-                    alpha=0.2,
-                    linewidth=0,
-                    label=label,
-                )
-            rows = source.states[
-                first_row + first // nodes : first_row + (first + count) // nodes + 1
-            ]
-            states = rows.ravel()[first % nodes :][:count]
-            axes.hlines(
-                states,
-                edges[:-1] + opens,
-                edges[:-1] + closes,
-                COLOURS[1],
-                linewidth=2.5,
-                label="state",
-            )
+                axes.axvspan(*window, color=COLOURS[3], alpha=0.2, linewidth=0, label=label)
+            rows = slice(first_row + first // nodes, first_row + (first + count) // nodes + 1)
+            states = source.states[rows].ravel()[first % nodes :][:count]
+            axes.hlines(states, starts, stops, COLOURS[1], linewidth=2.5, label="state")
             axes.set(xlabel="Slot", ylabel=with_unit(channel.name, source.unit))
             axes.ticklabel_format(axis="x", useOffset=False, style="plain")
     error = (found["clock_ratio"] - 1) * 1e6
     figure.suptitle(
         literal(f"{found['source']}: aligned by {found['method']}, clock {error:+.2f} ppm")
     )
-    panels[0].legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    legend_above(panels[0], 4)
     return figure

@@ -1,11 +1,10 @@
 """Recordings beside digital reservoirs of the same size, on the same inputs and split."""
 
 import functools
-import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,8 @@ from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError
 from tdrsim.io.recording.contents import Task
 from tdrsim.io.recording.reader import Recording, RecordingLike, opened
-from tdrsim.readout.scores import Score
 from tdrsim.reservoirs.discrete import check_room_for_states
-from tdrsim.studies.digital_baselines import rivals_of, standardised, try_rival
+from tdrsim.studies.digital_baselines import Entry, baselines_of, standardised, try_baseline
 from tdrsim.studies.points import run_points
 from tdrsim.studies.score import score
 
@@ -24,28 +22,8 @@ MAX_SEEDS = 1000
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One line of a comparison. ``nmse`` and ``error_rates`` hold a value for each seed."""
-
-    name: str
-    kind: Literal["recording", "baseline", "rival"]
-    features: int
-    nmse: list[float]
-    error_rates: list[float]
-    gains: Mapping[str, float] = field(default_factory=dict)
-
-    def as_dict(self) -> dict[str, Any]:
-        summary = {"name": self.name, "kind": self.kind, "features": self.features}
-        for name, values in [("nmse", self.nmse), ("error_rate", self.error_rates)]:
-            if values:
-                spread = statistics.stdev(values) if len(values) > 1 else None
-                summary |= {name: statistics.fmean(values), f"{name}_spread": spread}
-        return {**summary, "seeds": len(self.nmse), "gains": dict(self.gains)}
-
-
-@dataclass(frozen=True)
 class Comparison(Tabular):
-    """``noise`` and ``bits`` are what the rivals' states were given."""
+    """``noise`` and ``bits`` are what the baselines' states were given."""
 
     task: str
     tested: str
@@ -95,7 +73,7 @@ def compare(
 ) -> Comparison:
     """Compare recordings of one task with a linear filter, NVAR and echo state networks.
 
-    ``noise``, a fraction of the states' RMS variation, and ``bits`` degrade the rivals' states.
+    ``noise``, a fraction of the states' RMS variation, and ``bits`` degrade the baselines' states.
     ``match_noise`` takes both from the first recording.
     """
     sources = [recordings] if isinstance(recordings, str | Path | Recording) else list(recordings)
@@ -112,30 +90,19 @@ def compare(
         if match_noise:
             noise, bits = _recorded_noise(first, noise, bits)
     scores = [score(source) for source in sources]
-    entries = [_entry(result, "recording") for result in scores]
-    entries += [_entry(result, "baseline") for result in scores[0].baselines]
-    sizes = sorted({entry.features for entry in entries[: len(scores)]})
+    entries = [Entry.of(one.name, "recording", [one], {}) for one in scores]
+    sizes = sorted({entry.features for entry in entries})
+    entries += [Entry.of(one.name, "baseline", [one], {}) for one in scores[0].baselines]
     check_room_for_states(len(task.split), 4 * sizes[-1])
-    rivals = [rival for nodes in sizes for rival in rivals_of(nodes, noise, bits)]
-    measure = functools.partial(try_rival, standardised(task), seeds)
-    left_out = {}
-    for rival, outcome in zip(
-        rivals, run_points(measure, rivals, "Comparing", workers), strict=True
-    ):
-        if trial := outcome.result:
-            entries.append(
-                Entry(
-                    rival.name, "rival", trial.features, trial.nmse, trial.error_rates, trial.gains
-                )
-            )
+    baselines = [one for nodes in sizes for one in baselines_of(nodes, noise, bits)]
+    measure = functools.partial(try_baseline, standardised(task), seeds)
+    outcomes, left_out = run_points(measure, baselines, "Comparing", workers), {}
+    for baseline, outcome in zip(baselines, outcomes, strict=True):
+        if outcome.result:
+            entries.append(outcome.result)
         else:
-            left_out[f"{rival.name}, {rival.nodes} nodes"] = str(outcome.error)
+            left_out[f"{baseline.name}, {baseline.nodes} nodes"] = str(outcome.error)
     return Comparison(task.name, scores[0].tested, tuple(entries), noise, bits, left_out)
-
-
-def _entry(result: Score, kind: Literal["recording", "baseline"]) -> Entry:
-    rates = [result.tally.error_rate] if result.tally else []
-    return Entry(result.name, kind, len(result.readout.weights), [result.nmse], rates)
 
 
 def _check_same_task(first: Recording, recording: RecordingLike) -> None:
@@ -149,7 +116,7 @@ def _check_same_task(first: Recording, recording: RecordingLike) -> None:
 
 
 def _same(first: Task, second: Task, name: str) -> bool:
-    """Inputs may be scaled differently, as they are for the rivals."""
+    """Inputs may be scaled differently, as they are for the baselines."""
     if name == "inputs" and first.inputs.shape == second.inputs.shape and len(first.train):
         return np.allclose(standardised(first).inputs, standardised(second).inputs)
     return np.array_equal(getattr(first, name), getattr(second, name))

@@ -2,9 +2,10 @@
 
 import functools
 import math
-from collections.abc import Mapping
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError
 from tdrsim.core.seeds import random_stream
 from tdrsim.io.recording.contents import UNUSED, Task
-from tdrsim.readout.scores import score_states, validation_nmse
+from tdrsim.readout.scores import Score, score_states, validation_nmse
 from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.echo_state.network import EchoStateNetwork
 from tdrsim.reservoirs.echo_state.topologies import Placement, Topology
@@ -21,6 +22,7 @@ from tdrsim.signals.mask import random_bias
 from tdrsim.signals.state_noise import degrade
 
 Gains = Mapping[str, float]
+Kind = Literal["recording", "baseline", "rival"]
 
 # Each is tried in turn with the others at their best so far. The first values are the start.
 _NETWORK_SEARCH: list[tuple[str, tuple[float, ...]]] = [
@@ -40,7 +42,7 @@ _LINKS_PER_NODE = 10
 
 
 @dataclass(frozen=True)
-class Rival:
+class Baseline:
     """A topology and placement, or with neither, NVAR. ``noise`` and ``bits`` degrade it."""
 
     nodes: int
@@ -73,19 +75,40 @@ class Rival:
 
 
 @dataclass(frozen=True)
-class Trial:
-    gains: Gains
+class Entry:
+    """One line of a comparison. ``nmse`` and ``error_rates`` hold a value for each seed.
+
+    In results, "baseline" is the kind of those that `score` gives, and "rival" of this module's.
+    """
+
+    name: str
+    kind: Kind
     features: int
     nmse: list[float]
     error_rates: list[float]
+    gains: Gains
+
+    @classmethod
+    def of(cls, name: str, kind: Kind, scores: Sequence[Score], gains: Gains) -> Self:
+        rates = [score.tally.error_rate for score in scores if score.tally]
+        features = len(scores[0].readout.weights)
+        return cls(name, kind, features, [score.nmse for score in scores], rates, gains)
+
+    def as_dict(self) -> dict[str, Any]:
+        summary = {"name": self.name, "kind": self.kind, "features": self.features}
+        for name, values in [("nmse", self.nmse), ("error_rate", self.error_rates)]:
+            if values:
+                spread = statistics.stdev(values) if len(values) > 1 else None
+                summary |= {name: statistics.fmean(values), f"{name}_spread": spread}
+        return {**summary, "seeds": len(self.nmse), "gains": dict(self.gains)}
 
 
-def rivals_of(nodes: int, noise: float, bits: float | None) -> list[Rival]:
+def baselines_of(nodes: int, noise: float, bits: float | None) -> list[Baseline]:
     placements: tuple[Placement, ...] = ("generic", "selective")
     kinds: list[tuple[Topology | None, Placement | None]] = [(None, None)]
     kinds += [(topology, placement) for topology in get_args(Topology) for placement in placements]
     kinds += [("random", "full"), ("cycle", "signs")]
-    return [Rival(nodes, topology, placement, noise, bits) for topology, placement in kinds]
+    return [Baseline(nodes, topology, placement, noise, bits) for topology, placement in kinds]
 
 
 def standardised(task: Task) -> Task:
@@ -99,31 +122,26 @@ def standardised(task: Task) -> Task:
     return replace(task, inputs=inputs)
 
 
-def try_rival(task: Task, seeds: int, rival: Rival) -> Trial:
+def try_baseline(task: Task, seeds: int, baseline: Baseline) -> Entry:
     """Search the gains on training rows with one seed, then score them on ``seeds`` others."""
-    gains = _search(rival, task)
-    random = rival.topology is not None or rival.noise > 0
+    gains = _search(baseline, task)
+    random = baseline.topology is not None or baseline.noise > 0
     scores = [
-        score_states(rival.states(gains, task, seed), task)
+        score_states(baseline.states(gains, task, seed), task)
         for seed in range(1, 1 + (seeds if random else 1))
     ]
-    return Trial(
-        gains,
-        len(scores[0].readout.weights),
-        [score.nmse for score in scores],
-        [score.tally.error_rate for score in scores if score.tally],
-    )
+    return Entry.of(baseline.name, "rival", scores, gains)
 
 
-def _search(rival: Rival, task: Task) -> Gains:
-    plan = _NETWORK_SEARCH if rival.topology else _NVAR_SEARCH
+def _search(baseline: Baseline, task: Task) -> Gains:
+    plan = _NETWORK_SEARCH if baseline.topology else _NVAR_SEARCH
     best = {name: values[0] for name, values in reversed(plan)}
     errors: dict[tuple[float, ...], float] = {}
 
     def error(gains: Gains) -> float:
         key = tuple(gains.values())
         if key not in errors:
-            errors[key] = _validation_error(rival, gains, task)
+            errors[key] = _validation_error(baseline, gains, task)
         return errors[key]
 
     for name, values in plan:
@@ -131,24 +149,24 @@ def _search(rival: Rival, task: Task) -> Gains:
     return best
 
 
-def _validation_error(rival: Rival, gains: Gains, task: Task) -> float:
+def _validation_error(baseline: Baseline, gains: Gains, task: Task) -> float:
     steps = task.train[:_SEARCHED_ROWS][-1] + 1 if task.sequences is None else None
-    return validation_nmse(rival.states(gains, task, 0, steps), task)
+    return validation_nmse(baseline.states(gains, task, 0, steps), task)
 
 
 @functools.lru_cache(maxsize=2)
-def _unit_network(rival: Rival, channels: int, seed: int) -> EchoStateNetwork:
+def _unit_network(baseline: Baseline, channels: int, seed: int) -> EchoStateNetwork:
     """With gains of 1, so that a search finds the spectral radius only once."""
-    assert rival.topology is not None
+    assert baseline.topology is not None
     return EchoStateNetwork.build(
-        rival.nodes,
-        rival.topology,
-        placement=rival.placement,
+        baseline.nodes,
+        baseline.topology,
+        placement=baseline.placement,
         spectral_radius=1.0,
         input_gain=1.0,
         channels=channels,
-        density=min(max(0.1, _LINKS_PER_NODE / rival.nodes), 1.0),
-        radius=1 if rival.topology == "lattice" else min(8, max((rival.nodes - 1) // 4, 1)),
+        density=min(max(0.1, _LINKS_PER_NODE / baseline.nodes), 1.0),
+        radius=1 if baseline.topology == "lattice" else min(8, max((baseline.nodes - 1) // 4, 1)),
         seed=seed,
     )
 
