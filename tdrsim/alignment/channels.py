@@ -19,13 +19,16 @@ from tdrsim.signals.window import Window
 
 @dataclass(frozen=True)
 class Guidance:
-    """What a user may add to a trace. All of it is optional.
+    """What `replay` can be told about a trace, as its keywords. All of it is optional.
 
     ``channel`` is the reservoir's, and ``drive_channel`` a copy of the drive, which fixes the
-    clock. ``sample_rate`` serves a file without a time base. ``rows`` is the (first, stop) of the
-    experiment's rows to use. The last resort is the start of the first of those rows and the
-    period of one input step: each either in seconds on the trace's time axis, or in samples,
-    counted from 0.
+    clock. ``sample_rate``, in samples a second, serves a file without a time base. ``rows`` is the
+    (first, stop) of the experiment's rows to use. The last resort is the start of the first of
+    those rows and the period of one input step: each either in seconds on the trace's time axis,
+    or in samples, counted from 0.
+
+    >>> td.Guidance(channel="CH1", start=2e-6, period=8e-6).explicit
+    True
     """
 
     channel: str | int | None = None

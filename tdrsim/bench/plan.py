@@ -33,10 +33,16 @@ _RANGING_PLAYINGS = 2
 class Drive:
     """How a real device is driven and read.
 
-    ``scale`` is the generator's volts per unit of masked input. ``sample_rate`` (the generator's)
-    and ``scope_rate`` are chosen if left out. Where the input takes several shots, each is led by
-    ``lead`` rows of the one before, which must be enough for the device to forget its start.
-    ``latency`` is the longest that the response may take to arrive, if that is over 8 steps.
+    A slot lasts ``node_time`` seconds, and ``window`` is the part of it that is averaged, in
+    fractions. ``scale`` is the generator's volts per unit of masked input, and ``bias`` the
+    supply's volts. ``sample_rate`` (the generator's) and ``scope_rate``, in samples a second, are
+    chosen if left out. Where the input takes several shots, each starts with the last ``lead`` rows
+    of the one before, which must be enough for the device to forget its start. ``latency`` is the
+    most seconds that the response may take to arrive, if that is over 8 steps.
+
+    >>> drive = td.Drive(mask=td.Mask.uniform(50), node_time=160e-9, scale=0.75, bias=1.2)
+    >>> drive.mask.nodes * drive.node_time  # The seconds that an input step lasts.
+    8e-06
     """
 
     mask: Mask

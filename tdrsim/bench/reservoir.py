@@ -18,6 +18,11 @@ class Bench:
     """A real device behind the instruments of a bench file. ``drive`` takes the fields of `Drive`.
 
     Each call connects, works and disconnects, so the output is never on between calls.
+
+    >>> with td.MockBench(td.load_device()) as mock:
+    ...     bench = td.Bench(mock.bench_settings(), td.Mask.uniform(20), node_time=2e-7, scale=0.75)
+    ...     bench.run(td.tasks.white_noise(300).inputs).shape
+    (300, 20)
     """
 
     def __init__(

@@ -44,6 +44,10 @@ def check(
 
     With ``loopback``, a cable must join the generator straight to the scope's channel. Small
     patterns are then played, and their volts, timing and a read of the whole memory are verified.
+
+    >>> with td.MockBench(td.load_device()) as mock:
+    ...     [finding.passed for finding in td.check(mock.bench_settings())]  # Three instruments.
+    [True, True, True]
     """
     with connect(load_bench(bench), transcript) as station, station.live():
         findings = [_link(station, role) for role in station.instruments]

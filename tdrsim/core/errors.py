@@ -15,11 +15,20 @@ BACKSLASHES = (
 
 
 class TdrsimError(Exception):
-    """Base of every error that the command line shows as one message."""
+    """The base of every error that tdrsim raises on purpose. Catch it to catch them all.
+
+    >>> issubclass(td.InputError, td.TdrsimError)
+    True
+    """
 
 
 class InputError(TdrsimError, ValueError):
-    """A value, key or file that cannot be used as it was given."""
+    """A value, key or file that cannot be used as it was given.
+
+    >>> td.Mask.uniform(0)
+    Traceback (most recent call last):
+    tdrsim.core.errors.InputError: nodes is 0...
+    """
 
 
 class InUseError(TdrsimError):
@@ -31,7 +40,12 @@ class StorageError(TdrsimError):
 
 
 class BlowUpError(TdrsimError, ArithmeticError):
-    """A reservoir or a forecast left the range of numbers at input ``step``."""
+    """A reservoir or a forecast grew past any number, at the input whose index is ``step``.
+
+    >>> td.NVAR(1, degree=2).run([1e200])
+    Traceback (most recent call last):
+    tdrsim.core.errors.BlowUpError: ...
+    """
 
     def __init__(self, message: str, step: int = 0) -> None:
         super().__init__(message)
@@ -39,7 +53,15 @@ class BlowUpError(TdrsimError, ArithmeticError):
 
 
 class TdrsimWarning(UserWarning):
-    """A result was produced, but may not mean what it seems to."""
+    """A result was produced, but may not mean what it seems to.
+
+    >>> import warnings
+    >>> np.savez("scope.npz", volts=np.sin(np.arange(100)), dt=1e-9)
+    >>> with warnings.catch_warnings(action="error", category=td.TdrsimWarning):
+    ...     td.read_trace("scope.npz", dt=2e-9)
+    Traceback (most recent call last):
+    tdrsim.core.errors.TdrsimWarning: scope.npz has a sample interval of 1 ns, but 2 ns...
+    """
 
 
 _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)

@@ -20,7 +20,15 @@ MOCK_SERIAL = "TDRSIM-MOCK"
 
 
 class InstrumentError(TdrsimError):
-    """The instrument refused, or is not set as it was asked. Trying again will not help."""
+    """The instrument refused, or is not set as it was asked. Trying again will not help.
+
+    >>> with td.MockBench(td.load_device()) as mock:
+    ...     bench = mock.bench_settings()
+    ...     bench["scope"]["resource"] = bench["generator"]["resource"]
+    ...     td.check(bench)
+    Traceback (most recent call last):
+    tdrsim.drivers.contracts.InstrumentError: ... a generator and not a scope...
+    """
 
 
 class TransientError(InstrumentError):
@@ -28,7 +36,13 @@ class TransientError(InstrumentError):
 
 
 class SafetyError(TdrsimError):
-    """It would exceed a limit of the bench file, or an output is not known to be safe."""
+    """A run would exceed a limit of the bench file, or an output is not known to be safe.
+
+    >>> too_loud = td.load_experiment(td.init(), {"drive.scale": "100 V"})
+    >>> td.plan_acquisition(too_loud, "mock")
+    Traceback (most recent call last):
+    tdrsim.drivers.contracts.SafetyError: ...max_volts...
+    """
 
 
 @dataclass(frozen=True, kw_only=True)

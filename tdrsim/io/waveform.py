@@ -35,7 +35,14 @@ def samples_per_slot(sample_rate: float, node_time: float) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Waveform:
-    """A marked pattern at ``scale`` volts a unit. It starts and ends at the idle level, 0 V."""
+    """What a generator plays: the masked input between its sync marks, starting and ending at 0 V.
+
+    ``scale`` is volts per unit of masked input, ``node_time`` a slot's seconds, and ``sample_rate``
+    the points a second. `waveform` makes one.
+
+    >>> td.waveform(td.init()).samples_per_slot  # 160 ns at 50 MSa/s.
+    8
+    """
 
     pattern: Pattern
     scale: float

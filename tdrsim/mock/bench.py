@@ -28,12 +28,17 @@ _LONGEST_LEAVING = 2.0
 
 
 class MockBench:
-    """A context manager, whose servers listen from entry to exit. See `docs/mock.md`.
+    """Emulated instruments around a simulated device. They listen on 127.0.0.1 in a ``with`` block.
 
     ``load`` is the true load on the generator, and ``probe_factor`` the true attenuation of the
     probe on the scope's channel 1. ``clock_error`` is the scope's, in ppm, and
     ``bias_drift`` the radians of phase gained with each playing. ``generator_points`` and
-    ``scope_points`` give smaller memories than the models have.
+    ``scope_points`` give smaller memories than the models have. See `docs/mock.md`.
+
+    >>> with td.MockBench(td.load_device()) as mock:
+    ...     _ = mock.operate("generator", "OUTP1 ON")
+    ...     mock.output_on
+    True
     """
 
     def __init__(

@@ -37,10 +37,16 @@ _CURVE_LAGS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
 
 @dataclass(frozen=True, eq=False)
 class Capacity(Tabular):
-    """Capacities are squared correlations on test rows; those that chance could give count as 0.
+    """How much of the past input the states hold, as `capacity` measures it.
 
-    The curves are indexed by lag, from 0. ``memory_capacity`` sums lags from 1, so a delay line
-    of N taps scores N - 1; degree 1 of ``by_degree`` includes lag 0.
+    Capacities are squared correlations on test rows; those that chance could give count as 0.
+    The curves are indexed by lag, in steps from 0. ``memory_capacity`` sums lags from 1, so a delay
+    line of N taps scores N - 1; degree 1 of ``by_degree`` includes lag 0.
+
+    >>> task = td.tasks.divide(td.tasks.white_noise(4000))
+    >>> found = td.capacity_of_states(td.NVAR(3, degree=1).run(task.inputs), task, max_degree=1)
+    >>> found.memory_curve[:5].round(1)  # Three taps hold three inputs, and no more.
+    array([1., 1., 1., 0., 0.])
     """
 
     name: str
@@ -113,7 +119,15 @@ def capacity(
     max_degree: int = DEFAULT_DEGREE,
     channel: int | None = None,
 ) -> Capacity:
-    """A recording's capacities. ``channel``, counted from 1, picks one of several inputs."""
+    """Measure how much of its past input a recording holds. The input must be white noise.
+
+    It tries to recall inputs up to ``max_lag`` steps ago, and their products up to ``max_degree``.
+    ``channel``, counted from 1, picks one of several inputs.
+
+    >>> line = {"task": {"kind": "white-noise"}, "reservoir": {"kind": "nvar", "taps": 5}}
+    >>> round(td.capacity(td.simulate(line, "run.h5"), max_degree=1).memory_capacity)
+    4
+    """
     with opened(recording) as source:
         for note in source.warnings:
             warn(f"{source.path}: {note}")
@@ -133,7 +147,13 @@ def capacity_of_states(
     max_degree: int = DEFAULT_DEGREE,
     channel: int | None = None,
 ) -> Capacity:
-    """The capacities of states that hold one row for each step of the task."""
+    """As `capacity`, for an array of states that has one row for each step of the task.
+
+    >>> task = td.tasks.divide(td.tasks.white_noise(4000))
+    >>> states = np.hstack([task.inputs, task.inputs**2])  # Two functions of the input.
+    >>> round(td.capacity_of_states(states, task, max_degree=2).total)
+    2
+    """
     check_count(max_degree=max_degree)
     if max_degree > HIGHEST_DEGREE:
         raise InputError(f"max_degree is {max_degree}. Give {HIGHEST_DEGREE} or less.")

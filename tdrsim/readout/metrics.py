@@ -10,7 +10,11 @@ from tdrsim.core.errors import InputError
 
 
 def nmse(predicted: ArrayLike, targets: ArrayLike) -> float:
-    """The mean squared error over the target's variance; for several targets, the mean of that."""
+    """The mean squared error over the target's variance; for several targets, the mean of that.
+
+    >>> td.nmse([2, 2], [1, 3])  # Always answering the mean scores 1.
+    1.0
+    """
     targets = as_columns("The targets", targets)
     predicted = as_columns("The predictions", predicted, targets.shape[1])
     if len(predicted) != len(targets) or not len(targets):
@@ -25,5 +29,9 @@ def nmse(predicted: ArrayLike, targets: ArrayLike) -> float:
 
 
 def nrmse(predicted: ArrayLike, targets: ArrayLike) -> float:
-    """The square root of `nmse`."""
+    """The RMS error over the target's standard deviation, which is the square root of `nmse`.
+
+    >>> td.nrmse([1.5, 2.5], [1, 3])
+    0.5
+    """
     return math.sqrt(nmse(predicted, targets))

@@ -40,6 +40,10 @@ class Ridge(Estimator):
     of the rows from the rest; then all rows are fitted. Give the rows in time order.
 
     The states may be an h5py dataset: they are read in blocks, and never held whole.
+
+    >>> readout = td.Ridge(penalty=0).fit([[0], [1], [2]], [1, 3, 5])  # y = 2x + 1
+    >>> readout.predict([[10]]).round(6)
+    array([21.])
     """
 
     def __init__(self, penalty: float | None = None) -> None:

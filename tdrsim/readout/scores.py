@@ -28,6 +28,10 @@ class Score(Tabular):
 
     Symbols and classes also get a ``tally``. With folds, the errors are those of every fold's
     test cases together, and ``readout`` is the last fold's.
+
+    >>> found = td.score(td.simulate(td.init(), "run.h5"))
+    >>> found.predicted.shape, found.nmse == td.nmse(found.predicted, found.targets)
+    ((1000, 1), True)
     """
 
     name: str
@@ -108,6 +112,11 @@ def score_states(
     """Score states that hold one row for each step of the task. Constant states are refused.
 
     ``folds`` hold out only sequences that the task's input scaling was not fitted to.
+
+    >>> task = td.tasks.divide(td.tasks.digit_recall(1000, lags=2))
+    >>> states = td.NVAR(3, degree=1).run(task.inputs)  # It holds the last three digits.
+    >>> round(td.score_states(states, task).nmse, 6)
+    0.0
     """
     cases = cases_of(states, task, folds, by)
     check_varying(states, task)

@@ -21,6 +21,10 @@ def predict(
     """The readout's output for every row, or for every sequence in their source's order.
 
     States that the readout, or its file, cannot fit are refused unless ``allow_mismatch``.
+
+    >>> run = td.simulate(td.init(), "run.h5")
+    >>> td.predict(run, td.score(run).readout).shape  # 200 + 3000 + 1000 rows.
+    (4200, 1)
     """
     readout = readout if isinstance(readout, Ridge) else Ridge.load(readout)
     with opened(recording) as source, source.naming_errors():

@@ -13,7 +13,13 @@ from tdrsim.report.style import COLOURS, GREY, new_figure, time_unit
 
 
 def calibration_figure(calibration: Calibration | str | Path) -> Figure:
-    """The transfer curve, the step response with its echoes, and the twin on a new drive."""
+    """The transfer curve, the step response with its echoes, and the twin on a new drive.
+
+    >>> small = td.load_experiment(td.init(), {"task.train": 200, "task.test": 100})
+    >>> found = td.calibrate_from(td.acquire(small, "mock", "run.h5"), "twin.toml")
+    >>> td.report.calibration_figure(found).axes[0].get_title()
+    'Transfer curve'
+    """
     if not isinstance(calibration, Calibration):
         calibration = load_calibration(calibration)
     curves = calibration.curves

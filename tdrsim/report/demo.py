@@ -29,6 +29,9 @@ def run_demo(
     """Simulate NARMA-10, acquire it from the mock bench, and compare both with digital reservoirs.
 
     It tells the command for each step. The files go to ``folder``, by default a new tdrsim-demo.
+
+    >>> td.run_demo("demo", tell=lambda command: None).report.name
+    'report.html'
     """
     folder = choose_folder(folder, "tdrsim-demo", force=force)
     folder.mkdir(exist_ok=True)

@@ -11,7 +11,13 @@ from tdrsim.signals.channel import Channel
 
 
 def info(file: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
-    """A summary of one of tdrsim's files or a scope's, and on request its experiment."""
+    """Say what a file holds: a recording, a sweep, a calibration or a scope's trace.
+
+    With ``experiment``, the summary also has the settings that made the file, as TOML.
+
+    >>> td.info(td.simulate(td.init(), "run.h5"))["rows"]
+    {'unused': 200, 'train': 3000, 'test': 1000}
+    """
     if isinstance(file, Recording):
         return file.describe() | ({"experiment": file.experiment} if experiment else {})
     kind = kind_of(file)

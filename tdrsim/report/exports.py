@@ -21,7 +21,12 @@ _MAX_MAT_BYTES = 2**31 - 1024
 
 
 def export(source: RecordingLike, output: str | Path, *, force: bool = False) -> Path:
-    """A recording's rows, or a sweep's points, in the format that ``output`` ends in."""
+    """Write a recording's rows, or a sweep's points, as CSV, NPZ or MAT, by ``output``'s ending.
+
+    >>> with np.load(td.export(td.simulate(td.init(), "run.h5"), "run.npz")) as arrays:
+    ...     arrays["states"].shape
+    (4200, 50)
+    """
     path = source.path if isinstance(source, Recording) else Path(source)
     output = check_output(output, force=force, sources=[path])
     if (suffix := output.suffix.lower()) not in _BYTES_PER_VALUE:

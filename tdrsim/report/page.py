@@ -31,10 +31,14 @@ def write_report(
     rivals: "bool | Comparison | None" = None,
     force: bool = False,
 ) -> Path:
-    """A section for each file. A calibration is named by its device file or its measurements.
+    """Write one HTML page, with a section for each recording, sweep or calibration.
 
-    Recordings of one task are compared with digital ``rivals``: by default if that takes only
-    seconds, or as in a comparison that has been made already.
+    A calibration is named by its device file or its measurements. Recordings of one task are
+    compared with digital reservoirs: by default if that takes only seconds, always or never if
+    ``rivals`` is True or False, or as in the comparison that ``rivals`` is.
+
+    >>> td.write_report(td.simulate(td.init(), "run.h5"), "run.html", rivals=False).name
+    'run.html'
     """
     given = [files] if isinstance(files, Recording | str | PathLike) else list(files)
     paths = list(

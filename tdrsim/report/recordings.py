@@ -22,7 +22,12 @@ _STEPS_SHOWN, _DOTS_SHOWN = 120, 3000
 
 
 def overview_figure(recording: RecordingLike, score: Score) -> Figure:
-    """The states of the first test rows, and what the readout makes of the test."""
+    """The states of the first test rows, and what the readout makes of the test.
+
+    >>> run = td.simulate(td.init(), "run.h5")
+    >>> td.report.overview_figure(run, td.score(run)).axes[0].get_title()
+    'NARMA-10 (simulation)'
+    """
     counted = score.tally is not None
     figure, (above, below) = new_figure(2, 1, height=3.2 if counted else 2.6, width=9)
     with opened(recording) as source:
@@ -37,7 +42,12 @@ def overview_figure(recording: RecordingLike, score: Score) -> Figure:
 
 
 def states_figure(recording: RecordingLike) -> Figure:
-    """The state matrix, from the first test row if there is one."""
+    """The states as a picture, node against step, from the first test row if there is one.
+
+    >>> figure = td.report.states_figure(td.simulate(td.init(), "run.h5"))
+    >>> figure.axes[0].images[0].get_size()  # 50 nodes, 120 steps.
+    (50, 120)
+    """
     figure, (axes,) = new_figure(height=3.2, width=9)
     with opened(recording) as source:
         _draw_states(axes, source, int(np.append(source.task.test, 0)[0]))
@@ -45,7 +55,12 @@ def states_figure(recording: RecordingLike) -> Figure:
 
 
 def prediction_figure(score: Score) -> Figure:
-    """The prediction against the target, in time and as a scatter; or the confusion matrix."""
+    """The prediction against the target, in time and as a scatter; or the confusion matrix.
+
+    >>> score = td.score(td.simulate(td.init(), "run.h5"))
+    >>> [axes.get_xlabel() for axes in td.report.prediction_figure(score).axes]
+    ['Test row', 'Target']
+    """
     if score.tally:
         figure, (axes,) = new_figure(height=4.2)
         _draw_confusion(axes, score.tally)

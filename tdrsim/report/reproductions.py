@@ -22,6 +22,12 @@ _LINES: dict[str, Literal["-", "--"]] = {"generic": "-", "selective": "--"}
 
 
 def reproduction_figures(result: Reproduction) -> dict[str, Figure]:
+    """The figures of a paper that `reproduce` has measured, by name.
+
+    >>> result = td.reproduce("gutierrez", quick=True, workers=1)
+    >>> list(td.report.reproduction_figures(result))
+    ['figure-2-memory', 'figure-3-errors', 'figure-3-sizes', 'figure-4-forecast']
+    """
     if isinstance(result, Gutierrez):
         return {
             "figure-2-memory": _memory_map(result),
@@ -39,7 +45,12 @@ def reproduction_figures(result: Reproduction) -> dict[str, Figure]:
 
 
 def write_reproduction(result: Reproduction, folder: str | Path, *, force: bool = False) -> Path:
-    """Write the figures as PNG, and the table of paper against measured as findings.md."""
+    """Write the figures as PNG, and the table of paper against measured as findings.md.
+
+    >>> result = td.reproduce("gutierrez", quick=True, workers=1)
+    >>> len(list(td.write_reproduction(result, "gutierrez").glob("*.png")))
+    4
+    """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     for name, figure in reproduction_figures(result).items():

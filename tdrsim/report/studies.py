@@ -13,7 +13,12 @@ from tdrsim.studies.forecast import Forecast
 
 
 def memory_figure(capacities: Capacity | Sequence[Capacity]) -> Figure:
-    """How well each earlier input can be recalled."""
+    """How well each earlier input can be recalled.
+
+    >>> found = td.capacity(td.simulate(td.init(), "run.h5"), max_degree=1)
+    >>> td.report.memory_figure(found).axes[0].get_xlabel()
+    'Lag (steps)'
+    """
     figure, (axes,) = new_figure(height=3.0, width=9)
     _draw_memory(axes, _listed(capacities))
     return figure
@@ -35,7 +40,12 @@ def _draw_memory(axes: Axes, results: Sequence[Capacity]) -> None:
 
 
 def capacity_figure(capacities: Capacity | Sequence[Capacity]) -> Figure:
-    """The memory curve, and the capacity at each degree."""
+    """The memory curve, and the capacity at each degree.
+
+    >>> found = td.capacity(td.simulate(td.init(), "run.h5"), max_degree=1)
+    >>> [axes.get_title() for axes in td.report.capacity_figure(found).axes]
+    ['Memory capacity', 'Processing capacity']
+    """
     results = _listed(capacities)
     figure, (curve, bars) = new_figure(1, 2)
     _draw_memory(curve, results)
@@ -57,7 +67,13 @@ def capacity_figure(capacities: Capacity | Sequence[Capacity]) -> Figure:
 
 
 def comparison_figure(comparison: Comparison) -> Figure:
-    """Each entry's mean error, with a dot for each seed."""
+    """Each entry's mean error, with a dot for each seed.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> comparison = td.compare(td.simulate(small, "run.h5"), seeds=1, workers=1)
+    >>> td.report.comparison_figure(comparison).axes[0].get_xlabel()
+    'NMSE'
+    """
     counted = bool(comparison.entries[0].error_rates)
     errors = [entry.error_rates if counted else entry.nmse for entry in comparison.entries]
     figure, (axes,) = new_figure(height=1.2 + 0.26 * len(errors))
@@ -79,7 +95,13 @@ def comparison_figure(comparison: Comparison) -> Figure:
 
 
 def forecast_figure(forecast: Forecast) -> Figure:
-    """One forecast over the true series, and the error against the horizon."""
+    """One forecast over the true series, and the error against the horizon.
+
+    >>> small = td.load_experiment(td.init("mackey-glass"), {"mask.nodes": 80})
+    >>> found = td.forecast(small, horizon=20, starts=5)
+    >>> td.report.forecast_figure(found).axes[1].get_xlabel()
+    'Horizon (time units)'
+    """
     figure, (example, errors) = new_figure(2, 1, height=2.7)
     times = forecast.times
     draw_target(example, times, forecast.example_targets[:, 0])

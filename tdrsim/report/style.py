@@ -92,7 +92,12 @@ def check_figure_name(path: str | Path) -> str:
 
 
 def save_figure(figure: Figure, path: str | Path, *, force: bool = False) -> Path:
-    """Write PNG, SVG or PDF, by the name's ending."""
+    """Write a Matplotlib figure as PNG, SVG or PDF, by the name's ending.
+
+    >>> figure = td.report.states_figure(td.simulate(td.init(), "run.h5"))
+    >>> td.report.save_figure(figure, "states.png").read_bytes()[1:4]
+    b'PNG'
+    """
     kind = check_figure_name(path)
     with new_file(path, force=force) as draft:
         figure.savefig(draft, format=kind, dpi=130)

@@ -38,6 +38,10 @@ def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figur
 
     Under a map is a line for each axis, through the best point. The best is always chosen on
     validation rows; a sweep that has none shows medians instead. A bench's drift comes last.
+
+    >>> found = td.sweep(td.init(), {"node.phase": [-1.5, -1.0]}, "map.h5", workers=1)
+    >>> td.report.sweep_figure(found).axes[0].get_xlabel()
+    'node.phase (rad)'
     """
     sweep = sweep if isinstance(sweep, Sweep) else Sweep(sweep)
     measure = measure or sweep.measures[0]

@@ -14,7 +14,15 @@ _SLOTS_SHOWN = 24
 
 
 def trace_figure(recording: RecordingLike, playing: int = 0) -> Figure:
-    """The first and the last slots of one playing. A wrong clock shows at the end."""
+    """The raw trace at the first and the last slots of one ``playing``, counted from 0.
+
+    A wrong clock shows at the end, where the slots' edges have slid off the trace's steps.
+
+    >>> small = td.load_experiment(td.init(), {"task.train": 200, "task.test": 100})
+    >>> run = td.acquire(small, "mock", "run.h5")
+    >>> [axes.get_xlabel() for axes in td.report.trace_figure(run).axes]
+    ['Slot', 'Slot']
+    """
     figure, panels = new_figure(2, 1, height=2.7, width=9)
     with opened(recording) as source:
         if not 0 <= playing < len(source.playings):

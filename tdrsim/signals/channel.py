@@ -14,9 +14,12 @@ from tdrsim.core.errors import InputError, suggest
 class Channel:
     """Evenly spaced samples: ``value = gain * code + offset`` at time ``start + index * dt``.
 
-    ``codes`` keep their source's type, and may be mapped from its file. ``dt`` is None if the
-    source has no time base, and ``unit`` is empty if it states none. A sample that the scope
-    marked as beyond its range is an infinite code.
+    Times are in seconds, and values in ``unit``. ``codes`` keep their source's type, and may be
+    mapped from its file. ``dt`` is None if the source has no time base, and ``unit`` is empty if it
+    states none. A sample that the scope marked as beyond its range is an infinite code.
+
+    >>> td.Channel("CH1", np.array([0, 1, 2]), dt=1e-9, gain=0.5, offset=1.0).values
+    array([1. , 1.5, 2. ])
     """
 
     name: str
@@ -47,6 +50,10 @@ class Trace:
 
     With several ``segments``, a channel holds them end to end, though time jumps between them.
     With ``peak_detect``, its samples are the least and greatest values of each interval in turn.
+
+    >>> trace = td.Trace("by hand", "arrays", (td.Channel("CH1", np.zeros(100), dt=1e-9),))
+    >>> len(trace.channel("ch1"))
+    100
     """
 
     source: str

@@ -29,8 +29,13 @@ def usual_rate(node_time: float) -> float:
 class SamplingChain:
     """An oscilloscope, which believes in ``sample_rate`` but runs ``clock_error`` ppm faster.
 
-    ``noise`` is RMS volts in each sample. ``range`` is the volts of the lowest and the highest
-    code, beyond which it clips. With ``bits`` of None it does not round.
+    The rate is in samples a second. ``noise`` is RMS volts in each sample. ``range`` is the volts
+    of the lowest and the highest code, beyond which it clips. With ``bits`` of None it does not
+    round.
+
+    >>> scope = td.SamplingChain(1e9, bits=2, range=(0.0, 3.0))  # Four codes, 1 V apart.
+    >>> scope.capture(np.array([0.2, 1.9, 7.0]), np.random.default_rng(0)).values
+    array([0., 2., 3.])
     """
 
     sample_rate: float

@@ -25,14 +25,18 @@ MAXIMUM_LAG = 100_000
 
 @dataclass(frozen=True, eq=False, init=False)
 class Mask:
-    """In slot i of step n, ``J = Σ_c weights[i, c] · u[n - lag[c], channel[c]] + bias[i]``.
+    """Spreads each input u over the slots of one step, with a weight for each slot.
 
+    In slot i of step n, ``J = Σ_c weights[i, c] · u[n - lag[c], channel[c]] + bias[i]``.
     ``weights`` has shape (nodes,) or (nodes, columns). ``columns`` gives each column's
-    (channel, lag); by default column c reads channel c with no lag. Inputs before the first
-    step are zero.
+    (channel, lag); by default column c reads channel c with no lag. Lags are in steps, and inputs
+    before the first step are zero.
 
     The random masks take ``channels`` and ``lags``, and get one column for each pair of them.
     Their ``bias`` is the half-width of a uniform bias column.
+
+    >>> td.Mask([1, -1, 0.5]).apply([2, 4]).tolist()
+    [[2.0, -2.0, 1.0], [4.0, -4.0, 2.0]]
     """
 
     weights: Floats

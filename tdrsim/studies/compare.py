@@ -23,7 +23,16 @@ MAX_SEEDS = 1000
 
 @dataclass(frozen=True)
 class Comparison(Tabular):
-    """``noise`` and ``bits`` are what the baselines' states were given."""
+    """What `compare` found: an entry for each recording, and then for each digital baseline.
+
+    ``noise`` and ``bits`` are what the digital reservoirs' states were given. ``left_out`` says why
+    any of them could not be run.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> comparison = td.compare(td.simulate(small, "run.h5"), seeds=1, workers=1)
+    >>> [entry.name for entry in comparison.entries[:3]]
+    ['run.h5', 'linear filter, 20 taps', 'NVAR']
+    """
 
     task: str
     tested: str
@@ -73,8 +82,13 @@ def compare(
 ) -> Comparison:
     """Compare recordings of one task with a linear filter, NVAR and echo state networks.
 
-    ``noise``, a fraction of the states' RMS variation, and ``bits`` degrade the baselines' states.
-    ``match_noise`` takes both from the first recording.
+    Each network is drawn for ``seeds`` seeds. ``noise``, a fraction of the states' RMS variation,
+    and ``bits`` degrade the digital states. ``match_noise`` takes both from the first recording.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> comparison = td.compare(td.simulate(small, "run.h5"), seeds=1, workers=1)
+    >>> {entry.features for entry in comparison.entries if entry.kind == "rival"}  # The same size.
+    {10}
     """
     sources = [recordings] if isinstance(recordings, str | Path | Recording) else list(recordings)
     check_count(seeds=seeds, recordings=len(sources))

@@ -38,7 +38,14 @@ def mackey_glass(
     delay: Annotated[float, Parameter(above=0, max=1000)] = 17.0,
     seed: int = 0,
 ) -> Task:
-    """``x' = 0.2 x(t - delay) / (1 + x(t - delay)^10) - 0.1 x``, sampled every ``interval``."""
+    """Predicting ``x' = 0.2 x(t - delay) / (1 + x(t - delay)^10) - 0.1 x``, ``horizon`` steps on.
+
+    ``delay``, and the ``interval`` that a step lasts, are in the equation's time units.
+
+    >>> task = td.tasks.mackey_glass(100, horizon=5)
+    >>> np.array_equal(task.targets[0], task.inputs[5])
+    True
+    """
     check_arguments(mackey_glass, locals())
     check_steps(steps + horizon)
     parts = math.ceil(interval / _MACKEY_GLASS_STEP - 1e-9)
@@ -60,7 +67,13 @@ def lorenz(
     variables: Variables = "xyz",
     seed: int = 0,
 ) -> Task:
-    """The Lorenz system with σ = 10, ρ = 28 and β = 8/3, sampled every ``interval``."""
+    """Predicting the Lorenz system (σ = 10, ρ = 28, β = 8/3) ``horizon`` steps ahead.
+
+    A step lasts ``interval`` of the equations' time units. Each of ``variables`` is a column.
+
+    >>> td.tasks.lorenz(100, variables="xz").inputs.shape
+    (100, 2)
+    """
     check_arguments(lorenz, locals())
     check_steps(steps + horizon)
     x, y, z = random_stream(seed, "task").uniform([-10, -10, 10], [10, 10, 30])

@@ -41,6 +41,9 @@ def narma(
     u is uniform on [0, 0.5], and the state after u[n] is to give y[n+1]. Where the series would
     diverge, the inputs that led there are drawn again; the notes list those ranges of rows.
     ``tanh`` wraps the right-hand side, as some papers do. That is another task, and is named so.
+
+    >>> td.tasks.narma(100, order=10).targets[0]  # With no past, y is d.
+    array([0.1])
     """
     check_arguments(narma, locals() | {"coefficients": coefficients and tuple(coefficients)})
     check_steps(steps)

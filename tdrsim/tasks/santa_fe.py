@@ -9,6 +9,12 @@ from tdrsim.tasks.split import predict_ahead
 
 
 def santa_fe(*, horizon: Count = 1) -> Task:
-    """Predicting 10,093 intensities, from 0 to 255, of a chaotic far-infrared laser."""
+    """Predicting a chaotic far-infrared laser ``horizon`` steps ahead.
+
+    The series has 10,093 measured intensities, from 0 to 255.
+
+    >>> len(td.tasks.santa_fe(horizon=3).inputs)
+    10090
+    """
     series = np.loadtxt(bundled("data", "santa_fe_laser.txt"))
     return predict_ahead(series, horizon, name="Santa Fe laser")

@@ -54,7 +54,14 @@ def read_sequences(
     channels_first: bool | None = None,
     table_format: TableFormat = UNSTATED,
 ) -> LabelledSequences:
-    """`docs/tasks.md` has the layouts. ``names`` maps roles, such as "labels", to variables."""
+    """Labelled sequences from a MAT file, an NPZ file or a folder, for `from_sequences`.
+
+    `docs/tasks.md` has the layouts. ``names`` maps roles, such as "labels", to variables.
+
+    >>> np.savez("words.npz", sequences=np.ones((3, 50, 2)), labels=["yes", "no", "yes"])
+    >>> td.tasks.read_sequences("words.npz", channels_first=False).lengths
+    array([50, 50, 50])
+    """
     path = Path(path)
     if path.is_dir():
         return _from_folder(path, group_pattern, channels_first, table_format)

@@ -35,6 +35,10 @@ def from_sequences(
     ``test`` marks the test sequences. Without it, ``test_fraction`` of them are drawn, evenly
     over the classes and keeping each of the ``groups`` on one side. Sequences are shuffled, so
     that none can be told from its neighbour, and ``rest`` steps of zero input follow each.
+
+    >>> rising, falling = np.linspace(0, 1, 30), np.linspace(1, 0, 30)
+    >>> td.tasks.from_sequences([rising, falling] * 8, ["up", "down"] * 8).classes
+    ('down', 'up')
     """
     check_count(0, rest=rest, washout=washout)
     check_fraction(test_fraction=test_fraction)
@@ -86,7 +90,12 @@ def from_sequences(
 
 
 def japanese_vowels(**options: Any) -> Task:
-    """Telling nine speakers apart, on the usual split. It takes `from_sequences`' options."""
+    """Telling nine speakers apart, on the usual split. It takes `from_sequences`' options.
+
+    >>> task = td.tasks.japanese_vowels()
+    >>> len(task.classes), task.inputs.shape[1]  # Speakers, and numbers for each step.
+    (9, 12)
+    """
     found = read_sequences(bundled("data", "japanese_vowels.npz"))
     return from_sequences(**found.as_arguments(), name="Japanese Vowels", **options)
 

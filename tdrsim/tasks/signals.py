@@ -15,7 +15,12 @@ _CHANNEL = (0.08, -0.12, 1.0, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01)
 
 
 def digit_recall(steps: Count, *, lags: Count = 20, seed: int = 0) -> Task:
-    """Random digits from 0 to 9. Target k is the digit k steps ago, for k from 1 to ``lags``."""
+    """Random digits from 0 to 9. Target k is the digit k steps ago, for k from 1 to ``lags``.
+
+    >>> task = td.tasks.digit_recall(100, lags=3)
+    >>> np.array_equal(task.targets[10], task.inputs[[9, 8, 7], 0])
+    True
+    """
     check_arguments(digit_recall, locals())
     check_steps(steps * (1 + lags // 4))
     digits = random_stream(seed, "task").integers(0, 10, (steps, 1)).astype(np.float64)
@@ -23,7 +28,11 @@ def digit_recall(steps: Count, *, lags: Count = 20, seed: int = 0) -> Task:
 
 
 def white_noise(steps: Count, *, seed: int = 0) -> Task:
-    """Inputs uniform on [-1, 1], and no targets: the input that capacities are measured with."""
+    """Inputs uniform on [-1, 1], and no targets: the input that capacities are measured with.
+
+    >>> round(float(td.tasks.white_noise(10_000).inputs.var()), 1)  # The variance is 1/3.
+    0.3
+    """
     check_steps(steps)
     return from_arrays(random_stream(seed, "task").uniform(-1, 1, steps), name="White noise")
 
@@ -37,8 +46,11 @@ def channel_equalisation(
 ) -> Task:
     """Recovering symbols d from {-3, -1, 1, 3} after echoes, distortion and Gaussian noise.
 
-    The state after u[n] is to give ``d[n - target_delay]``. ``snr_db`` compares the variances
-    of the distorted signal and of the noise.
+    The state after u[n] is to give ``d[n - target_delay]``. ``snr_db``, in decibels, compares the
+    variances of the distorted signal and of the noise.
+
+    >>> np.unique(td.tasks.channel_equalisation(100, snr_db=24).targets)
+    array([-3., -1.,  1.,  3.])
     """
     check_arguments(channel_equalisation, locals())
     check_steps(steps)
@@ -55,7 +67,12 @@ def channel_equalisation(
 def sine_square(
     steps: Count, *, period: Annotated[Count, Parameter(min=4)] = 12, seed: int = 0
 ) -> Task:
-    """Periods of a sine or of a square wave, at random. Each step has its period's class."""
+    """Telling sine waves from square ones. Each ``period`` steps, one of the two is drawn.
+
+    >>> task = td.tasks.sine_square(120, period=12)
+    >>> task.classes, task.targets.shape
+    (('sine', 'square'), (120, 2))
+    """
     check_arguments(sine_square, locals())
     check_steps(steps + period)
     phase = np.arange(period) / period

@@ -27,7 +27,11 @@ def check_steps(steps: int) -> None:
 def from_arrays(
     inputs: ArrayLike, targets: ArrayLike | None = None, *, name: str = "arrays", **details: Any
 ) -> Task:
-    """A task in which the state after ``inputs[n]`` is to give ``targets[n]``."""
+    """A task in which the state after ``inputs[n]`` is to give ``targets[n]``.
+
+    >>> td.tasks.from_arrays([1, 2, 3], [1, 4, 9], name="squares")
+    Task('squares', unused=3, train=0, test=0)
+    """
     inputs = as_columns("The inputs", inputs)
     if targets is not None:
         targets = as_columns("The targets", targets)
@@ -42,7 +46,12 @@ def from_arrays(
 def predict_ahead(
     series: ArrayLike, horizon: int = 1, targets: ArrayLike | None = None, *, name: str = "series"
 ) -> Task:
-    """The task of giving ``series`` (or ``targets``) as it will be ``horizon`` steps later."""
+    """The task of giving ``series`` (or ``targets``) as it will be ``horizon`` steps later.
+
+    >>> task = td.tasks.predict_ahead([1, 2, 3, 4, 5], horizon=2)
+    >>> task.inputs.ravel(), task.targets.ravel()
+    (array([1., 2., 3.]), array([3., 4., 5.]))
+    """
     check_count(0, horizon=horizon)
     whole = from_arrays(series, series if targets is None else targets)
     assert whole.targets is not None
@@ -68,6 +77,9 @@ def divide(
 
     What is left out comes from the task's length: a tenth, and at most 200 rows, for the washout,
     and three training rows to each test row.
+
+    >>> td.tasks.divide(td.tasks.narma(1000), washout=200)
+    Task('NARMA-10', unused=200, train=600, test=200)
     """
     rows = len(task.inputs)
     washout = min(200, rows // 10) if washout is None else washout

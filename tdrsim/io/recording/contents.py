@@ -41,6 +41,10 @@ class Task:
 
     ``split`` holds 0 (washout or unused), 1 (train) or 2 (test). ``notes`` go into a recording's
     provenance: the scaling of the inputs, and whatever was redrawn.
+
+    >>> task = td.Task("doubling", np.ones((4, 1)), np.full((4, 1), 2.0), np.int8([0, 1, 1, 2]))
+    >>> task.train, task.test
+    (array([1, 2]), array([3]))
     """
 
     name: str

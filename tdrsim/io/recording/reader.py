@@ -58,6 +58,10 @@ class Recording(Tabular):
     """An open recording. ``states`` stays on disk until it is sliced: ``states[:]`` is all of it.
 
     Close it, or use it in a ``with`` block.
+
+    >>> with td.Recording(td.simulate(td.init(), "run.h5")) as recording:
+    ...     recording.states[:10].shape  # Ten steps of 50 nodes.
+    (10, 50)
     """
 
     def __init__(self, path: str | Path) -> None:

@@ -56,6 +56,10 @@ def read_trace(
     ``dt``, in seconds, is the sample interval for a file that has no time base. If it differs
     from the file's own, it is used instead, with a warning. ``table_format`` states what a table
     leaves in doubt, such as which column is the time.
+
+    >>> np.save("scope.npy", np.linspace(0, 1, 5))
+    >>> td.read_trace("scope.npy", dt=2e-9).channel(1).values
+    array([0.  , 0.25, 0.5 , 0.75, 1.  ])
     """
     if dt is not None:
         check_positive(dt=dt)

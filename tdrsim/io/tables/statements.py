@@ -23,8 +23,10 @@ class TableFormat:
     column of times or row numbers, and False says that there is none. ``sheet`` names a
     workbook's sheet.
 
-    >>> TableFormat(separator=";", decimal=",", header=3, time_column="Zeit").header
-    3
+    >>> np.savetxt("scope.csv", [[1, 5], [2, 5], [0, 5]], fmt="%d", delimiter=",")
+    >>> layout = td.TableFormat(separator=";", decimal=",", header=False, time_column=False)
+    >>> td.read_trace("scope.csv", table_format=layout).channel(1).values  # "1,5" is one number.
+    array([1.5, 2.5, 0.5])
     """
 
     separator: str | None = None
