@@ -2,35 +2,33 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats.candidate import Candidate
 from tdrsim.io.scope_formats.columns import Column, Export, are_whole
 from tdrsim.io.scope_formats.labels import base_unit, plain_key
 from tdrsim.io.scope_formats.preamble import LONGEST_PREAMBLE, Settings, count, first, quantity
 from tdrsim.io.scope_formats.sheet import Sheet
 from tdrsim.io.tables.cells import split
 from tdrsim.io.tables.head import Head
-from tdrsim.io.tables.statements import TableFormat
 from tdrsim.signals.channel import Trace
 
 _LENGTH = re.compile(r'[\s"]*Memory Length[ "]*([,;\t|])', re.IGNORECASE)
 _CODES_PER_DIVISION = 25
 
 
-def recognises(head: Head) -> bool:
-    return {"memorylength", "waveformdata"} <= set(_keys(head))
-
-
-def read(path: Path, head: Head, table_format: TableFormat) -> Trace:
+def read(file: Candidate) -> Trace | None:
+    path, head = file.path, file.head
+    if not ({"memorylength", "waveformdata"} <= set(_keys(head))):
+        return None
     end = _keys(head).index("waveformdata") + 1
     lengths = next(filter(None, map(_LENGTH.match, head.lines[:end])), None)
     if lengths is None:
         raise damaged(path, "its Memory Length is missing")
     # A code and the separator after it would pass for a number with a decimal comma.
-    sheet = Sheet(path, head, replace(table_format, separator=lengths[1], header=False), end)
+    sheet = Sheet(path, head, replace(file.table_format, separator=lengths[1], header=False), end)
     rows = [split(line, lengths[1]) for line in head.lines[:end]]
     columns, shared = [], _settings(rows, 0)
     for at, cell in enumerate(split(lengths.string, lengths[1])):

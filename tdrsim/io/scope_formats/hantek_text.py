@@ -8,7 +8,7 @@ import numpy as np
 from tdrsim.io.binary.refusals import damaged, unsupported
 from tdrsim.io.scope_formats.columns import Column, Export, rises
 from tdrsim.io.scope_formats.preamble import LONGEST_PREAMBLE
-from tdrsim.io.scope_formats.sheet import Sheet
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
 
 _BASE = re.compile(r"#voltbase=([0-9]{1,15})\(([^)]*)\)")
 _SIZE = re.compile(r"# ?size=([0-9]{1,12})", re.IGNORECASE)
@@ -17,7 +17,8 @@ _CHANNEL = re.compile(rb"# ?CHANNEL:(\w+)[^#]*# ?CLOCK[^#]*# ?SIZE=(\d{1,12})[^#
 _MAX_DIVISIONS = 20
 
 
-def describe(sheet: Sheet) -> Export | None:
+@dialect
+def read(sheet: Sheet) -> Export | None:
     header = "\n".join(sheet.lines[:LONGEST_PREAMBLE])
     if _CHANNEL.search(header.encode()):
         return _stacked(sheet)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tdrsim.io.binary.file import BinaryFile, in_turn
 from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.signals.channel import Channel, Trace
 
 PEAK_DETECT = 2
@@ -19,6 +20,7 @@ _NORMAL, _MAXIMA, _MINIMA = 1, 2, 3
 _SHORTEST_HEADER = 128
 
 
+@signature(rb"(AG|RG)\d\d.{0,7}\0")
 def read(path: Path) -> Trace:
     file = BinaryFile(path)
     rigol = file.text(0, 2) == "RG"

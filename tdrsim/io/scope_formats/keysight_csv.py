@@ -8,10 +8,11 @@ from tdrsim.io.binary.refusals import damaged, unsupported
 from tdrsim.io.scope_formats.columns import Column, Export
 from tdrsim.io.scope_formats.labels import base_unit
 from tdrsim.io.scope_formats.preamble import count, first, quantity
-from tdrsim.io.scope_formats.sheet import Sheet
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
 
 
-def describe(sheet: Sheet) -> Export | None:
+@dialect
+def read(sheet: Sheet) -> Export | None:
     settings = sheet.settings
     if not {"xinc", "xorg", "points"} <= set(settings):
         return None

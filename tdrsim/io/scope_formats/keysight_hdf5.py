@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from tdrsim.io.binary.allowance import Allowance
 from tdrsim.io.binary.file import as_text
 from tdrsim.io.binary.refusals import damaged, library_errors, unsupported
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.io.scope_formats.keysight_bin import PEAK_DETECT, end_to_end
 from tdrsim.signals.channel import Channel, Trace
 
 
+@signature(rb"\x89HDF")
 def read(path: Path) -> Trace:
     import h5py
 

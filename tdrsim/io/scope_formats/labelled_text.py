@@ -6,7 +6,7 @@ from tdrsim.io.binary.refusals import unsupported
 from tdrsim.io.scope_formats.columns import Export
 from tdrsim.io.scope_formats.labels import base_unit, names_time, split_label
 from tdrsim.io.scope_formats.preamble import count, first
-from tdrsim.io.scope_formats.sheet import Sheet
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
 from tdrsim.io.tables.cells import COMMENT, Cells, split
 
 _CLOCK = re.compile(r"\d:\d\d|\d+([-/.])\w+\1\d")
@@ -20,7 +20,8 @@ _PART_OF_A_SECOND = re.compile(
 )
 
 
-def describe(sheet: Sheet) -> Export:
+@dialect
+def read(sheet: Sheet) -> Export:
     """PicoScope, Digilent, Moku, Saleae and others need no more than their labels."""
     layout, indices = sheet.layout, sheet.indices()
     if not any(layout.names) and layout.width > 2 * len(layout.numeric):

@@ -1,30 +1,27 @@
 """LabVIEW LVM: a header for the file, and one for each block of rows, or for the first only."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats.candidate import Candidate
 from tdrsim.io.scope_formats.columns import Column, Export, to_trace
 from tdrsim.io.scope_formats.preamble import quantity, read_settings
 from tdrsim.io.scope_formats.sheet import Sheet
-from tdrsim.io.tables.head import Head
-from tdrsim.io.tables.statements import TableFormat
 from tdrsim.signals.channel import Trace
 
 _TIMES = "X_Value"
 
 
-def recognises(head: Head) -> bool:
-    return any(line.startswith("LabVIEW Measurement") for line in head.lines[:1])
-
-
-def read(path: Path, head: Head, table_format: TableFormat) -> Trace:
+def read(file: Candidate) -> Trace | None:
+    path, head = file.path, file.head
+    if not (any(line.startswith("LabVIEW Measurement") for line in head.lines[:1])):
+        return None
     header = next((at for at, line in enumerate(head.lines) if line.startswith(_TIMES)), None)
     if header is None:
         raise damaged(path, f"it has no line of column names, starting with {_TIMES}")
-    sheet = Sheet(path, head, table_format, header)
+    sheet = Sheet(path, head, file.table_format, header)
     table, names = sheet.table, sheet.layout.names
     settings = read_settings(head.lines[:header], sheet.layout.decimal)
     if any(cell.startswith("Freq") for cell in settings.get("xdimension", [])):

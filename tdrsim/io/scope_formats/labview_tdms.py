@@ -14,6 +14,7 @@ import numpy as np
 from tdrsim.core.limits import check_memory
 from tdrsim.io.binary.file import BinaryFile, BoundedReader
 from tdrsim.io.binary.refusals import damaged, library_errors
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.io.scope_formats.columns import Column, Export, to_trace
 from tdrsim.io.scope_formats.labels import base_unit
 from tdrsim.signals.channel import Channel, Trace
@@ -26,6 +27,7 @@ _OPEN_END = 2**64 - 1
 _MAX_SCALES = 1000
 
 
+@signature(rb"TDSm")
 def read(path: Path) -> Trace:
     from nptdms import TdmsFile
 

@@ -3,12 +3,13 @@
 import re
 
 from tdrsim.io.scope_formats.columns import Export, volts_by_custom
-from tdrsim.io.scope_formats.sheet import Sheet
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
 
 _SIZES = re.compile(r"Segments\W+([0-9]{1,12})\W+SegmentSize\W+([0-9]{1,12})")
 
 
-def describe(sheet: Sheet) -> Export | None:
+@dialect
+def read(sheet: Sheet) -> Export | None:
     sizes = _SIZES.search("\n".join(sheet.preamble[:3]))
     if sizes is None and "ampl" not in map(str.lower, sheet.layout.names):
         return None

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tdrsim.io.binary.file import BinaryFile
 from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.signals.channel import Channel, Trace
 
 _DESCRIPTOR = 346
@@ -11,6 +12,7 @@ _DESCRIPTOR = 346
 _SAMPLES, _ENVELOPES = (0, 1, 3, 7, 8), (6, 9)
 
 
+@signature(rb".{0,40}WAVEDESC\0")
 def read(path: Path) -> Trace:
     file = BinaryFile(path)
     at = file.peek(0, 64).find(b"WAVEDESC")

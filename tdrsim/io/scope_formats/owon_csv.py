@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from tdrsim.io.scope_formats.columns import Export, rises
 from tdrsim.io.scope_formats.preamble import common_quantity
-from tdrsim.io.scope_formats.sheet import Sheet
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
 
 _UNIT = re.compile(r'"?Units?:\((\w+)\)')
 
 
-def describe(sheet: Sheet) -> Export | None:
+@dialect
+def read(sheet: Sheet) -> Export | None:
     lines = [line for line in sheet.preamble if line.strip()]
     if lines and re.match(r'"?#\W+Time\(\w+\)\W+CH\d\(', lines[-1]) and sheet.layout.width > 2:
         time, *channels = map(sheet.column, range(1, sheet.layout.width))

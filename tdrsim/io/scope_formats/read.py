@@ -1,11 +1,10 @@
 """Any oscilloscope's file, recognised by its contents."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -13,36 +12,43 @@ import numpy as np
 from tdrsim.core.checks import check_positive
 from tdrsim.core.errors import InputError, existing_file, warn
 from tdrsim.core.units import format_quantity
-from tdrsim.io.arrays import BINARY_SUFFIXES
 from tdrsim.io.binary.refusals import damaged, unsupported
-from tdrsim.io.scope_formats import (
-    keysight_bin,
-    keysight_hdf5,
-    labview_tdms,
-    lecroy_trc,
-    rigol_wfm,
-    rohde_schwarz_bin,
-    siglent_bin,
-    tektronix_isf,
-    tektronix_wfm,
-    variables,
-    wav,
-)
+from tdrsim.io.scope_formats.candidate import Candidate, Reader
 from tdrsim.io.scope_formats.labels import base_unit
-from tdrsim.io.tables.statements import UNSTATED, WORKBOOK_SUFFIXES, TableFormat
+from tdrsim.io.scope_formats.rohde_schwarz_bin import is_text_header, samples_of
+from tdrsim.io.tables.statements import UNSTATED, TableFormat
 from tdrsim.signals.channel import Channel, Trace
 
-_SIGNATURES: dict[bytes, Callable[[Path], Trace]] = {
-    rb"(\x0f\x0f|\xf0\xf0):WFM#": tektronix_wfm.read,
-    rb"(?i)\s*:?WFM[PIO]\w*:": tektronix_isf.read,
-    rb"(AG|RG)\d\d.{0,7}\0": keysight_bin.read,
-    rb"\x89HDF": keysight_hdf5.read,
-    rb"(RIFF|RIFX|RF64).{4}WAVE": wav.read,
-    rb"TDSm": labview_tdms.read,
-    rb".{0,40}WAVEDESC\0": lecroy_trc.read,
-    rb"[\xa1\xa5]\xa5|\x01\xff\xff\xff": rigol_wfm.read,
-    rb"[\0-\6]\0\0\0": siglent_bin.read,
-}
+# Modules with a `Reader` named `read`, tried in this order. They are imported only when tried,
+# so that a binary file does not wait for pandas.
+BINARY_FORMATS = (
+    "variables",
+    "rohde_schwarz_bin",
+    "tektronix_wfm",
+    "tektronix_isf",
+    "keysight_bin",
+    "keysight_hdf5",
+    "wav",
+    "labview_tdms",
+    "lecroy_trc",
+    "rigol_wfm",
+    "siglent_bin",
+)
+TEXT_FORMATS = (
+    # These three have header lines that would pass for samples, so they find the table themselves.
+    "labview_lvm",
+    "gw_instek_csv",
+    "yokogawa_csv",
+    "rigol_csv",
+    "keysight_csv",
+    "siglent_csv",
+    "tektronix_csv",
+    "hantek_text",
+    "owon_csv",
+    "lecroy_text",
+    "rohde_schwarz_csv",
+    "labelled_text",
+)
 # Instruments write 9.9e37 for infinity.
 _OVER_RANGE = 9e37
 _SAME_INTERVAL = 1e-5
@@ -65,7 +71,7 @@ def read_trace(
         check_positive(dt=dt)
     path = existing_file(path)
     try:
-        trace = _reader(path, table_format)(path)
+        trace = _read(Candidate(path, table_format))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error}. Check the file's access.") from error
     if not trace.channels:
@@ -97,35 +103,20 @@ def _same(own: float, given: float) -> bool:
     return math.isclose(own, given, rel_tol=_SAME_INTERVAL)
 
 
-def _reader(path: Path, table_format: TableFormat) -> Callable[[Path], Trace]:
-    if path.suffix.lower() in BINARY_SUFFIXES:
-        _refuse_statements(path, replace(table_format, time_column=None))
-        return partial(variables.read, time_column=table_format.time_column)
-    if path.suffix.lower() not in WORKBOOK_SUFFIXES and (binary := _binary_reader(path)):
-        _refuse_statements(path, table_format)
-        return binary
-    # It imports pandas, which takes longer than mapping a binary file does.
-    from tdrsim.io.scope_formats import text
-
-    return partial(text.read, table_format=table_format)
+def _read(file: Candidate) -> Trace:
+    if trace := _first_reading(BINARY_FORMATS, file):
+        return trace
+    if b"\0\0" not in file.start:
+        if is_text_header(file.head):
+            file = replace(file, path=samples_of(file.path))
+        if trace := _first_reading(TEXT_FORMATS, file):
+            return trace
+    raise unsupported(file.path, "is in no known oscilloscope format")
 
 
-def _refuse_statements(path: Path, table_format: TableFormat) -> None:
-    if stated := ", ".join(table_format.stated):
-        raise InputError(f"{path} is not a text table, so {stated} does not apply. Leave it out.")
-
-
-def _binary_reader(path: Path) -> Callable[[Path], Trace] | None:
-    with path.open("rb") as file:
-        start = file.read(256)
-    if rohde_schwarz_bin.recognises(path, start):
-        return rohde_schwarz_bin.read
-    for signature, read in _SIGNATURES.items():
-        if re.match(signature, start, re.DOTALL):
-            return read
-    if b"\0\0" in start:
-        raise unsupported(path, "is in no known oscilloscope format")
-    return None
+def _first_reading(formats: tuple[str, ...], file: Candidate) -> Trace | None:
+    readers: Iterator[Reader] = (import_module(f"{__package__}.{name}").read for name in formats)
+    return next(filter(None, (read(file) for read in readers)), None)
 
 
 def _in_base_unit(channel: Channel) -> Channel:

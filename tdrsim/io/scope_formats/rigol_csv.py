@@ -7,10 +7,11 @@ from tdrsim.io.binary.refusals import damaged
 from tdrsim.io.scope_formats.columns import Export
 from tdrsim.io.scope_formats.labels import is_unit
 from tdrsim.io.scope_formats.preamble import quantity
-from tdrsim.io.scope_formats.sheet import Sheet
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
 
 
-def describe(sheet: Sheet) -> Export | None:
+@dialect
+def read(sheet: Sheet) -> Export | None:
     above = sheet.layout.above
     if len(above) > 1 and ",".join(above[-2][-2:]).lower() == "start,increment":
         names, units = above[-2][:-2], above[-1][:-2]

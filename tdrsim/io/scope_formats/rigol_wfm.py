@@ -10,11 +10,13 @@ import numpy as np
 
 from tdrsim.io.binary.file import BinaryFile, in_turn
 from tdrsim.io.binary.refusals import damaged, library_errors, unsupported
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.signals.channel import Channel, Trace
 
 _UNITS = {0: "W", 1: "A", 2: "V"}
 
 
+@signature(rb"[\xa1\xa5]\xa5|\x01\xff\xff\xff")
 def read(path: Path) -> Trace:
     file = BinaryFile(path)
     signature, model = file.number("4s", 0), file.text(4, 20)

@@ -10,6 +10,8 @@ import numpy as np
 from tdrsim.core.errors import InputError
 from tdrsim.io.binary.file import BinaryFile
 from tdrsim.io.binary.refusals import damaged, library_errors, unsupported
+from tdrsim.io.scope_formats.candidate import Candidate
+from tdrsim.io.tables.head import Head
 from tdrsim.signals.channel import Channel, Trace
 
 _KINDS = {0: "i1", 1: "i2", 4: "f4", 6: "f4"}
@@ -23,6 +25,10 @@ def header_of(path: Path) -> Path | None:
     return path.with_name(stem.stem + path.suffix) if stem.suffix.lower() == ".wfm" else None
 
 
+def is_text_header(head: Head) -> bool:
+    return any(line.startswith("SignalHardwareRecordLength:") for line in head.lines[:200])
+
+
 def samples_of(header: Path) -> Path:
     samples = header.with_suffix(".Wfm" + header.suffix)
     if not samples.is_file():
@@ -30,12 +36,12 @@ def samples_of(header: Path) -> Path:
     return samples
 
 
-def recognises(path: Path, start: bytes) -> bool:
+def read(candidate: Candidate) -> Trace | None:
+    path, start = candidate.path, candidate.start
     named = path.suffix.lower() == ".bin" and header_of(path) is not None
-    return named or (start.startswith(b"<?xml") and b"<Database" in start)
-
-
-def read(path: Path) -> Trace:
+    if not named and not (start.startswith(b"<?xml") and b"<Database" in start):
+        return None
+    candidate.refuse_statements()
     header_path = header_of(path) or path
     if not header_path.is_file():
         raise InputError(f"{path} needs its header. Copy {header_path.name} into the same folder.")

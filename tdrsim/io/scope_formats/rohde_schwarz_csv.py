@@ -7,15 +7,12 @@ import numpy as np
 from tdrsim.io.scope_formats.columns import Export, rises, volts_by_custom
 from tdrsim.io.scope_formats.preamble import count, first, quantity, read_settings
 from tdrsim.io.scope_formats.rohde_schwarz_bin import header_of
-from tdrsim.io.scope_formats.sheet import Sheet
-from tdrsim.io.tables.head import Head, read_head
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.tables.head import read_head
 
 
-def is_header(head: Head) -> bool:
-    return any(line.startswith("SignalHardwareRecordLength:") for line in head.lines[:200])
-
-
-def describe(sheet: Sheet) -> Export | None:
+@dialect
+def read(sheet: Sheet) -> Export | None:
     header = header_of(sheet.path)
     if header is None or sheet.layout.above:
         return None

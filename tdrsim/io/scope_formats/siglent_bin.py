@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tdrsim.io.binary.file import BinaryFile
 from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.signals.channel import Channel, Trace
 
 
@@ -27,6 +28,7 @@ _LAYOUTS = {
 _UNKNOWN = "is in no known oscilloscope format"
 
 
+@signature(rb"[\0-\6]\0\0\0")
 def read(path: Path) -> Trace:
     file = BinaryFile(path)
     # The first layout has no version, and starts with a switch.

@@ -3,10 +3,11 @@
 from tdrsim.io.scope_formats.columns import Export
 from tdrsim.io.scope_formats.labels import is_unit
 from tdrsim.io.scope_formats.preamble import count
-from tdrsim.io.scope_formats.sheet import Sheet
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
 
 
-def describe(sheet: Sheet) -> Export | None:
+@dialect
+def read(sheet: Sheet) -> Export | None:
     settings, above = sheet.settings, sheet.layout.above
     if [row[3:4] for row in above[-2:]] == [["Source"], ["Second"]]:
         # Older models have their settings in the first two columns, beside the samples.

@@ -6,13 +6,14 @@ from tdrsim.io.binary.refusals import damaged
 from tdrsim.io.scope_formats.columns import Export, stated_interval, volts_by_custom
 from tdrsim.io.scope_formats.labels import is_unit, plain_key
 from tdrsim.io.scope_formats.preamble import count, first, quantity, read_settings
-from tdrsim.io.scope_formats.sheet import Sheet
+from tdrsim.io.scope_formats.sheet import Sheet, dialect
 
 _FORMAT = "Tektronix CSV"
 _SETTING_ROWS = 30
 
 
-def describe(sheet: Sheet) -> Export | None:
+@dialect
+def read(sheet: Sheet) -> Export | None:
     rows = sheet.table.first_rows(_SETTING_ROWS)
     blocks = [at for at, cell in enumerate(rows[0]) if cell == "Record Length"]
     if blocks:

@@ -6,6 +6,7 @@ from string import ascii_lowercase
 
 from tdrsim.io.binary.file import BinaryFile
 from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.io.scope_formats.labels import base_unit
 from tdrsim.signals.channel import Channel, Trace
 
@@ -25,6 +26,7 @@ _KINDS = {
 _LONGEST_HEADER = 4096
 
 
+@signature(rb"(?i)\s*:?WFM[PIO]\w*:")
 def read(path: Path) -> Trace:
     file = BinaryFile(path)
     channels: list[Channel] = []

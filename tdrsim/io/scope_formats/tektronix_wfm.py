@@ -6,6 +6,7 @@ import numpy as np
 
 from tdrsim.io.binary.file import BinaryFile
 from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.signals.channel import Channel, Trace
 
 # Where each version describes the vertical axis, the time axis and the first frame.
@@ -15,6 +16,7 @@ _VECTOR = 2
 _SAMPLES, _MIN_MAX = 0, 1
 
 
+@signature(rb"(\x0f\x0f|\xf0\xf0):WFM#")
 def read(path: Path) -> Trace:
     file = BinaryFile(path)
     file.order = "<" if file.number("B", 0) == 0x0F else ">"

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tdrsim.core.errors import InputError, suggest
-from tdrsim.io.arrays import numeric_arrays, read_variables
+from tdrsim.io.arrays import BINARY_SUFFIXES, numeric_arrays, read_variables
 from tdrsim.io.binary.refusals import library_errors
 from tdrsim.io.scope_formats import keysight_hdf5
+from tdrsim.io.scope_formats.candidate import Candidate
 from tdrsim.io.scope_formats.columns import (
     Column,
     Export,
@@ -24,7 +25,11 @@ from tdrsim.signals.channel import Trace
 _MAX_CHANNELS = 16
 
 
-def read(path: Path, time_column: bool | int | str | None = None) -> Trace:
+def read(file: Candidate) -> Trace | None:
+    path, time_column = file.path, file.table_format.time_column
+    if path.suffix.lower() not in BINARY_SUFFIXES:
+        return None
+    file.refuse_statements("time_column")
     kind = path.suffix[1:].upper()
     variables = dict(read_variables(path))
     structures = {name: value for name, value in variables.items() if isinstance(value, dict)}

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from tdrsim.core.limits import check_memory
 from tdrsim.io.binary.refusals import library_errors
+from tdrsim.io.scope_formats.candidate import signature
 from tdrsim.signals.channel import Channel, Trace
 
 # What a program that writes to a pipe puts for the length that it cannot know.
 _OPEN_ENDS = (b"\xff\xff\xff\xff", b"\x24\xf0\xff\x7f", b"\x24\0\0\x80")
 
 
+@signature(rb"(RIFF|RIFX|RF64).{4}WAVE")
 def read(path: Path) -> Trace:
     """Full scale is 1. The file does not say how many volts that is, so there is no unit."""
     from scipy.io import wavfile

@@ -2,33 +2,30 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from tdrsim.io.binary.refusals import damaged, unsupported
+from tdrsim.io.scope_formats.candidate import Candidate
 from tdrsim.io.scope_formats.columns import Export
 from tdrsim.io.scope_formats.labels import base_unit, plain_key
 from tdrsim.io.scope_formats.preamble import LONGEST_PREAMBLE, count, first, quantity
 from tdrsim.io.scope_formats.sheet import Sheet
 from tdrsim.io.tables.cells import split
-from tdrsim.io.tables.head import Head
-from tdrsim.io.tables.statements import TableFormat
 from tdrsim.signals.channel import Trace
 
 _NAMES = re.compile(r'[\s"]*TraceName[ "]*([,;\t|])', re.IGNORECASE)
 _SAMPLES = re.compile(r'[\s",;|]*[-+−]?\.?\d')
 
 
-def recognises(head: Head) -> bool:
-    return any(map(_NAMES.match, head.lines[:LONGEST_PREAMBLE]))
-
-
-def read(path: Path, head: Head, table_format: TableFormat) -> Trace:
+def read(file: Candidate) -> Trace | None:
+    path, head = file.path, file.head
+    if not (any(map(_NAMES.match, head.lines[:LONGEST_PREAMBLE]))):
+        return None
     lines = head.lines
     top, mark = next((at, found[1]) for at, found in enumerate(map(_NAMES.match, lines)) if found)
     end = next((at for at in range(top, len(lines)) if _SAMPLES.match(lines[at])), len(lines))
-    sheet = Sheet(path, head, replace(table_format, separator=mark, header=False), end)
+    sheet = Sheet(path, head, replace(file.table_format, separator=mark, header=False), end)
     rows = filter(None, (split(line, mark) for line in lines[:end]))
     settings = {plain_key(key): cells for key, *cells in rows}
     traces = sum(cell.isdecimal() for cell in settings.get("blocksize", []))
