@@ -1,12 +1,12 @@
 """Teledyne LeCroy X-Stream and MAUI, whose depth is only an upper bound."""
 
 import re
-import struct
 
 from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, TimeBase
 from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import Setting, as_number, setting, spell
 from tdrsim.drivers.series import SLACK, at_least, series
+from tdrsim.io.scope_formats.lecroy_trc import DESCRIPTOR_BYTES, Descriptor
 from tdrsim.signals.channel import Channel
 
 _DIVISIONS = 10
@@ -15,7 +15,6 @@ _DEPTH_STEPS = (1.0, 2.5, 5.0)
 _MIN_DEPTH = 500
 _COUPLINGS = {"50 ohm": "D50", "high": "D1M"}
 _READY, _NEW_DATA = 8192, 1
-_DESCRIPTOR_BYTES = 346
 # The volts that EX can trigger on, either way. EX10 is the same input, divided by ten.
 _EXTERNAL_REACH = 0.4
 _OTHER_INTERFACE = re.compile(r"CURRENT REMOTE CONTROL INTERFACE IS (\w+)")
@@ -102,25 +101,14 @@ class LeCroy(ScopeDriver[ScopeProfile]):
     def fetch(self, channel: int) -> Channel:
         self.send("CFMT DEF9,WORD,BIN", "CORD LO", "WFSU SP,0,NP,0,FP,0,SN,0")
         query = f"C{channel}:WF? DESC"
-        block = self.link.query_block(query, 16 * _DESCRIPTOR_BYTES).tobytes()
-        descriptor = block[max(0, block.find(b"WAVEDESC")) :]
-        whole = descriptor.startswith(b"WAVEDESC") and len(descriptor) >= _DESCRIPTOR_BYTES
-        # Width and byte order are read back here: both are 1 for little-endian words.
-        if not whole or struct.unpack_from("<hh", descriptor, 32) != (1, 1):
-            raise self.link.unexpected(query, descriptor[:40])
-        (points,) = struct.unpack_from("<i", descriptor, 116)
-        gain, offset = struct.unpack_from("<ff", descriptor, 156)
-        interval, start = struct.unpack_from("<fd", descriptor, 176)
-        return Channel(
-            f"C{channel}",
-            self.codes(f"C{channel}:WF? DAT1", points, "<i2"),
-            # As a float32 it would be most of a sample out after ten million, and it is a round
-            # number.
-            dt=float(f"{interval:.7g}"),
-            gain=gain,
-            offset=-offset,
-            start=start,
-        )
+        block = self.link.query_block(query, 16 * DESCRIPTOR_BYTES).tobytes()
+        block = block[max(0, block.find(b"WAVEDESC")) :]
+        whole = block.startswith(b"WAVEDESC") and len(block) >= DESCRIPTOR_BYTES
+        # Width and byte order are read back here.
+        if not whole or ((found := Descriptor.decode(block)).width, found.order) != (2, "<"):
+            raise self.link.unexpected(query, block[:40])
+        codes = self.codes(f"C{channel}:WF? DAT1", found.points, "<i2")
+        return Channel(f"C{channel}", codes, found.dt, found.gain, found.offset, start=found.start)
 
     def _depths(self) -> list[float]:
         return series(_MIN_DEPTH, max(self.memory, _MIN_DEPTH), _DEPTH_STEPS)

@@ -217,3 +217,9 @@ def test_a_long_record_is_mapped_and_not_copied(tmp_path):
     tracemalloc.stop()
     assert lengths == [count, count]
     assert peak < count / 5
+
+
+def test_a_lecroy_interval_is_the_round_number_that_its_float32_stands_for(read):
+    data = bytearray(made.trc())
+    struct.pack_into("<f", data, data.index(b"WAVEDESC") + 176, 1e-10)
+    assert read(bytes(data)).channels[0].dt == 1e-10
