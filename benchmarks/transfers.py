@@ -13,7 +13,8 @@ import pyvisa
 from timing import best_times, header, row
 
 from tdrsim.drivers.connections import Connections
-from tdrsim.drivers.contracts import CaptureSettings, ScopeWiring
+from tdrsim.drivers.contracts import CaptureSettings
+from tdrsim.drivers.wiring import ScopeWiring
 
 POINTS = 8_000_000
 GAIN, OFFSET = 0.01, -1.28

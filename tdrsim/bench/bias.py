@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from tdrsim.bench.file import BenchFile
-from tdrsim.drivers.contracts import SafetyError, Supply, SupplyWiring
+from tdrsim.drivers.contracts import SafetyError, Supply
+from tdrsim.drivers.wiring import SupplyWiring
 
 _MEASURED_VOLTS, _MEASURED_SHARE = 0.03, 0.02
 

@@ -153,7 +153,7 @@ def _with_low_trigger(bench: BenchFile, peak: float | None) -> BenchFile:
     level = min(
         bench.scope.trigger_level, 0.4 * DRIVE_LEVELS[0] * (peak or bench.generator.max_volts)
     )
-    return replace(bench, scope=replace(bench.scope, trigger_level=level))
+    return replace(bench, scope=bench.scope.model_copy(update={"trigger_level": level}))
 
 
 def _measure(

@@ -6,16 +6,7 @@ from typing import Self, cast
 
 from tdrsim.core.bundled import bundled
 from tdrsim.core.checks import check_positive
-from tdrsim.drivers.contracts import (
-    Generator,
-    GeneratorWiring,
-    InstrumentError,
-    Scope,
-    ScopeWiring,
-    Supply,
-    SupplyWiring,
-    Wiring,
-)
+from tdrsim.drivers.contracts import Generator, InstrumentError, Scope, Supply
 from tdrsim.drivers.families import DriverType, resolve
 from tdrsim.drivers.links.link import Link, NoReplyError
 from tdrsim.drivers.links.resources import normal_name, transport_for
@@ -23,6 +14,7 @@ from tdrsim.drivers.links.serial_ports import SerialTransport
 from tdrsim.drivers.links.transcript import Transcript
 from tdrsim.drivers.links.transport import Dialect
 from tdrsim.drivers.profiles import Profile, Role, read_entries
+from tdrsim.drivers.wiring import GeneratorWiring, InstrumentWiring, ScopeWiring, SupplyWiring
 
 Candidates = list[tuple[DriverType, Profile]]
 
@@ -59,7 +51,7 @@ class Connections:
             link.finish()
         self._transcript.close()
 
-    def _connect(self, role: Role, wiring: Wiring) -> object:
+    def _connect(self, role: Role, wiring: InstrumentWiring) -> object:
         check_positive(timeout=wiring.timeout)
         candidates = [resolve(entry) for entry in read_entries(wiring.profile)]
         candidates.sort(key=lambda candidate: candidate[0].role != role)
@@ -68,7 +60,7 @@ class Connections:
         link.dialect = driver.dialect_of(profile)
         return driver(link, wiring, profile)
 
-    def _link(self, wiring: Wiring, role: Role, candidates: Candidates) -> Link:
+    def _link(self, wiring: InstrumentWiring, role: Role, candidates: Candidates) -> Link:
         name = normal_name(wiring.resource)
         if name in self._links and (link := self._links[name]).identity:
             if not link.in_step:
@@ -121,7 +113,7 @@ def _greetings(role: Role, candidates: Candidates, serial: bool) -> list[Dialect
 
 
 def _choose(
-    link: Link, role: Role, wiring: Wiring, candidates: Candidates
+    link: Link, role: Role, wiring: InstrumentWiring, candidates: Candidates
 ) -> tuple[DriverType, Profile]:
     found = next((each for each in candidates if each[1].describes(link.identity)), None)
     if found and found[0].role == role:

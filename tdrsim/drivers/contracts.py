@@ -6,13 +6,12 @@ returns only once the instrument has confirmed it, and otherwise raises.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import TdrsimError
 from tdrsim.signals.channel import Channel
 
-Load = Literal["50 ohm", "high"]
 ReadBack = Mapping[str, Any]
 """Settings as the instrument reports them: numbers and text, by name."""
 MOCK_SERIAL = "TDRSIM-MOCK"
@@ -43,58 +42,6 @@ class SafetyError(TdrsimError):
     Traceback (most recent call last):
     tdrsim.drivers.contracts.SafetyError: ...max_volts...
     """
-
-
-@dataclass(frozen=True, kw_only=True)
-class Wiring:
-    """``resource`` is a VISA resource string, a serial port or a pyserial URL.
-
-    ``profile`` is the path of a lab's own profile file, which takes the place of the shipped ones.
-    ``timeout`` is the seconds that a short exchange may take; long ones get more, by their size.
-    """
-
-    resource: str
-    channel: int = 1
-    profile: str | None = None
-    visa_library: str = "@py"
-    timeout: float = 5.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class GeneratorWiring(Wiring):
-    """``max_volts`` is the peak at the connector, offset included, into ``load``."""
-
-    max_volts: float
-    load: Load
-    filter: Literal["off", "step", "normal"] = "step"
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScopeWiring(Wiring):
-    """``impedance`` of None leaves the input as it is.
-
-    ``trigger_source`` is a channel's number, or "external" for the generator's trigger output on
-    the scope's external input (on a Red Pitaya, its own generator). The default level is half of
-    the smallest trigger output, an AWG's marker of 1 V.
-
-    ``probe_factor`` is the volts at the tip of the probe on ``channel`` over those at the scope's
-    connector, and ``drive_probe_factor`` the same on ``drive_channel``. All the channel's volts
-    are then those at the tip: samples, ranges, and the level if it is the trigger's source.
-    """
-
-    impedance: Load | None = None
-    trigger_source: int | Literal["external"] = "external"
-    trigger_level: float = 0.5
-    drive_channel: int | None = None
-    probe_factor: float | None = None
-    drive_probe_factor: float | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class SupplyWiring(Wiring):
-    max_volts: float
-    min_volts: float = 0.0
-    current_limit: float = 0.01
 
 
 class Instrument(Protocol):

@@ -8,13 +8,14 @@ from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 from tdrsim.core.errors import InputError
-from tdrsim.drivers.contracts import InstrumentError, SafetyError, TransientError, Wiring
+from tdrsim.drivers.contracts import InstrumentError, SafetyError, TransientError
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.links.transport import Dialect
 from tdrsim.drivers.profiles import Profile, Role
 from tdrsim.drivers.scpi import Setting, as_number, as_switch
+from tdrsim.drivers.wiring import InstrumentWiring
 
-WiringType = TypeVar("WiringType", bound=Wiring)
+WiringType = TypeVar("WiringType", bound=InstrumentWiring)
 ProfileType = TypeVar("ProfileType", bound=Profile)
 
 _LONGEST_ERROR_QUEUE = 100

@@ -7,14 +7,17 @@ from tdrsim.core.bundled import bundled
 from tdrsim.core.errors import InputError
 from tdrsim.drivers import families
 from tdrsim.drivers.connections import Connections
-from tdrsim.drivers.contracts import GeneratorWiring, InstrumentError, ScopeWiring
+from tdrsim.drivers.contracts import InstrumentError
 from tdrsim.drivers.generators.trueform import Trueform
 from tdrsim.drivers.profiles import read_entries
+from tdrsim.drivers.wiring import GeneratorWiring, ScopeWiring
+from tdrsim.io.settings import validate
 from tests.drivers.scripted import INFINIIVISION, TRUEFORM
 
 
 def generator_at(server, **keys):
-    return GeneratorWiring(**{"resource": server.resource, "max_volts": 1, "load": "high"} | keys)
+    table = {"resource": server.resource, "max_volts": 1, "load": "high"} | keys
+    return validate(GeneratorWiring, table, "generator", "the test")
 
 
 def own_profile(tmp_path, old, new):

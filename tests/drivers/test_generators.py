@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tdrsim.core.errors import InputError
-from tdrsim.drivers.contracts import GeneratorWiring, InstrumentError, SafetyError, TransientError
+from tdrsim.drivers.contracts import InstrumentError, SafetyError, TransientError
 from tdrsim.drivers.generators import jds6600
 from tdrsim.drivers.generators.levels import Converter
+from tdrsim.drivers.wiring import GeneratorWiring
 from tests.drivers.scripted import TRUEFORM, ScriptedJds6600
 
 SWING = np.array([0.0, -1.0, 0.0, 1.0, 0.0])

@@ -1,7 +1,6 @@
 """Instruments as an earlier user left them: only what the bench file names may go live."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -28,7 +27,9 @@ def left():
             stack.enter_context(connections)
             if role == "generator":
                 return mock, connections.generator(bench.generator)
-            return mock, connections.supply(replace(bench.bias, channel=channel, max_volts=3))
+            return mock, connections.supply(
+                bench.bias.model_copy(update={"channel": channel, "max_volts": 3})
+            )
 
         yield left
 

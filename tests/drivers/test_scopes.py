@@ -3,8 +3,9 @@ import struct
 import numpy as np
 import pytest
 
-from tdrsim.drivers.contracts import CaptureSettings, InstrumentError, ScopeWiring, TransientError
+from tdrsim.drivers.contracts import CaptureSettings, InstrumentError, TransientError
 from tdrsim.drivers.links.sockets import SocketTransport
+from tdrsim.drivers.wiring import ScopeWiring
 from tests.drivers.scripted import INFINIIVISION, block, lecroy_descriptor
 
 RECORD = CaptureSettings(before=1e-6, after=2e-6, sample_rate=1e6, ranges=((-1.0, 2.0),))

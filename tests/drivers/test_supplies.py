@@ -1,6 +1,7 @@
 import pytest
 
-from tdrsim.drivers.contracts import InstrumentError, SafetyError, SupplyWiring
+from tdrsim.drivers.contracts import InstrumentError, SafetyError
+from tdrsim.drivers.wiring import SupplyWiring
 
 E3631A = {"*IDN?": "HEWLETT-PACKARD,E3631A,0,2.1-5.0-1.0", "CURR?": "+1.00000000E-02"}
 DP800 = {

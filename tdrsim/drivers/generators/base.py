@@ -8,20 +8,14 @@ from pydantic import Field
 from tdrsim.core.checks import Floats, as_floats, check_positive
 from tdrsim.core.errors import InputError
 from tdrsim.core.parameters import Count, Rate, Volts
-from tdrsim.drivers.contracts import (
-    GeneratorLimits,
-    GeneratorWiring,
-    Load,
-    Loaded,
-    SafetyError,
-    TransientError,
-)
+from tdrsim.drivers.contracts import GeneratorLimits, Loaded, SafetyError, TransientError
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.generators.levels import Converter, Levels, guarded_peak
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scpi import INFINITE_OHMS, Setting, setting
 from tdrsim.drivers.series import SLACK
+from tdrsim.drivers.wiring import GeneratorWiring, Load
 from tdrsim.io.settings import Listed
 
 Amplitude = Annotated[Volts, Field(gt=0)]
@@ -71,9 +65,6 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
     def __init__(self, link: Link, wiring: GeneratorWiring, profile: ProfileType) -> None:
         super().__init__(link, wiring, profile)
         self.check_channel("channel", wiring.channel, profile.channels)
-        check_positive(max_volts=wiring.max_volts)
-        if wiring.load not in _SHARE:
-            raise InputError(f'load is {wiring.load!r}. Give "50 ohm" or "high".')
         self.source = f"{self.root}SOUR{wiring.channel}"
         self.output = f"{self.root}OUTP{wiring.channel}"
         self._confirmed: list[Setting] | None = None

@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from tdrsim.drivers import red_pitaya
-from tdrsim.drivers.contracts import Load
 from tdrsim.drivers.generators.base import GeneratorDriver, GeneratorProfile
 from tdrsim.drivers.generators.levels import Levels
 from tdrsim.drivers.leftovers import require
 from tdrsim.drivers.red_pitaya import SAMPLE_BYTES
 from tdrsim.drivers.scpi import Setting, setting
+from tdrsim.drivers.wiring import Load
 from tdrsim.io.settings import Settings
 
 _MESSAGE_POINTS = 16384

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tdrsim.core.checks import check_finite, check_not_negative, check_positive
+from tdrsim.core.checks import check_not_negative, check_positive
 from tdrsim.core.errors import InputError
 from tdrsim.core.parameters import Count, Number, Rate, Volts
 from tdrsim.drivers.contracts import (
@@ -16,9 +16,7 @@ from tdrsim.drivers.contracts import (
     CaptureSettings,
     Configured,
     InstrumentError,
-    Load,
     ScopeLimits,
-    ScopeWiring,
     TransientError,
 )
 from tdrsim.drivers.driver import Driver
@@ -27,6 +25,7 @@ from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scopes.vertical import Probe, Vertical
 from tdrsim.drivers.scpi import Setting, setting, spell
 from tdrsim.drivers.series import ONE_TWO_FIVE, SLACK, at_least, round_up, series
+from tdrsim.drivers.wiring import Load, ScopeWiring
 from tdrsim.io.settings import Listed
 from tdrsim.signals.channel import Channel
 
@@ -291,12 +290,6 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
             self.check_channel("drive_channel", wiring.drive_channel, channels)
         if self.trigger_channel is not None:
             self.check_channel("trigger_source", self.trigger_channel, channels)
-        if wiring.drive_channel == wiring.channel:
-            raise InputError(f"channel and drive_channel are both {wiring.channel}. Change one.")
-        check_finite(trigger_level=wiring.trigger_level)
-        for key in ("probe_factor", "drive_probe_factor"):
-            if (factor := getattr(wiring, key)) is not None:
-                check_positive(**{key: factor})
         if wiring.impedance not in (None, *self.profile.impedances):
             raise self.refusal(
                 f"has no {wiring.impedance!r} input. Terminate the cable outside it, and leave "

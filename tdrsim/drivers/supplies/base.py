@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from tdrsim.core.checks import check_finite, check_positive
 from tdrsim.core.parameters import Volts
-from tdrsim.drivers.contracts import SafetyError, SupplyWiring
+from tdrsim.drivers.contracts import SafetyError
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
 from tdrsim.drivers.scpi import Setting
 from tdrsim.drivers.series import SLACK
+from tdrsim.drivers.wiring import SupplyWiring
 
 _STEP = 0.001
 
@@ -32,8 +32,6 @@ class SupplyDriver(Driver[SupplyWiring, SupplyProfile], ABC):
     def __init__(self, link: Link, wiring: SupplyWiring, profile: SupplyProfile) -> None:
         super().__init__(link, wiring, profile)
         self.check_channel("channel", wiring.channel, len(profile.outputs))
-        check_finite(min_volts=wiring.min_volts, max_volts=wiring.max_volts)
-        check_positive(current_limit=wiring.current_limit)
         reach = profile.outputs[wiring.channel - 1]
         self.range = (min(reach, 0.0), max(reach, 0.0))
 

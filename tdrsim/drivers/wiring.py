@@ -1,0 +1,127 @@
+"""Where each instrument is and how it is connected, as a bench file's tables give it."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Amperes, Count, Number, Time, Volts
+from tdrsim.io.settings import Settings, Word
+
+
+def _as_load(value: object) -> object:
+    written = re.sub(r"[\s_-]", "", str(value)).lower()
+    if re.fullmatch(r"50(\.0*)?(ohms?|ω)?", written):
+        return "50 ohm"
+    megohm = re.fullmatch(r"1(\.0*)?\s*M\s*([Oo]hms?|Ω|Ω)?", str(value).strip())
+    if megohm or written in ("high", "highz", "hiz", "inf", "open", "1000000", "1000000.0"):
+        return "high"
+    raise InputError('Give "50 ohm", or "high" for an input of 1 Mohm or so.')
+
+
+def _as_source(value: object) -> object:
+    written = str(value).strip().lower()
+    if written in ("ext", "external"):
+        return "external"
+    if number := re.fullmatch(r"(c|ch|chan|channel)?\s*([1-8])", written):
+        return int(number[2])
+    raise InputError('Give a channel\'s number, or "external".')
+
+
+def _as_factor(value: object) -> object:
+    """As printed on a probe: 10:1, 10x or x10."""
+    if not isinstance(value, str) or re.fullmatch(r"[-+\d.,e]+", value):
+        return value
+    number, times = r"(\d+\.?\d*|\.\d+)", "[x\N{MULTIPLICATION SIGN}]"
+    written = re.sub(r"\s", "", value).lower()
+    if found := re.fullmatch(f"{number}(?::1|{times})?|{times}{number}", written):
+        return float(found[1] or found[2])
+    raise InputError(
+        "Give the volts at the probe's tip over those at the scope: 10 for a probe that divides "
+        "by ten, and 0.1 for an amplifier with a gain of ten."
+    )
+
+
+def plausible(most: float, unit: str) -> AfterValidator:
+    """A slip of the unit must not lift a limit."""
+
+    def check(value: float) -> float:
+        if abs(value) > most:
+            raise InputError(
+                f"That is {value:g} {unit}, and {most:g} {unit} is the most allowed. For "
+                f"thousandths write m{unit}, with a small m."
+            )
+        return value
+
+    return AfterValidator(check)
+
+
+Load = Literal["50 ohm", "high"]
+LoadSetting = Annotated[Load, BeforeValidator(_as_load)]
+ChannelNumber = Annotated[Count, Field(le=8)]
+Level = Annotated[Volts, plausible(100, "V")]
+Limit = Annotated[Level, Field(gt=0)]
+ProbeFactor = Annotated[Number, Field(ge=1e-4, le=1e4), BeforeValidator(_as_factor)]
+
+
+class InstrumentWiring(Settings):
+    """``resource`` is a VISA resource string, a serial port or a pyserial URL.
+
+    ``profile`` is the path of a lab's own profile file, which takes the place of the shipped ones.
+    ``timeout`` is the seconds that a short exchange may take; long ones get more, by their size.
+    """
+
+    resource: Annotated[str, Field(min_length=1)]
+    channel: ChannelNumber = 1
+    profile: str | None = None
+    visa_library: str = "@py"
+    timeout: Annotated[Time, Field(le=600)] = 5.0
+
+
+class GeneratorWiring(InstrumentWiring):
+    """``max_volts`` is the peak at the connector, offset included, into ``load``."""
+
+    max_volts: Limit
+    load: LoadSetting
+    filter: Annotated[Literal["off", "step", "normal"], Word] = "step"
+
+
+class ScopeWiring(InstrumentWiring):
+    """``impedance`` of None leaves the input as it is.
+
+    ``trigger_source`` is a channel's number, or "external" for the generator's trigger output on
+    the scope's external input (on a Red Pitaya, its own generator). The default level is half of
+    the smallest trigger output, an AWG's marker of 1 V.
+
+    ``probe_factor`` is the volts at the tip of the probe on ``channel`` over those at the scope's
+    connector, and ``drive_probe_factor`` the same on ``drive_channel``. All the channel's volts
+    are then those at the tip: samples, ranges, and the level if it is the trigger's source.
+    """
+
+    impedance: LoadSetting | None = None
+    trigger_source: Annotated[int | Literal["external"], BeforeValidator(_as_source)] = "external"
+    trigger_level: Volts = 0.5
+    drive_channel: ChannelNumber | None = None
+    probe_factor: ProbeFactor | None = None
+    drive_probe_factor: ProbeFactor | None = None
+
+    @model_validator(mode="after")
+    def _two_channels(self) -> Self:
+        if self.drive_channel == self.channel:
+            raise InputError("drive_channel is the same as channel. Give the copy's own.")
+        if self.drive_probe_factor is not None and self.drive_channel is None:
+            raise InputError("drive_probe_factor needs drive_channel, the channel that it is on.")
+        return self
+
+
+class SupplyWiring(InstrumentWiring):
+    max_volts: Level
+    min_volts: Level = 0.0
+    current_limit: Annotated[Amperes, Field(gt=0), plausible(0.9, "A")] = 0.01
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if not self.min_volts < self.max_volts:
+            raise InputError("min_volts, which is 0 V unless given, must be below max_volts.")
+        return self
