@@ -121,16 +121,17 @@ class GeneratorDriver(Driver[GeneratorWiring, ProfileType], ABC):
     def refuse_leftovers(self) -> None:
         """Raise if it is set to add to this output, or to let this one act on another."""
 
-    @abstractmethod
     def switch_off(self) -> bool:
         """Switch the output off, and return whether it then reads as off."""
+        self.link.write(f"{self.output} OFF")
+        return not self.is_on(f"{self.output}?")
 
     @abstractmethod
     def program(self, levels: Levels, sample_rate: float) -> list[Setting]:
         """Upload and set up, with the output off. Return the settings to be read back."""
 
-    @abstractmethod
-    def switch_on(self) -> None: ...
+    def switch_on(self) -> None:
+        self.apply(setting(self.output, True))
 
     @abstractmethod
     def trigger(self) -> None: ...

@@ -39,10 +39,6 @@ class Dg1000z(GeneratorDriver[GeneratorProfile]):
             uncoupled = setting(f":COUP:{header}:STAT", False)
             require(self, uncoupled, f"couples the {coupled} of its channels")
 
-    def switch_off(self) -> bool:
-        self.link.write(f"{self.output} OFF")
-        return not self.is_on(f"{self.output}?")
-
     def program(self, levels: Levels, sample_rate: float) -> list[Setting]:
         source = self.source
         mode = setting(f"{source}:FUNC:ARB:MODE", "SRAT")
@@ -70,9 +66,6 @@ class Dg1000z(GeneratorDriver[GeneratorProfile]):
             setting(f"{source}:BURS", True),
         ]
         return [mode, *self.send_settings(settings)]
-
-    def switch_on(self) -> None:
-        self.apply(setting(self.output, True))
 
     def trigger(self) -> None:
         self.send(f"{self.source}:BURS:TRIG")

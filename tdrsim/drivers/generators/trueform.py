@@ -74,10 +74,6 @@ class Trueform(GeneratorDriver[TrueformProfile]):
             if self.is_on(str(state.query)) and self.link.query(feed).startswith("CH"):
                 require(self, state, f"feeds the drive into channel {other}, which is on")
 
-    def switch_off(self) -> bool:
-        self.link.write(f"{self.output} OFF")
-        return not self.is_on(f"{self.output}?")
-
     def program(self, levels: Levels, sample_rate: float) -> list[Setting]:
         source, channel = self.source, self.wiring.channel
         # The filter goes off only after the rate is set, since the old rate may be too fast for it.
@@ -111,9 +107,6 @@ class Trueform(GeneratorDriver[TrueformProfile]):
         if len(codes) > _MAX_PHASED_POINTS:
             settings.remove(self.phase_setting())
         return self.send_settings(settings)
-
-    def switch_on(self) -> None:
-        self.apply(setting(self.output, True))
 
     def trigger(self) -> None:
         # *TRG would also fire the other channel.

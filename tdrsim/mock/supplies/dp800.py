@@ -1,21 +1,16 @@
 """Rigol DP832."""
 
 from tdrsim.mock.instrument import Model
-from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import WORD_SWITCH, Number, meaning
 from tdrsim.mock.scpi import Command, require
 from tdrsim.mock.supplies.supply import Rail, Supply
 
-_MODEL = Model("dp800", "RIGOL TECHNOLOGIES,DP832,TDRSIM-MOCK-14,00.01.19")
-
 
 class DP800(Supply):
+    model = Model("dp800", "RIGOL TECHNOLOGIES,DP832,TDRSIM-MOCK-14,00.01.19")
     names = meaning(CH1=1, CH2=2, CH3=3)
     ratings = ((30, 3), (30, 3), (5, 3))
     tracking_pair = (1, 2)
-
-    def make_panel(self) -> Panel:
-        return Panel(_MODEL, "supply", self.wiring)
 
     def install(self) -> None:
         self.panel.offer_error_queue()

@@ -6,14 +6,6 @@ from tdrsim.mock.parameters import SWITCH, meaning
 from tdrsim.mock.scpi import Command, require
 from tdrsim.mock.supplies.supply import Supply
 
-_MODEL = Model(
-    "e3631a",
-    "HEWLETT-PACKARD,E3631A,TDRSIM-MOCK-15,2.1-5.0-1.0",
-    links=("serial", "socket", "vxi11"),
-    terminator=b"\r\n",
-    serial=(9600, 2),
-    longest_message=1024,
-)
 _DEVICE_CLEAR = b"\x03"
 
 
@@ -34,13 +26,19 @@ class _LocalPanel(Panel):
 class E3631A(Supply):
     """One switch serves all three outputs."""
 
+    model = Model(
+        "e3631a",
+        "HEWLETT-PACKARD,E3631A,TDRSIM-MOCK-15,2.1-5.0-1.0",
+        links=("serial", "socket", "vxi11"),
+        terminator=b"\r\n",
+        serial=(9600, 2),
+        longest_message=1024,
+    )
+    panel_type = _LocalPanel
     names = meaning(P6V=1, P25V=2, N25V=3)
     ratings = ((6, 5), (25, 1), (-25, 1))
     tracking_pair = (2, 3)
     headroom = 1.03
-
-    def make_panel(self) -> Panel:
-        return _LocalPanel(_MODEL, "supply", self.wiring)
 
     def install(self) -> None:
         panel = self.panel

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from tdrsim.mock.faults import Role
+from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import Choice, Number, real
 from tdrsim.mock.scpi import Command, number, require
@@ -60,10 +61,12 @@ _CURRENT = _Rated(0, lambda rail: rail.rated_current)
 class Supply(ABC):
     """``names`` gives the number of each output. It takes ``headroom`` times its ratings."""
 
+    model: Model
     names: Choice
     ratings: tuple[tuple[float, float], ...]
     tracking_pair: tuple[int, int]
     headroom = 1.0
+    panel_type = Panel
 
     def __init__(self, wiring: Wiring) -> None:
         self.wiring = wiring
@@ -71,7 +74,7 @@ class Supply(ABC):
         self.rails[1].volts, self.selected = _PREVIOUS_USERS_VOLTS, 2
         self._known_volts = self._set_volts()
         wiring.before_playing = self._suffer_a_hand
-        self.panel = panel = self.make_panel()
+        self.panel = panel = self.panel_type(self.model, "supply", wiring)
         panel.after_command = self.refresh
         panel.action("*RST", self.reset)
         panel.on("APPLy", self._apply)
@@ -81,9 +84,6 @@ class Supply(ABC):
         self.rail_setting("[SOURce]:VOLTage[:LEVel][:IMMediate][:AMPLitude]", "volts", _VOLTS)
         self.rail_setting("[SOURce]:CURRent[:LEVel][:IMMediate][:AMPLitude]", "current", _CURRENT)
         self.install()
-
-    @abstractmethod
-    def make_panel(self) -> Panel: ...
 
     @abstractmethod
     def install(self) -> None:
