@@ -31,7 +31,7 @@ _GAIN_HINTS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckOutcome:
     name: str
     passed: bool
     detail: str
@@ -39,7 +39,7 @@ class Finding:
 
 def check(
     bench: BenchLike, *, loopback: bool = False, transcript: str | Path | None = None
-) -> list[Finding]:
+) -> list[CheckOutcome]:
     """Identify each instrument and test its link, with the drive off and the bias untouched.
 
     With ``loopback``, a cable must join the generator straight to the scope's channel. Small
@@ -55,20 +55,22 @@ def check(
             try:
                 findings += _loopback(station)
             except TdrsimError as error:
-                findings.append(Finding("loopback", False, str(error)))
+                findings.append(CheckOutcome("loopback", False, str(error)))
         if station.faults:
-            findings.append(Finding("steady links", False, " ".join(station.faults[:3])))
+            findings.append(CheckOutcome("steady links", False, " ".join(station.faults[:3])))
     return findings
 
 
-def _link(station: Station, role: str) -> Finding:
+def _link(station: Station, role: str) -> CheckOutcome:
     instrument, started = station.instruments[role], time.perf_counter()
     try:
         station.retry(instrument.check)
     except TdrsimError as error:
-        return Finding(role, False, f"{instrument.identity}: {error}")
+        return CheckOutcome(role, False, f"{instrument.identity}: {error}")
     taken = format_quantity(time.perf_counter() - started, "s", 2)
-    return Finding(role, True, f"{instrument.identity} ({instrument.family}), answered in {taken}")
+    return CheckOutcome(
+        role, True, f"{instrument.identity} ({instrument.family}), answered in {taken}"
+    )
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class _Echo:
         return f"{self.gain:.3f} of the volts sent, offset by {1e3 * self.offset:.1f} mV{idle}"
 
 
-def _loopback(station: Station) -> list[Finding]:
+def _loopback(station: Station) -> list[CheckOutcome]:
     """The first pattern is slow enough to fill the scope's memory, to test the deepest read.
 
     The second stays on one side of 0 V, which shows a generator that scales or shifts a waveform
@@ -119,17 +121,17 @@ def _loopback(station: Station) -> list[Finding]:
             "exceed max_volts. Do not connect a device."
         )
     return [
-        Finding(
+        CheckOutcome(
             "volts",
             deep.is_true(peak) and one_sided.is_true(peak),
             f"within ±{peak:g} V, {deep}; on one side of 0 V, {one_sided}. {hint}".strip(),
         ),
-        Finding(
+        CheckOutcome(
             "timing",
             abs(deep.clock_error) <= _CLOCK_ERROR,
             f"the clocks differ by {1e6 * deep.clock_error:+.1f} ppm",
         ),
-        Finding(
+        CheckOutcome(
             "full-depth read",
             deep.whole and deep.worst <= _VOLTS_ERROR,
             f"{deep.points} points, and no slot more than {100 * deep.worst:.1f}% from its level",

@@ -10,7 +10,7 @@ from tdrsim.drivers.generators.dg1000z import Dg1000z
 from tdrsim.drivers.generators.jds6600 import Jds6600
 from tdrsim.drivers.generators.red_pitaya import RedPitayaGenerator
 from tdrsim.drivers.generators.trueform import Trueform
-from tdrsim.drivers.profiles import Entry, Profile, Role
+from tdrsim.drivers.profiles import Profile, ProfileEntry, Role
 from tdrsim.drivers.scopes.infiniium import Infiniium
 from tdrsim.drivers.scopes.infiniivision import InfiniiVision
 from tdrsim.drivers.scopes.lecroy import LeCroy
@@ -37,7 +37,7 @@ def register_family(name: str, driver: DriverType) -> None:
     _DRIVERS[driver.role, name] = driver
 
 
-def resolve(entry: Entry) -> tuple[DriverType, Profile]:
+def resolve(entry: ProfileEntry) -> tuple[DriverType, Profile]:
     """A profile only names a family, so it can choose among installed classes but bring none."""
     family = str(entry.table.get("family", ""))
     if (entry.role, family) not in _DRIVERS:

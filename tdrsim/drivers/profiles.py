@@ -42,7 +42,7 @@ def _fits(text: str, pattern: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ProfileEntry:
     """One ``[[role]]`` table, on top of the keys that its file gives for all of them."""
 
     role: Role
@@ -50,14 +50,14 @@ class Entry:
     source: str
 
 
-def read_entries(own_file: str | None) -> Iterator[Entry]:
+def read_entries(own_file: str | None) -> Iterator[ProfileEntry]:
     """From a lab's own file, or else from the shipped ones. The first that fits is used."""
     paths = [existing_file(own_file)] if own_file else sorted(bundled("drivers").glob("*.toml"))
     for path in paths:
         yield from _read_file(path)
 
 
-def _read_file(path: Path) -> Iterator[Entry]:
+def _read_file(path: Path) -> Iterator[ProfileEntry]:
     shared = read_toml(path)
     roles = {role: shared.pop(role) for role in get_args(Role) if role in shared}
     if not roles:
@@ -68,4 +68,4 @@ def _read_file(path: Path) -> Iterator[Entry]:
         for table in tables if isinstance(tables, list) else [tables]:
             if not isinstance(table, dict):
                 raise InputError(f"{path}: {role} must be a table. Write it as [[{role}]].")
-            yield Entry(role, shared | normal_keys(table, str(path)), str(path))
+            yield ProfileEntry(role, shared | normal_keys(table, str(path)), str(path))

@@ -16,7 +16,7 @@ from tdrsim.dynamics.device import Device
 from tdrsim.io.atomic import new_file
 from tdrsim.mock.families import GENERATORS, SCOPES, SUPPLIES
 from tdrsim.mock.faults import Fault, Role, check_choice
-from tdrsim.mock.instrument import Instrument, Link
+from tdrsim.mock.instrument import Link, MockInstrument
 from tdrsim.mock.links.servers import Server, serve
 from tdrsim.mock.wiring import DEVICE_CHANNEL, DRIVE_CHANNEL, Wiring
 from tdrsim.signals.digitiser import SamplingChain
@@ -85,7 +85,7 @@ class MockBench:
         )
         source = GENERATORS[generator](wiring, generator_points)
         recorder = SCOPES[scope](wiring, scope_points, source.instrument)
-        self._instruments: dict[str, Instrument] = {
+        self._instruments: dict[str, MockInstrument] = {
             "generator": source.instrument,
             "scope": recorder.panel,
         }
@@ -97,7 +97,7 @@ class MockBench:
         cabled = source.has_trigger_output and recorder.has_external_input
         self._external_trigger = cabled or source.instrument is recorder.panel
         self._link, self._load = link, load
-        self._servers: dict[Instrument, Server] = {}
+        self._servers: dict[MockInstrument, Server] = {}
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:

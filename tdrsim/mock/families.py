@@ -1,39 +1,39 @@
 """The families, by the names that the bench takes."""
 
-from tdrsim.mock.generators.awg import AWG5200, AWG70000
-from tdrsim.mock.generators.dg1000z import DG1000Z
-from tdrsim.mock.generators.generator import Generator
-from tdrsim.mock.generators.jds6600 import JDS6600
-from tdrsim.mock.generators.red_pitaya import RedPitayaGenerator
-from tdrsim.mock.generators.trueform import Trueform
-from tdrsim.mock.scopes.infiniium import Infiniium
-from tdrsim.mock.scopes.infiniivision import InfiniiVision
-from tdrsim.mock.scopes.lecroy import LeCroy
-from tdrsim.mock.scopes.red_pitaya import RedPitayaScope
-from tdrsim.mock.scopes.rigol import DHO, DS1000Z, MSO5000
-from tdrsim.mock.scopes.scope import Scope
-from tdrsim.mock.scopes.tektronix import TektronixDPO, TektronixMSO
-from tdrsim.mock.supplies.dp800 import DP800
-from tdrsim.mock.supplies.e3631a import E3631A
-from tdrsim.mock.supplies.supply import Supply
+from tdrsim.mock.generators.awg import MockAWG5200, MockAWG70000
+from tdrsim.mock.generators.dg1000z import MockDG1000Z
+from tdrsim.mock.generators.generator import MockGenerator
+from tdrsim.mock.generators.jds6600 import MockJDS6600
+from tdrsim.mock.generators.red_pitaya import MockRedPitayaGenerator
+from tdrsim.mock.generators.trueform import MockTrueform
+from tdrsim.mock.scopes.infiniium import MockInfiniium
+from tdrsim.mock.scopes.infiniivision import MockInfiniiVision
+from tdrsim.mock.scopes.lecroy import MockLeCroy
+from tdrsim.mock.scopes.red_pitaya import MockRedPitayaScope
+from tdrsim.mock.scopes.rigol import MockDHO, MockDS1000Z, MockMSO5000
+from tdrsim.mock.scopes.scope import MockScope
+from tdrsim.mock.scopes.tektronix import MockTektronixDPO, MockTektronixMSO
+from tdrsim.mock.supplies.dp800 import MockDP800
+from tdrsim.mock.supplies.e3631a import MockE3631A
+from tdrsim.mock.supplies.supply import MockSupply
 
-GENERATORS: dict[str, type[Generator]] = {
-    "trueform": Trueform,
-    "dg1000z": DG1000Z,
-    "awg5200": AWG5200,
-    "awg70000": AWG70000,
-    "jds6600": JDS6600,
-    "red-pitaya": RedPitayaGenerator,
+GENERATORS: dict[str, type[MockGenerator]] = {
+    "trueform": MockTrueform,
+    "dg1000z": MockDG1000Z,
+    "awg5200": MockAWG5200,
+    "awg70000": MockAWG70000,
+    "jds6600": MockJDS6600,
+    "red-pitaya": MockRedPitayaGenerator,
 }
-SCOPES: dict[str, type[Scope]] = {
-    "infiniivision": InfiniiVision,
-    "infiniium": Infiniium,
-    "ds1000z": DS1000Z,
-    "mso5000": MSO5000,
-    "dho": DHO,
-    "tektronix-mso": TektronixMSO,
-    "tektronix-dpo": TektronixDPO,
-    "lecroy": LeCroy,
-    "red-pitaya": RedPitayaScope,
+SCOPES: dict[str, type[MockScope]] = {
+    "infiniivision": MockInfiniiVision,
+    "infiniium": MockInfiniium,
+    "ds1000z": MockDS1000Z,
+    "mso5000": MockMSO5000,
+    "dho": MockDHO,
+    "tektronix-mso": MockTektronixMSO,
+    "tektronix-dpo": MockTektronixDPO,
+    "lecroy": MockLeCroy,
+    "red-pitaya": MockRedPitayaScope,
 }
-SUPPLIES: dict[str, type[Supply]] = {"e3631a": E3631A, "dp800": DP800}
+SUPPLIES: dict[str, type[MockSupply]] = {"e3631a": MockE3631A, "dp800": MockDP800}

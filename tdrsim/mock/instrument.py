@@ -34,7 +34,7 @@ class Reply:
     ready: Callable[[], bool]
 
 
-class Instrument(ABC):
+class MockInstrument(ABC):
     def __init__(self, model: Model, role: Role, wiring: Wiring) -> None:
         self.model, self.roles, self.wiring = model, [role], wiring
         self.finished: Callable[[], bool] | None = None

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tdrsim.mock import scpi
 from tdrsim.mock.faults import Role
-from tdrsim.mock.instrument import Instrument, Model
-from tdrsim.mock.parameters import Choice, Number, Parameter
+from tdrsim.mock.instrument import MockInstrument, Model
+from tdrsim.mock.parameters import Choice, Number, ValueFormat
 from tdrsim.mock.scpi import Command, RefusalError, require
 from tdrsim.mock.wiring import Wiring
 
@@ -26,7 +26,7 @@ def numbered(owners: Mapping[int, Any], command: Command, place: int = 0) -> Any
     return owners[command.suffixes[place]]
 
 
-class Panel(Instrument):
+class Panel(MockInstrument):
     """With ``headers`` a reply repeats its query's, and with ``verbose`` keywords are long."""
 
     partial_headers = False
@@ -62,7 +62,7 @@ class Panel(Instrument):
 
         self.on(notation, handle)
 
-    def setting(self, notation: str, owner: Any, attribute: str, parameter: Parameter) -> None:
+    def setting(self, notation: str, owner: Any, attribute: str, parameter: ValueFormat) -> None:
         """A command and its query. Each number in the header looks one level into ``owner``."""
 
         def target(command: Command) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from tdrsim.mock.scpi import RefusalError, number, short_form, spellings
 
 
-class Parameter(Protocol):
+class ValueFormat(Protocol):
     def read(self, text: str, owner: Any) -> Any: ...
 
     def write(self, value: Any, verbose: bool) -> str: ...

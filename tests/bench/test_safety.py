@@ -10,7 +10,7 @@ import tdrsim as td
 from tdrsim.bench.file import load_bench
 from tdrsim.drivers.connections import Connections
 from tdrsim.mock.faults import Fault
-from tdrsim.mock.supplies.supply import Supply
+from tdrsim.mock.supplies.supply import MockSupply
 from tests.bench.small import (
     EXPERIMENT,
     SETTINGS,
@@ -170,13 +170,13 @@ def test_a_shot_during_which_the_bias_moved_is_not_kept(volts, tmp_path):
 
 
 def test_a_supplys_own_rounding_is_not_taken_for_a_hand(tmp_path, monkeypatch):
-    refresh = Supply.refresh
+    refresh = MockSupply.refresh
 
     def in_steps_of_ten_millivolts(supply):
         supply.rails[1].volts = round(supply.rails[1].volts, 2)
         refresh(supply)
 
-    monkeypatch.setattr(Supply, "refresh", in_steps_of_ten_millivolts)
+    monkeypatch.setattr(MockSupply, "refresh", in_steps_of_ten_millivolts)
     with mock_bench(supply="dp800") as mock:
         td.acquire(changed({"drive.bias": 0.304}), mock.bench_settings(), tmp_path / "a.h5")
     with td.Recording(tmp_path / "a.h5") as recording:

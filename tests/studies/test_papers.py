@@ -8,7 +8,7 @@ from tdrsim.studies.papers import gutierrez, thelen
 
 @pytest.mark.long
 def test_the_chain_reaches_the_papers_errors_with_the_default_readout():
-    forecast = gutierrez.forecast_of(31, 200, gutierrez.Setting(1500))
+    forecast = gutierrez.forecast_of(31, 200, gutierrez.ChainPoint(1500))
     assert forecast.nrmse[0] <= 1.5e-6
     assert gutierrez.log_error_at([forecast], 93) <= -4.41
 

@@ -22,7 +22,7 @@ from tdrsim.drivers.contracts import (
 from tdrsim.drivers.driver import Driver
 from tdrsim.drivers.links.link import Link
 from tdrsim.drivers.profiles import Profile
-from tdrsim.drivers.scopes.vertical import Probe, Vertical
+from tdrsim.drivers.scopes.vertical import ProbeScaling, Vertical
 from tdrsim.drivers.scpi import Setting, setting, spell
 from tdrsim.drivers.series import ONE_TWO_FIVE, SLACK, at_least, round_up, series
 from tdrsim.drivers.wiring import Load, ScopeWiring
@@ -62,7 +62,7 @@ class ScopeProfile(Profile):
 
 
 @dataclass(frozen=True)
-class TimeBase:
+class Horizontal:
     """The rate that the scope is set to, the seconds that a capture lasts, and the read-back."""
 
     sample_rate: float
@@ -88,9 +88,9 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         )
         self._check_wiring()
         self.active = sorted({*self.recorded, self.trigger_channel or wiring.channel})
-        self._configured: tuple[CaptureSettings, TimeBase] | None = None
+        self._configured: tuple[CaptureSettings, Horizontal] | None = None
         self._armed = False
-        self._probes = dict.fromkeys(self.active, Probe())
+        self._probes = dict.fromkeys(self.active, ProbeScaling())
         with self.operation():
             self.memory = self.ask_memory()
         self.rates = self.possible_rates(self.for_active(profile.max_rate))
@@ -120,7 +120,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
     def trigger_settings(self) -> list[Setting]: ...
 
     @abstractmethod
-    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Horizontal:
         """Capture at least ``span`` seconds, from ``before`` seconds ahead of the trigger."""
 
     @abstractmethod
@@ -250,11 +250,11 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         """A mock works its capture out after the trigger, which on a busy computer takes long."""
         return MOCK_SERIAL in self.identity and self.is_on("MOCK:BUSY?")
 
-    def _set_probe(self, channel: int, settings: dict[str, Any]) -> Probe:
+    def _set_probe(self, channel: int, settings: dict[str, Any]) -> ProbeScaling:
         """The driver scales the volts itself, since a scope takes only a few factors, or none."""
         kept, sensed = self.reset_probe(channel, settings)
         if channel not in self.recorded:
-            return Probe(kept * sensed)
+            return ProbeScaling(kept * sensed)
         key = "probe_factor" if channel == self.wiring.channel else "drive_probe_factor"
         stated = getattr(self.wiring, key)
         if stated is None and kept != 1:
@@ -263,7 +263,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
                 f"connected, write {key} = {kept:g} in the bench file's [scope]."
             )
         settings[key] = stated or sensed
-        return Probe(kept * sensed, settings[key] / (kept * sensed))
+        return ProbeScaling(kept * sensed, settings[key] / (kept * sensed))
 
     def _set_range_at_tip(
         self, channel: int, low: float, high: float, settings: dict[str, Any]

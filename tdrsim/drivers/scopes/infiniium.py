@@ -2,7 +2,7 @@
 
 import math
 
-from tdrsim.drivers.scopes.base import TimeBase
+from tdrsim.drivers.scopes.base import Horizontal
 from tdrsim.drivers.scopes.keysight import Keysight
 from tdrsim.drivers.scpi import Setting, off_if_present, setting, spell
 from tdrsim.signals.channel import Channel
@@ -49,7 +49,7 @@ class Infiniium(Keysight):
             self.level_setting(f":TRIG:LEV {source},", f":TRIG:LEV? {source}"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Horizontal:
         self.link.write(f":ACQ:SRAT {spell(sample_rate)}")
         rate = self.number(":ACQ:SRAT?")
         self.link.write(f":ACQ:POIN {math.ceil(span * rate)}")
@@ -57,7 +57,7 @@ class Infiniium(Keysight):
         self.pop_errors()
         _, settings = self.set_window(before, span)
         rate, points = self.number(":ACQ:SRAT?"), self.whole(":ACQ:POIN?")
-        return TimeBase(rate, points / rate, settings | {"ACQ:SRAT": rate, "ACQ:POIN": points})
+        return Horizontal(rate, points / rate, settings | {"ACQ:SRAT": rate, "ACQ:POIN": points})
 
     def start(self) -> None:
         self.restart(":AER?", ":ADER?")

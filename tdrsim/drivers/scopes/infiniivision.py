@@ -1,7 +1,7 @@
 """Keysight InfiniiVision, whose rate and depth follow from the time range."""
 
 from tdrsim.drivers.contracts import TransientError
-from tdrsim.drivers.scopes.base import TimeBase
+from tdrsim.drivers.scopes.base import Horizontal
 from tdrsim.drivers.scopes.keysight import Keysight
 from tdrsim.drivers.scpi import Setting, setting
 from tdrsim.drivers.series import round_up
@@ -48,13 +48,13 @@ class InfiniiVision(Keysight):
             self.level_setting(":TRIG:LEV ", ":TRIG:LEV?"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Horizontal:
         """The rate is only expected here. The preamble tells it, once there is a capture."""
         if faster := [rate for rate in self.rates if rate > sample_rate]:
             overfilled = min(_OVERFILL / faster[0], 0.99 / sample_rate) * self.memory
             span = max(span, overfilled)
         span, settings = self.set_window(before, round_up(span))
-        return TimeBase(sample_rate, span, settings)
+        return Horizontal(sample_rate, span, settings)
 
     def start(self) -> None:
         self.restart(":AER?", ":TER?")

@@ -2,7 +2,7 @@
 
 import re
 
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, TimeBase
+from tdrsim.drivers.scopes.base import Horizontal, ScopeDriver, ScopeProfile
 from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import Setting, as_number, setting, spell
 from tdrsim.drivers.series import SLACK, at_least, series
@@ -73,7 +73,7 @@ class LeCroy(ScopeDriver[ScopeProfile]):
             self.level_setting(f"{source}:TRLV ", f"{source}:TRLV?"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Horizontal:
         """The rate is only expected here. The descriptor tells it, once there is a capture."""
         span = at_least(span, self._spans(sample_rate))
         self.link.write(f"MSIZ {spell(at_least(span * sample_rate, self._depths()))}")
@@ -84,7 +84,7 @@ class LeCroy(ScopeDriver[ScopeProfile]):
             setting("TRDL", before - span / 2, within=span / 200),
         )
         depth = self.number("MSIZ?")
-        return TimeBase(min(sample_rate, depth / span), span, settings | {"MSIZ": depth})
+        return Horizontal(min(sample_rate, depth / span), span, settings | {"MSIZ": depth})
 
     def start(self) -> None:
         self.link.write("TRMD STOP")

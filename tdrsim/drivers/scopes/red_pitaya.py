@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tdrsim.drivers import red_pitaya
 from tdrsim.drivers.red_pitaya import DECIMATIONS, PAGE_BYTES, SAMPLE_BYTES
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, TimeBase
+from tdrsim.drivers.scopes.base import Horizontal, ScopeDriver, ScopeProfile
 from tdrsim.drivers.scpi import Setting, setting
 from tdrsim.signals.channel import Channel
 
@@ -58,7 +58,7 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
         level = self.level_setting("ACQ:TRIG:LEV ", "ACQ:TRIG:LEV?")
         return [level] if self.trigger_channel else []
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Horizontal:
         self._interval = 1 / sample_rate
         self._before = math.ceil(before * sample_rate)
         self._points = math.ceil(span * sample_rate)
@@ -70,7 +70,7 @@ class RedPitayaScope(ScopeDriver[RedPitayaProfile]):
                 setting(f"{source}:Trig:Dly", self._points - self._before),
                 Setting(f"{source}:ENable ON"),
             ]
-        return TimeBase(sample_rate, span, self.apply(*settings) | {"board": self._board})
+        return Horizontal(sample_rate, span, self.apply(*settings) | {"board": self._board})
 
     def start(self) -> None:
         self.send("ACQ:STOP", "ACQ:START")

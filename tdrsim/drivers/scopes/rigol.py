@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from tdrsim.core.parameters import Count, Rate
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, Several, TimeBase
+from tdrsim.drivers.scopes.base import Horizontal, ScopeDriver, ScopeProfile, Several
 from tdrsim.drivers.scopes.preamble import ask_preamble
 from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import Setting, as_number, setting
@@ -77,7 +77,7 @@ class Rigol(ScopeDriver[RigolProfile]):
             self.level_setting(":TRIG:EDGE:LEV ", ":TRIG:EDGE:LEV?"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Horizontal:
         # The depth is ignored while it is stopped.
         self.send(":RUN")
         for depth in self._depths_for(span * sample_rate):
@@ -96,7 +96,7 @@ class Rigol(ScopeDriver[RigolProfile]):
         before += min(max(duration - span, 0) / 2, screen / 200)
         position = setting(":TIM:MAIN:OFFS", duration / 2 - before, within=screen / 200)
         settings |= self.apply(position, Setting(":STOP"))
-        return TimeBase(rate, duration, settings | {"ACQ:MDEP": held, "ACQ:SRAT": rate})
+        return Horizontal(rate, duration, settings | {"ACQ:MDEP": held, "ACQ:SRAT": rate})
 
     def start(self) -> None:
         self.link.write(":STOP")

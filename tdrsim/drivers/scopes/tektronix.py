@@ -2,7 +2,7 @@
 
 import math
 
-from tdrsim.drivers.scopes.base import ScopeDriver, ScopeProfile, TimeBase
+from tdrsim.drivers.scopes.base import Horizontal, ScopeDriver, ScopeProfile
 from tdrsim.drivers.scopes.vertical import Vertical
 from tdrsim.drivers.scpi import Setting, is_keyword, setting, spell
 from tdrsim.signals.channel import Channel
@@ -53,7 +53,7 @@ class Tektronix(ScopeDriver[ScopeProfile]):
             self.level_setting(f"{level} ", f"{level}?"),
         ]
 
-    def set_timing(self, before: float, span: float, sample_rate: float) -> TimeBase:
+    def set_timing(self, before: float, span: float, sample_rate: float) -> Horizontal:
         # With the delay on, the position would not be the trigger's.
         settings = self.apply(setting("HOR:MODE", "MAN"), setting("HOR:DEL:MOD", False))
         # A model that lacks a rate takes the nearest that it has, which may be too slow.
@@ -68,7 +68,7 @@ class Tektronix(ScopeDriver[ScopeProfile]):
         percent = min(100 * before * rate / points, 100)
         settings |= self.apply(setting("HOR:POS", percent, within=0.5))
         settings |= {"HOR:MODE:SAMPLER": rate, "HOR:MODE:RECO": points}
-        return TimeBase(rate, points / rate, settings)
+        return Horizontal(rate, points / rate, settings)
 
     def start(self) -> None:
         self.apply(Setting("ACQ:STATE 0"), setting("ACQ:STOPA", "SEQ"))

@@ -10,7 +10,7 @@ from tdrsim.signals.channel import Channel
 
 
 @dataclass(frozen=True)
-class Probe:
+class ProbeScaling:
     """Volts at the tip are ``applied * remaining`` times those at the scope's connector.
 
     The scope has put ``applied`` into all its volts, as it does for a probe that it senses.

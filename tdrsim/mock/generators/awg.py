@@ -6,9 +6,9 @@ from types import MappingProxyType
 
 import numpy as np
 
-from tdrsim.mock.generators.awg_channel import Channel, Marker, SignalPath, Stored
+from tdrsim.mock.generators.awg_channel import AwgChannel, Marker, SignalPath, Stored
 from tdrsim.mock.generators.coupling import Coupling
-from tdrsim.mock.generators.generator import Generator
+from tdrsim.mock.generators.generator import MockGenerator
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel, numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real, switch
@@ -23,7 +23,7 @@ _LEVEL = "[SOURce#]:VOLTage[:LEVel][:IMMediate]"
 _COUPLED_LEVELS = ("amplitude", "offset", "bias", "bits", "waits_at_first_point")
 
 
-class _AWG(Generator):
+class _AWG(MockGenerator):
     """A reset selects the first of ``paths``. ``couplings`` gives how many channels are tied."""
 
     max_points = _MAX_POINTS
@@ -37,7 +37,7 @@ class _AWG(Generator):
     def install(self) -> None:
         self.instrument = self.panel = panel = Panel(self.model, "generator", self.wiring)
         panel.after_command = self.refresh
-        self._outputs: dict[int, Channel] = {}
+        self._outputs: dict[int, AwgChannel] = {}
         self._marker_outputs: dict[int, dict[int, Marker]] = {}
         self._list: dict[str, Stored] = {}
         self._marker_bit = 6 + self.wiring.variant("which bit is marker 1")
@@ -154,7 +154,7 @@ class _AWG(Generator):
         self.coupled, self.runs_coupled = 1, False
         path, markers = next(iter(self.paths.values())), self.resolutions[1] - self.resolutions[0]
         for number in range(1, self.channels + 1):
-            self._outputs[number] = Channel(path, path.amplitudes[1], self.resolutions[1])
+            self._outputs[number] = AwgChannel(path, path.amplitudes[1], self.resolutions[1])
             self._marker_outputs[number] = {index + 1: Marker() for index in range(markers)}
 
     def _set_offset(self, command: Command) -> None:
@@ -242,7 +242,7 @@ def _model(name: str, identity: str) -> Model:
     return Model(name, identity, longest_message=4 * _MAX_POINTS + 1024)
 
 
-class AWG5200(_AWG):
+class MockAWG5200(_AWG):
     model = _model("awg5200", "TEKTRONIX,AWG5208,TDRSIM-MOCK-04,FV:6.0.0233.0")
     channels = 8
     rates = (300, 2.5e9)
@@ -259,7 +259,7 @@ class AWG5200(_AWG):
     resolutions = (12, 16)
 
 
-class AWG70000(_AWG):
+class MockAWG70000(_AWG):
     """With an MDC4500 amplifier."""
 
     model = _model("awg70000", "TEKTRONIX,AWG70002A,TDRSIM-MOCK-05,FV:2.0.0211")

@@ -52,7 +52,7 @@ class Marker:
 
 
 @dataclass
-class Channel:
+class AwgChannel:
     path: SignalPath
     amplitude: float
     bits: int

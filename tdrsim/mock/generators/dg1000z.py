@@ -17,7 +17,7 @@ _TABLE_POINTS = 8192
 _VOLATILE = Choice("VOLATILE")
 
 
-class DG1000Z(FunctionGenerator):
+class MockDG1000Z(FunctionGenerator):
     model = Model(
         "dg1000z",
         "Rigol Technologies,DG1062Z,TDRSIM-MOCK-03,03.01.12  ",

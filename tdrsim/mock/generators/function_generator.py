@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tdrsim.mock.generators.coupling import Coupling
-from tdrsim.mock.generators.generator import Generator, logic_pulse
+from tdrsim.mock.generators.generator import MockGenerator, logic_pulse
 from tdrsim.mock.generators.output import Output
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel, numbered
@@ -31,7 +31,7 @@ class _Load:
 LOAD = _Load()
 
 
-class FunctionGenerator(Generator):
+class FunctionGenerator(MockGenerator):
     model: Model
     top_rate: float
     switch: Choice

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
-from tdrsim.mock.instrument import Instrument
+from tdrsim.mock.instrument import MockInstrument
 from tdrsim.mock.signals import SQUARE, Voltage, Waveform
 from tdrsim.mock.wiring import Playing, Wiring, divider
 
@@ -11,10 +11,10 @@ _LOGIC_VOLTS = 3.3
 _HIGH = Waveform([1.0])
 
 
-class Generator(ABC):
+class MockGenerator(ABC):
     """Only channel 1 is wired. ``points`` is a memory smaller than the model's."""
 
-    instrument: Instrument
+    instrument: MockInstrument
     max_points: int
     channels = 2
     has_trigger_output = True

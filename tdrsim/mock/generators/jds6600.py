@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tdrsim.mock.generators.generator import Generator
-from tdrsim.mock.instrument import Instrument, Model
+from tdrsim.mock.generators.generator import MockGenerator
+from tdrsim.mock.instrument import MockInstrument, Model
 from tdrsim.mock.scpi import RefusalError, require
 from tdrsim.mock.signals import SINE, SQUARE, Voltage, Waveform
 from tdrsim.mock.wiring import Wiring
@@ -52,7 +52,7 @@ _GREATEST = {
 }
 
 
-class _Port(Instrument):
+class _Port(MockInstrument):
     def __init__(self, wiring: Wiring, carry_out: Callable[[str, int, list[int]], str]) -> None:
         super().__init__(_MODEL, "generator", wiring)
         self._carry_out = carry_out
@@ -70,7 +70,7 @@ class _Port(Instrument):
         return b""
 
 
-class JDS6600(Generator):
+class MockJDS6600(MockGenerator):
     max_points = _TABLE_POINTS
     has_trigger_output = False
 

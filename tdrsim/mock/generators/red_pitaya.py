@@ -17,7 +17,7 @@ from tdrsim.mock.board import (
     Board,
     Decimation,
 )
-from tdrsim.mock.generators.generator import Generator, logic_pulse
+from tdrsim.mock.generators.generator import MockGenerator, logic_pulse
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, meaning
 from tdrsim.mock.scpi import Command, require
@@ -63,7 +63,7 @@ class _Output:
         require(len(self.values), "No memory is reserved", BOARD_ERROR)
 
 
-class RedPitayaGenerator(Generator):
+class MockRedPitayaGenerator(MockGenerator):
     max_points = MEMORY_POINTS
     has_trigger_output = False
 

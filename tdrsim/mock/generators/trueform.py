@@ -25,7 +25,7 @@ class _Output(Output):
         return highest - lowest or 2.0
 
 
-class Trueform(FunctionGenerator):
+class MockTrueform(FunctionGenerator):
     max_points = 16_000_000
     model = Model(
         "trueform",

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 
-from tdrsim.mock.instrument import Instrument
+from tdrsim.mock.instrument import MockInstrument
 from tdrsim.mock.links.listener import Listener
 from tdrsim.mock.links.stream import converse
 from tdrsim.mock.links.terminal import Terminal
@@ -13,7 +13,7 @@ from tdrsim.mock.links.vxi11 import CoreChannel
 Server = Listener | Terminal
 
 
-def serve(instrument: Instrument, link: str) -> Server:
+def serve(instrument: MockInstrument, link: str) -> Server:
     """On ``link`` if that can carry the instrument, and otherwise on its usual one."""
     if link not in instrument.model.links:
         link = instrument.model.links[0]

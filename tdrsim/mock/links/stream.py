@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from tdrsim.mock.instrument import Instrument, Reply
+from tdrsim.mock.instrument import MockInstrument, Reply
 
 TICK = 0.02
 _CHUNK = 1 << 20
@@ -104,7 +104,7 @@ class Stream:
 
 
 def converse(
-    instrument: Instrument, stream: Stream, understood: Callable[[], bool] = lambda: True
+    instrument: MockInstrument, stream: Stream, understood: Callable[[], bool] = lambda: True
 ) -> None:
     """Answer messages that nothing but their own terminators divide."""
     received = bytearray()

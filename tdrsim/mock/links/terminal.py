@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 
-from tdrsim.mock.instrument import Instrument
+from tdrsim.mock.instrument import MockInstrument
 from tdrsim.mock.links.stream import Stream, converse
 
 if sys.platform == "win32":
@@ -54,7 +54,7 @@ class _Descriptor:
 class Terminal:
     """Raises `OSError` where the system has no pseudo-terminals."""
 
-    def __init__(self, instrument: Instrument) -> None:
+    def __init__(self, instrument: MockInstrument) -> None:
         # Holding the client's end too keeps the line up between clients.
         near, self._far, self.resource = _open_line()
         self._instrument = instrument

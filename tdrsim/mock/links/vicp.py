@@ -2,7 +2,7 @@
 
 import struct
 
-from tdrsim.mock.instrument import Instrument
+from tdrsim.mock.instrument import MockInstrument
 from tdrsim.mock.links.stream import Stream
 
 _HEADER = struct.Struct(">BBBxI")
@@ -11,7 +11,7 @@ _DATA, _CLEAR, _END = 0x80, 0x10, 0x01
 _BLOCK_BYTES = 1 << 16
 
 
-def converse_in_blocks(instrument: Instrument, stream: Stream) -> None:
+def converse_in_blocks(instrument: MockInstrument, stream: Stream) -> None:
     message = bytearray()
     while True:
         flags, version, number, length = _HEADER.unpack(stream.take(_HEADER.size))

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable
 
-from tdrsim.mock.instrument import Instrument, Reply
+from tdrsim.mock.instrument import MockInstrument, Reply
 from tdrsim.mock.links.stream import Stream
 
 _CORE_PROGRAM = 0x0607AF
@@ -32,7 +32,7 @@ def _opaque(data: bytes) -> bytes:
 
 
 class CoreChannel:
-    def __init__(self, instrument: Instrument, stream: Stream) -> None:
+    def __init__(self, instrument: MockInstrument, stream: Stream) -> None:
         self._instrument, self._stream = instrument, stream
         self._receive_size = _RECEIVE_SIZES.get(instrument.model.name, _LONGEST_WRITE)
         self._message = bytearray()

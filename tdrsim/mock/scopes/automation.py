@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tdrsim.mock.parameters import Parameter
+from tdrsim.mock.parameters import ValueFormat
 from tdrsim.mock.scpi import Command, RefusalError
 
 _SCRIPT = re.compile(r"(?:RETURN=)?APP\.([\w.]+)(?:=(.+))?")
@@ -27,10 +27,16 @@ class Names:
 
 class Automation:
     def __init__(self) -> None:
-        self._properties: dict[str, tuple[Any, str, Parameter, bool]] = {}
+        self._properties: dict[str, tuple[Any, str, ValueFormat, bool]] = {}
 
     def offer(
-        self, path: str, owner: Any, attribute: str, parameter: Parameter, *, settable: bool = True
+        self,
+        path: str,
+        owner: Any,
+        attribute: str,
+        parameter: ValueFormat,
+        *,
+        settable: bool = True,
     ) -> None:
         """``path`` is what follows ``app.`` in the script."""
         self._properties[path.upper()] = (owner, attribute, parameter, settable)

@@ -11,7 +11,7 @@ from tdrsim.mock.signals import Response, Voltage
 
 
 @dataclass(frozen=True)
-class Edge:
+class EdgeTrigger:
     """``gain`` times the signal must go from ``margin`` on one side of ``level`` to the other."""
 
     gain: float

@@ -94,7 +94,7 @@ class ListedProbe:
 
 
 @dataclass(frozen=True)
-class Trace:
+class StoredCodes:
     """``volts = centre + step * code``, with signed codes of the converter's width."""
 
     codes: NDArray[np.int16]
@@ -116,7 +116,7 @@ class Record:
     """The first point came ``lateness`` seconds after its nominal time."""
 
     timing: SampleTimes
-    traces: dict[int, Trace]
+    traces: dict[int, StoredCodes]
     lateness: float = 0.0
 
 

@@ -11,7 +11,7 @@ from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real
 from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, Record, SampleTimes
-from tdrsim.mock.scopes.keysight import CHANNELS, Keysight
+from tdrsim.mock.scopes.keysight import CHANNELS, MockKeysight
 from tdrsim.mock.scopes.scope import AVERAGES
 from tdrsim.mock.scopes.time_base import series
 from tdrsim.mock.scpi import Command, number, require
@@ -38,7 +38,7 @@ class _BandwidthLimit:
         return "0" if math.isinf(value) else real(value)
 
 
-class Infiniium(Keysight):
+class MockInfiniium(MockKeysight):
     model = Model("infiniium", "KEYSIGHT TECHNOLOGIES,DSOS254A,TDRSIM-MOCK-07,06.30.00701")
     max_points = 50_000_000
     bits = 10

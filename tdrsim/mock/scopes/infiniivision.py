@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.mock.instrument import Instrument, Model
+from tdrsim.mock.instrument import MockInstrument, Model
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import SWITCH, Choice, Number, meaning, real, switch
 from tdrsim.mock.scopes.front_end import LIMITED_BANDWIDTH, SampleTimes
-from tdrsim.mock.scopes.keysight import CHANNELS, Keysight
+from tdrsim.mock.scopes.keysight import CHANNELS, MockKeysight
 from tdrsim.mock.scopes.scope import AVERAGES, PROBE, State
 from tdrsim.mock.scopes.time_base import fastest_rate
 from tdrsim.mock.scpi import Command, require
@@ -34,7 +34,7 @@ class _Shown:
     displayed: bool = False
 
 
-class InfiniiVision(Keysight):
+class MockInfiniiVision(MockKeysight):
     model = Model(
         "infiniivision", "KEYSIGHT TECHNOLOGIES,DSO-X 3024T,TDRSIM-MOCK-02,07.20.2017102614"
     )
@@ -46,7 +46,7 @@ class InfiniiVision(Keysight):
     references = meaning(LEFT=0.1, CENTer=0.5, RIGHt=0.9)
     edge_branch = "TRIGger[:EDGE]"
 
-    def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
+    def __init__(self, wiring: Wiring, points: int | None, generator: MockInstrument) -> None:
         self._digital = {number: _Shown() for number in range(16)}
         self._stored = {1: _Shown(), 2: _Shown()}
         self._is_mixed = wiring.variant("digital channels")

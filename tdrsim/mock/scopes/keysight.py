@@ -17,7 +17,7 @@ from tdrsim.mock.scopes.scope import (
     OFFSET,
     SCALE,
     SEGMENTS,
-    Scope,
+    MockScope,
     State,
 )
 from tdrsim.mock.scpi import Command, require
@@ -25,7 +25,7 @@ from tdrsim.mock.scpi import Command, require
 CHANNELS = {f"CHANnel{number}": number for number in (1, 2, 3, 4)}
 
 
-class Keysight(Scope):
+class MockKeysight(MockScope):
     model: Model
     sources: Choice
     sweeps: Choice

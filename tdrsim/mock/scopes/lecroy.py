@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdrsim.mock.instrument import Instrument, Model
+from tdrsim.mock.instrument import MockInstrument, Model
 from tdrsim.mock.panel import Panel, numbered
 from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, meaning, real
 from tdrsim.mock.scopes.automation import Automation, Names
@@ -18,7 +18,7 @@ from tdrsim.mock.scopes.scope import (
     OFFSET,
     SCALE,
     SEGMENTS,
-    Scope,
+    MockScope,
     State,
 )
 from tdrsim.mock.scopes.time_base import TimeScale, fastest_rate
@@ -85,11 +85,11 @@ class _Panel(Panel):
         return self.interface == "LXI" or command.header == ":*IDN?"
 
 
-class LeCroy(Scope):
+class MockLeCroy(MockScope):
     max_points = 20_000_000
     codes_per_division = 30.0
 
-    def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
+    def __init__(self, wiring: Wiring, points: int | None, generator: MockInstrument) -> None:
         self._external_levels = {name: Input() for name in _EXTERNAL_LEVELS}
         super().__init__(wiring, points, generator)
 

@@ -17,7 +17,7 @@ from tdrsim.mock.board import (
 from tdrsim.mock.panel import numbered
 from tdrsim.mock.parameters import WORD_SWITCH, Choice, Number, meaning
 from tdrsim.mock.scopes.front_end import SampleTimes, as_text
-from tdrsim.mock.scopes.scope import MAX_TEXT_POINTS, Scope, State
+from tdrsim.mock.scopes.scope import MAX_TEXT_POINTS, MockScope, State
 from tdrsim.mock.scpi import Command, require
 from tdrsim.mock.wiring import EXTERNAL
 
@@ -35,7 +35,7 @@ class _Ring:
     enabled: bool = False
 
 
-class RedPitayaScope(Scope):
+class MockRedPitayaScope(MockScope):
     panel: Board
     max_points = MEMORY_POINTS
     bits = BITS

@@ -14,7 +14,7 @@ from tdrsim.mock.scopes.scope import (
     DELAY,
     OFFSET,
     SCALE,
-    Scope,
+    MockScope,
     State,
 )
 from tdrsim.mock.scopes.time_base import TimeScale, fastest_rate, nearest, series
@@ -66,7 +66,7 @@ _DHO_RATES = {
 _DHO_DEEPEST = {1: 50_000_000, 2: 25_000_000, 4: 10_000_000}
 
 
-class _Rigol(Scope):
+class _Rigol(MockScope):
     """``depths`` and ``top_rate`` are for one channel, and the channels that are on share them."""
 
     model: Model
@@ -254,7 +254,7 @@ class _Rigol(Scope):
         return self.panel.block(unsigned.astype(f"<u{width}"), 9)
 
 
-class DS1000Z(_Rigol):
+class MockDS1000Z(_Rigol):
     model = Model("ds1000z", "RIGOL TECHNOLOGIES,DS1104Z,TDRSIM-MOCK-08,00.04.04.SP4")
     depths = (12_000, 120_000, 1_200_000, 12_000_000, 24_000_000)
     max_points = 24_000_000
@@ -291,7 +291,7 @@ class DS1000Z(_Rigol):
         return 100 * self.divisions if self._older else super().stated_points()
 
 
-class MSO5000(_Rigol):
+class MockMSO5000(_Rigol):
     model = Model("mso5000", "RIGOL TECHNOLOGIES,MSO5074,TDRSIM-MOCK-09,00.01.03.00.03")
     top_rate = 8e9
 
@@ -303,7 +303,7 @@ class MSO5000(_Rigol):
         return on_screen
 
 
-class DHO(_Rigol):
+class MockDHO(_Rigol):
     model = Model("dho", "RIGOL TECHNOLOGIES,DHO924S,TDRSIM-MOCK-10,00.01.02")
     depths = (*_Rigol.depths, 5 * 10**6)
     top_rate = 1.25e9

@@ -13,16 +13,16 @@ import numpy as np
 
 from tdrsim.core.errors import TdrsimError
 from tdrsim.core.seeds import random_stream
-from tdrsim.mock.instrument import Instrument
+from tdrsim.mock.instrument import MockInstrument
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import Number
-from tdrsim.mock.scopes.edge import Edge
+from tdrsim.mock.scopes.edge import EdgeTrigger
 from tdrsim.mock.scopes.front_end import (
     LIMITED_BANDWIDTH,
     Input,
     Record,
     SampleTimes,
-    Trace,
+    StoredCodes,
     acquired,
     sample,
 )
@@ -55,7 +55,7 @@ class State(Enum):
     STOPPED = auto()
 
 
-class Scope(ABC):
+class MockScope(ABC):
     """``points`` is a memory smaller than the model's. It may share the ``generator``'s server."""
 
     panel: Panel
@@ -66,7 +66,7 @@ class Scope(ABC):
     greatest_external_level = 8.0
     arms_at_once = False
 
-    def __init__(self, wiring: Wiring, points: int | None, generator: Instrument) -> None:
+    def __init__(self, wiring: Wiring, points: int | None, generator: MockInstrument) -> None:
         self.wiring, self.generator = wiring, generator
         self.memory = min(points or self.max_points, self.max_points)
         self.inputs = {number: Input() for number in (1, 2, 3, 4)}
@@ -193,12 +193,12 @@ class Scope(ABC):
         timing = self.timing()
         flat = np.broadcast_to(np.int16(0), timing.points)
         traces = {
-            number: Trace(flat, self.step(channel), self.centre(channel))
+            number: StoredCodes(flat, self.step(channel), self.centre(channel))
             for number, channel in self.inputs.items()
         }
         return Record(timing, traces)
 
-    def trace(self, number: int | None = None) -> Trace:
+    def trace(self, number: int | None = None) -> StoredCodes:
         traces, number = self.record().traces, number or self.read_source
         require(number in traces, "Settings conflict; the channel was off")
         return traces[number]
@@ -265,7 +265,7 @@ class Scope(ABC):
             return
         signal, unwanted = self.wiring.signal(self.source, playing), self._unwanted()
         margin = _EXTERNAL_MARGIN * self.external.factor if self.source == EXTERNAL else 0.0
-        edge = Edge(self._gain(self.source, signal), self.level, margin, self.slope)
+        edge = EdgeTrigger(self._gain(self.source, signal), self.level, margin, self.slope)
 
         def look() -> None:
             try:
@@ -313,7 +313,7 @@ class Scope(ABC):
 
     def _digitiser(
         self, number: int, playing: Playing, timing: SampleTimes, trigger: float
-    ) -> Callable[[], Trace]:
+    ) -> Callable[[], StoredCodes]:
         """The slow part of a capture, which needs no lock: it has its own copy of the settings."""
         wiring, channel, mode = self.wiring, replace(self.inputs[number]), self.mode
         signal, random = wiring.signal(number, playing), self.random.spawn(1)[0]
@@ -328,12 +328,12 @@ class Scope(ABC):
         )
         start = trigger + timing.start * timing.rate * chain.interval
 
-        def digitise() -> Trace:
+        def digitise() -> StoredCodes:
             volts = sample(signal, start, chain.interval, timing.points, unwanted)
             volts *= gain
             volts = acquired(channel.filtered(volts, chain.interval), mode)
             pieces = np.array_split(volts, math.ceil(len(volts) / SAMPLES_AT_ONCE))
             codes = np.concatenate([chain.capture(piece, random).codes for piece in pieces])
-            return Trace(codes.astype(np.int16) - np.int16(half), step, centre)
+            return StoredCodes(codes.astype(np.int16) - np.int16(half), step, centre)
 
         return digitise

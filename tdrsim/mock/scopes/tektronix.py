@@ -17,7 +17,7 @@ from tdrsim.mock.scopes.scope import (
     PROBE,
     SCALE,
     SEGMENTS,
-    Scope,
+    MockScope,
     State,
 )
 from tdrsim.mock.scopes.time_base import nearest, series
@@ -80,7 +80,7 @@ class _Probe:
         self.channel.probe = attenuation * self.sensed
 
 
-class _Tektronix(Scope):
+class _Tektronix(MockScope):
     """The two series differ in their headers as the command references in tm_devices do."""
 
     model: Model
@@ -269,7 +269,7 @@ class _Tektronix(Scope):
         return self.panel.block(codes.astype(f"{self.encoding}{self.width}"))
 
 
-class TektronixMSO(_Tektronix):
+class MockTektronixMSO(_Tektronix):
     model = Model("tektronix-mso", "TEKTRONIX,MSO54,TDRSIM-MOCK-11,CF:91.1CT FV:1.34.8.1078")
     max_points = 62_500_000
     rates = sorted({factor * rate for rate in series(1, 5e9) for factor in (1, 1.25)})
@@ -295,7 +295,7 @@ class TektronixMSO(_Tektronix):
         return str(int(codes.min() == -half or codes.max() == half - 1))
 
 
-class TektronixDPO(_Tektronix):
+class MockTektronixDPO(_Tektronix):
     model = Model("tektronix-dpo", "TEKTRONIX,DPO7254C,TDRSIM-MOCK-12,CF:91.1CT FV:10.8.3")
     max_points = 25_000_000
     rates = sorted({factor * rate for rate in series(1, 1e10) for factor in (1, 1.25)})

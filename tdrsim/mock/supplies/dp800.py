@@ -3,10 +3,10 @@
 from tdrsim.mock.instrument import Model
 from tdrsim.mock.parameters import WORD_SWITCH, Number, meaning
 from tdrsim.mock.scpi import Command, require
-from tdrsim.mock.supplies.supply import Rail, Supply
+from tdrsim.mock.supplies.supply import MockSupply, Rail
 
 
-class DP800(Supply):
+class MockDP800(MockSupply):
     model = Model("dp800", "RIGOL TECHNOLOGIES,DP832,TDRSIM-MOCK-14,00.01.19")
     names = meaning(CH1=1, CH2=2, CH3=3)
     ratings = ((30, 3), (30, 3), (5, 3))

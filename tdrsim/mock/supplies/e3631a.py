@@ -4,7 +4,7 @@ from tdrsim.mock.instrument import Model
 from tdrsim.mock.panel import Panel
 from tdrsim.mock.parameters import SWITCH, meaning
 from tdrsim.mock.scpi import Command, require
-from tdrsim.mock.supplies.supply import Supply
+from tdrsim.mock.supplies.supply import MockSupply
 
 _DEVICE_CLEAR = b"\x03"
 
@@ -23,7 +23,7 @@ class _LocalPanel(Panel):
         return super().carry_out(command)
 
 
-class E3631A(Supply):
+class MockE3631A(MockSupply):
     """One switch serves all three outputs."""
 
     model = Model(

@@ -58,7 +58,7 @@ _VOLTS = _Rated(lambda rail: min(rail.rating, 0), lambda rail: max(rail.rating, 
 _CURRENT = _Rated(0, lambda rail: rail.rated_current)
 
 
-class Supply(ABC):
+class MockSupply(ABC):
     """``names`` gives the number of each output. It takes ``headroom`` times its ratings."""
 
     model: Model

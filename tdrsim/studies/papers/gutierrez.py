@@ -44,7 +44,7 @@ QUICK = Protocol(2, (0.3, 0.6, 0.75), (0.05, 0.2, 1.0), (100, 500), (100, 500), 
 
 
 @dataclass(frozen=True)
-class Setting:
+class ChainPoint:
     nodes: int
     feedback_gain: float = 0.6
     input_gain: float = 0.2
@@ -182,7 +182,7 @@ def reproduce_gutierrez(quick: bool, workers: int | None) -> Gutierrez:
     protocol = QUICK if quick else Protocol()
 
     def run(
-        measure: Callable[[Setting], Result], settings: list[Setting], name: str
+        measure: Callable[[ChainPoint], Result], settings: list[ChainPoint], name: str
     ) -> list[Result]:
         return [outcome.unwrap() for outcome in run_points(measure, settings, name, workers)]
 
@@ -190,14 +190,14 @@ def reproduce_gutierrez(quick: bool, workers: int | None) -> Gutierrez:
     grid = len(protocol.feedback_gains), len(protocol.input_gains)
     small, large = protocol.map_sizes
     seeds = range(protocol.masks)
-    capacities = run(_memory, [Setting(small, *pair) for pair in gains], "Fig. 2")
+    capacities = run(_memory, [ChainPoint(small, *pair) for pair in gains], "Fig. 2")
     memory = np.reshape(capacities, (*grid, 2))
     maps = run(
         one_step,
-        [Setting(nodes, *pair) for nodes in (small, large) for pair in gains],
+        [ChainPoint(nodes, *pair) for nodes in (small, large) for pair in gains],
         "Fig. 3, maps",
     )
-    sizes = [Setting(nodes, seed=seed) for nodes in protocol.sizes for seed in seeds]
+    sizes = [ChainPoint(nodes, seed=seed) for nodes in protocol.sizes for seed in seeds]
     by_size = np.reshape(run(one_step, sizes, "Fig. 3, sizes"), (len(protocol.sizes), -1, 3))
     far = functools.partial(forecast_of, protocol.horizon, protocol.starts)
     near = functools.partial(forecast_of, 93 // _INTERVAL, protocol.starts)
@@ -209,8 +209,8 @@ def reproduce_gutierrez(quick: bool, workers: int | None) -> Gutierrez:
         by_size=by_size[..., 1],
         validation_memory=memory[..., 1],
         validation_by_size=by_size[..., 2],
-        forecasts=run(far, [Setting(large, seed=seed) for seed in seeds], "Fig. 4"),
-        biased=run(near, [Setting(large, seed=seed, bias=1.0) for seed in seeds], "Mask bias"),
+        forecasts=run(far, [ChainPoint(large, seed=seed) for seed in seeds], "Fig. 4"),
+        biased=run(near, [ChainPoint(large, seed=seed, bias=1.0) for seed in seeds], "Mask bias"),
     )
 
 
@@ -220,7 +220,7 @@ def _series() -> Task:
     return tasks.divide(series, washout=200, train=4800, test=5000, scaling="standardised")
 
 
-def _memory(setting: Setting) -> list[float]:
+def _memory(setting: ChainPoint) -> list[float]:
     """On the test rows, and on the validation rows."""
     noise = tasks.divide(tasks.white_noise(10_000), washout=200, train=4800, scaling="standardised")
     states = setting.reservoir().run(noise.inputs)
@@ -230,7 +230,7 @@ def _memory(setting: Setting) -> list[float]:
     ]
 
 
-def one_step(setting: Setting) -> tuple[float, float, float]:
+def one_step(setting: ChainPoint) -> tuple[float, float, float]:
     """The training, test and validation NRMSE, over the training series' standard deviation."""
     task = _series()
     assert task.targets is not None
@@ -241,5 +241,5 @@ def one_step(setting: Setting) -> tuple[float, float, float]:
     return train, test, validation_nmse_of(readout, task) ** 0.5
 
 
-def forecast_of(horizon: int, starts: int, setting: Setting) -> Forecast:
+def forecast_of(horizon: int, starts: int, setting: ChainPoint) -> Forecast:
     return closed_loop(setting.reservoir(), _series(), horizon=horizon, starts=starts)
