@@ -74,11 +74,6 @@ def select_targets(columns: Columns, keys: Sequence[Key]) -> NDArray[Any]:
     return columns.select(keys) if words is None else words[:, np.newaxis]
 
 
-def read_variables(path: Path) -> Mapping[str, Any]:
-    """What a binary file holds, by name. An NPY file holds one, named after the file."""
-    return Variables(path)
-
-
 def numeric_arrays(variables: Mapping[str, Any]) -> dict[str, Any]:
     """The variables that hold more than one number."""
     return {

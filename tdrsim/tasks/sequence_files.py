@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from tdrsim.core.checks import Floats, Integers, as_floats
 from tdrsim.core.errors import InputError, suggest
 from tdrsim.core.progress import track
-from tdrsim.io.arrays import BINARY_SUFFIXES, open_columns, read_variables
+from tdrsim.io.arrays import BINARY_SUFFIXES, open_columns
+from tdrsim.io.binary.variables import Variables
 from tdrsim.io.tables.statements import UNSTATED, WORKBOOK_SUFFIXES, TableFormat
 
 _SUFFIXES = (*BINARY_SUFFIXES, *WORKBOOK_SUFFIXES, ".csv", ".tsv", ".txt", ".dat")
@@ -69,7 +70,7 @@ def read_sequences(
         raise InputError(f"{path} cannot hold sequences. Name a MAT file, an NPZ file or a folder.")
     if table_format.stated:
         raise InputError(f"{path} is not a folder of tables. Leave out {min(table_format.stated)}.")
-    return _from_variables(path, read_variables(path), names or {}, channels_first)
+    return _from_variables(path, Variables(path), names or {}, channels_first)
 
 
 def _from_variables(

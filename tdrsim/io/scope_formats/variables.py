@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tdrsim.core.errors import InputError, suggest
-from tdrsim.io.arrays import BINARY_SUFFIXES, numeric_arrays, read_variables
+from tdrsim.io.arrays import BINARY_SUFFIXES, numeric_arrays
 from tdrsim.io.binary.refusals import library_errors
+from tdrsim.io.binary.variables import Variables
 from tdrsim.io.scope_formats import keysight_hdf5
 from tdrsim.io.scope_formats.candidate import Candidate
 from tdrsim.io.scope_formats.columns import (
@@ -31,7 +32,7 @@ def read(file: Candidate) -> Trace | None:
         return None
     file.refuse_statements("time_column")
     kind = path.suffix[1:].upper()
-    variables = dict(read_variables(path))
+    variables = dict(Variables(path))
     structures = {name: value for name, value in variables.items() if isinstance(value, dict)}
     keysight = {name: s for name, s in structures.items() if {"Data", "XInc", "YInc"} <= set(s)}
     if keysight:

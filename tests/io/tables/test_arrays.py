@@ -13,7 +13,8 @@ from scipy import sparse
 from scipy.io import savemat
 
 import tdrsim as td
-from tdrsim.io.arrays import open_columns, read_variables
+from tdrsim.io.arrays import open_columns
+from tdrsim.io.binary.variables import Variables
 
 U = np.random.default_rng(0).random(50)
 
@@ -119,4 +120,4 @@ def test_a_structs_fields_go_by_their_full_or_their_own_name(tmp_path, version):
 
 def test_a_version_4_file_is_read(tmp_path):
     savemat(tmp_path / "a.mat", {"u": U}, format="4")
-    assert_array_equal(read_variables(tmp_path / "a.mat")["u"], U)
+    assert_array_equal(Variables(tmp_path / "a.mat")["u"], U)
