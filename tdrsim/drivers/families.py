@@ -37,6 +37,10 @@ def register_family(name: str, driver: DriverType) -> None:
     _DRIVERS[driver.role, name] = driver
 
 
+def families_of(role: Role) -> list[str]:
+    return [name for its_role, name in _DRIVERS if its_role == role]
+
+
 def resolve(entry: ProfileEntry) -> tuple[DriverType, Profile]:
     """A profile only names a family, so it can choose among installed classes but bring none."""
     family = str(entry.table.get("family", ""))
@@ -44,10 +48,9 @@ def resolve(entry: ProfileEntry) -> tuple[DriverType, Profile]:
         for point in entry_points(group=_ENTRY_POINTS, name=family):
             register_family(family, point.load())
     if (entry.role, family) not in _DRIVERS:
-        known = [name for role, name in _DRIVERS if role == entry.role]
         raise InputError(
             f"{entry.source}: family = {family!r} has no driver for a {entry.role}. "
-            f"{suggest(family, known)}"
+            f"{suggest(family, families_of(entry.role))}"
         )
     driver = _DRIVERS[entry.role, family]
     return driver, validate(driver.profile_type, entry.table, entry.role, entry.source)

@@ -10,9 +10,9 @@ from tdrsim.bench.file import load_bench
 from tdrsim.core.errors import InputError
 from tdrsim.drivers.connections import Connections
 from tdrsim.drivers.contracts import CaptureSettings, InstrumentError
+from tdrsim.drivers.families import families_of
 
-SCOPES = ["infiniivision", "infiniium", "ds1000z", "mso5000", "dho"]
-SCOPES += ["tektronix-mso", "tektronix-dpo", "lecroy", "red-pitaya"]
+SCOPES = families_of("scope")
 HIGH, LOW = 0.2, -0.1
 
 

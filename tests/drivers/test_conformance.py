@@ -17,29 +17,35 @@ from tdrsim.bench.file import load_bench
 from tdrsim.core.bundled import bundled
 from tdrsim.drivers.connections import Connections
 from tdrsim.drivers.contracts import CaptureSettings, InstrumentError, SafetyError, TransientError
+from tdrsim.drivers.families import families_of
 from tdrsim.drivers.links.link import Link
 from tdrsim.mock.bench import MockBench
 
 REAL_BENCH = os.environ.get("TDRSIM_BENCH")
 
 LOADS = ["50 ohm", "high"]
-GENERATORS = ["trueform", "dg1000z", "awg5200", "awg70000"]
-SCOPES = ["infiniivision", "infiniium", "ds1000z", "mso5000", "dho"]
-SCOPES += ["tektronix-mso", "tektronix-dpo", "lecroy"]
+# These have one link of their own, and a Red Pitaya's generator triggers only its own scope.
+ON_USUAL_LINKS = [("jds6600", "infiniivision", "e3631a"), ("red-pitaya", "red-pitaya", "dp800")]
+GENERATORS = [name for name in families_of("generator") if name not in ("jds6600", "red-pitaya")]
+SCOPES = [name for name in families_of("scope") if name != "red-pitaya"]
+SUPPLIES = families_of("supply")
+# The shorter lists go round again, so that a new family of any role gets a bench.
+TRIOS = [
+    (GENERATORS[at // 2 % len(GENERATORS)], SCOPES[at % len(SCOPES)], SUPPLIES[at % len(SUPPLIES)])
+    for at in range(max(2 * len(GENERATORS), len(SCOPES), len(SUPPLIES)))
+]
 
 # Generator, scope, supply, link and load. Each family meets each link that can carry it, and each
 # generator both loads.
 BENCHES = [
-    (GENERATORS[index // 2], scope, ["e3631a", "dp800"][index % 2], link, LOADS[(index + turn) % 2])
+    (*trio, link, LOADS[(index + turn) % 2])
     for turn, link in enumerate(["socket", "vxi11", "serial"])
-    for index, scope in enumerate(SCOPES)
+    for index, trio in enumerate(TRIOS)
 ]
-BENCHES += [("jds6600", "infiniivision", "e3631a", "usual", load) for load in LOADS]
-BENCHES += [("red-pitaya", "red-pitaya", "dp800", "usual", load) for load in LOADS]
+BENCHES += [(*trio, "usual", load) for trio in ON_USUAL_LINKS for load in LOADS]
 # The quick tests take each family once, over one link or another.
-QUICK = [BENCHES[len(SCOPES) * (index % 3) + index] for index in range(len(SCOPES))] + BENCHES[
-    -3:-1
-]
+QUICK = [BENCHES[len(TRIOS) * (index % 3) + index] for index in range(len(TRIOS))]
+QUICK += BENCHES[-3:-1]
 MOCKS = [pytest.param(each, marks=() if each in QUICK else pytest.mark.long) for each in BENCHES]
 
 # Uneven, so that a waveform that is reversed, inverted or shifted does not pass.
