@@ -67,7 +67,8 @@ def measure(seed):
     except NoLockError as error:
         found, said = [], str(error)
     said += "".join(one.flaw() for one in found)
-    result |= {"damage": damage, "said": said, "wrong rows": wrong_rows(case, locks[0], found)}
+    result |= {"damage": damage, "said": said}
+    result["wrong rows"] = len(wrong_rows(case, locks[0], found))
     if told := re.search(r"row (\d+) .*or ([\d.]+) slots", said):
         place, size = abs(int(told[1]) - damage["row"]), abs(float(told[2]) - abs(damage["slots"]))
         result["told"] = place <= 20 and size <= 1
