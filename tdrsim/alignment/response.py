@@ -284,7 +284,8 @@ class Response:
         drive = self._mix @ self._features.whole(*around)
         varying = drive - self._mix @ self._features.repeating(*around)
         centre = begin + (self.merged - 1) / 2
-        return Stretch(slots, centre, points, *map(self._with_smoothed, (drive, varying)))
+        drive, varying = self._with_smoothed(drive), self._with_smoothed(varying)
+        return Stretch(slots, centre, points, drive, varying)
 
     def _with_smoothed(self, drive: Floats) -> Floats:
         drive = drive - float(drive.mean())
