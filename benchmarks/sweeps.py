@@ -21,7 +21,7 @@ OVER = {"node.phase": "-2:-0.5:20", "node.input_gain": "0.1:1:20"}
 
 def rk4_states(experiment, substeps, steps=STEPS, kept=10):
     """The default window's mean, by Simpson's rule on `kept` points a slot."""
-    node, slot = experiment.node_settings, experiment.node_time / RESPONSE_TIME
+    node, slot = experiment.node, experiment.node_time / RESPONSE_TIME
     drive = node.input_gain * experiment.mask.apply(experiment.task.inputs[:steps]) + node.phase
     out, delay = np.empty((drive.size, kept)), round(node.delay / experiment.node_time * substeps)
     RK4(

@@ -2,8 +2,9 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from tdrsim.bench.plan import Drive, make_plan
 from tdrsim.bench.scope_range import find_ranges
 from tdrsim.bench.station import Station, connect
 from tdrsim.core.checks import Floats
+from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import TdrsimError
 from tdrsim.core.units import format_quantity
 from tdrsim.signals.channel import Trace
@@ -37,9 +39,24 @@ class CheckOutcome:
     detail: str
 
 
+class SelfTest(Tabular, list[CheckOutcome]):
+    """A list of what was tested, which prints as a table."""
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.passed for finding in self)
+
+    def tables(self) -> list[Table]:
+        rows = [(one.name, "ok" if one.passed else "FAILED", one.detail) for one in self]
+        return [Table((), rows)]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"passed": self.passed, "findings": [asdict(finding) for finding in self]}
+
+
 def check(
     bench: BenchLike, *, loopback: bool = False, transcript: str | Path | None = None
-) -> list[CheckOutcome]:
+) -> SelfTest:
     """Identify each instrument and test its link, with the drive off and the bias untouched.
 
     With ``loopback``, a cable must join the generator straight to the scope's channel. Small
@@ -50,8 +67,8 @@ def check(
     [True, True, True]
     """
     with connect(load_bench(bench), transcript) as station, station.live():
-        findings = [_link(station, role) for role in station.instruments]
-        if loopback and all(finding.passed for finding in findings):
+        findings = SelfTest(_link(station, role) for role in station.instruments)
+        if loopback and findings.passed:
             try:
                 findings += _loopback(station)
             except TdrsimError as error:

@@ -5,6 +5,7 @@ import itertools
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
@@ -25,13 +26,14 @@ from tdrsim.calibration.result import (
     CALIBRATION,
     Calibration,
     Measurements,
+    device_of,
     load_measurements,
     save_measurements,
 )
 from tdrsim.core.checks import check_positive
 from tdrsim.core.errors import InputError, StorageError, TdrsimError, suggest, warn
 from tdrsim.drivers.contracts import SafetyError
-from tdrsim.experiment.experiment import load_experiment
+from tdrsim.experiment.load import load_experiment
 from tdrsim.io.atomic import check_output, check_settings_name, new_file, reserved_output
 from tdrsim.io.recording.hdf5 import format_of
 from tdrsim.io.recording.journal import Journal
@@ -82,14 +84,14 @@ def calibrate(
 
 
 def calibrate_from(
-    recordings: str | Path | Sequence[str | Path],
+    recordings: str | PathLike[str] | Sequence[str | PathLike[str]],
     output: str | Path,
     *,
     nonlinearity: Shape = "auto",
     force: bool = False,
 ) -> Calibration:
     """Fit a device to recordings that hold raw captures, or to a calibration's measurements."""
-    given = [recordings] if isinstance(recordings, str | Path) else recordings
+    given = [recordings] if isinstance(recordings, str | PathLike) else recordings
     paths = [Path(path) for path in given]
     _check_shape(nonlinearity)
     if not paths:
@@ -190,8 +192,8 @@ def _measure(
         if earlier is None:
             return measurements(measure(probe, hint, to_the_limit=peak is not None))
         tables = tomllib.loads(earlier)
-        device = load_experiment({"device": tables["device"]}).device
-        usual = tables.get("calibration", {}).get("peak_volts", 0.4 * device.v_pi_drive)
+        device = device_of(tables)
+        usual = tables.get("calibration", {}).get("peak_volts", 0.2 * device.full_drive)
         return measurements(measure_drift(probe, device, min(peak or abs(usual), probe.max_volts)))
 
 

@@ -13,15 +13,17 @@ from tdrsim.calibration.measure.shots import Shot
 from tdrsim.core.checks import Floats
 from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Parameter, marked
 from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.device import Device
-from tdrsim.experiment.experiment import load_experiment
-from tdrsim.experiment.writer import DEVICE_NUMBERS, shown
+from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.experiment.load import load_experiment
+from tdrsim.experiment.writer import shown
 from tdrsim.io.atomic import new_file
 from tdrsim.io.recording.hdf5 import Format, read_tree, write_tree
 from tdrsim.io.settings import read_toml
 
 CALIBRATION = Format("calibration", 1)
+DEVICE_NUMBERS = tuple(marked(Device, Parameter))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class Calibration(Tabular):
 
     @cached_property
     def device(self) -> Device:
-        return load_experiment({"device": tomllib.loads(self.text)["device"]}).device
+        return device_of(tomllib.loads(self.text))
 
     @cached_property
     def _findings(self) -> dict[str, Any]:
@@ -89,7 +91,7 @@ class Calibration(Tabular):
     def values(self) -> dict[str, Any]:
         written = tomllib.loads(self.text)["device"]
         kept = {name: getattr(self.device, name) for name in written if name in DEVICE_NUMBERS}
-        return {"nonlinearity": written["nonlinearity"], "tap": self.device.tap, **kept}
+        return {"nonlinearity": written["nonlinearity"], "tap": self.device.shown, **kept}
 
     def tables(self) -> list[Table]:
         return [Table((), self._rows(), note=self._verdict())]
@@ -134,6 +136,13 @@ class Calibration(Tabular):
 
     def __repr__(self) -> str:
         return f"Calibration({self._findings['measurements']!r}, describes={self.describes})"
+
+
+def device_of(tables: Mapping[str, Any]) -> Device:
+    device = load_experiment({"device": tables["device"]}).device
+    if not isinstance(device, Device):
+        raise InputError("Only a device of the kind ikeda can be calibrated.")
+    return device
 
 
 def save_measurements(

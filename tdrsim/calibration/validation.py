@@ -8,11 +8,13 @@ import numpy as np
 
 from tdrsim.calibration.fit.least_squares import Fit
 from tdrsim.calibration.fit.views import View
-from tdrsim.calibration.identify.model_selection import POOR, finished
 from tdrsim.calibration.measure.shots import Shot
 from tdrsim.core.checks import Floats
 
-_SAMPLES = 30_000
+POOR = 1.5
+"""The residual over the noise, beyond which the model does not describe the device."""
+
+_FITTED_SAMPLES, _SAMPLES = 6000, 30_000
 _OUTLYING = 8
 _VARIANCE_ERROR = 0.025
 _TRIAL_LOOP_NOISE = 1e-3
@@ -33,6 +35,10 @@ class Verdict:
         return self.residual <= POOR * self.noise_floor
 
 
+def finished(fit: Fit, names: Sequence[str]) -> Fit:
+    return fit.looking_again(0.5 * fit.device.jumps, _FITTED_SAMPLES).refined(names, 12, 1e-6)
+
+
 def aligned(fit: Fit, shot: Shot) -> Fit:
     """The device as it is against ``shot``, of which only the trigger and the clock are fitted."""
     placed = fit.on(shot).placed()
@@ -50,7 +56,7 @@ def judge(fit: Fit, shots: Sequence[Shot]) -> tuple[Verdict, Noise]:
     """Two checks among the shots are repeats of one drive."""
     checks = sorted((shot for shot in shots if shot.purpose == "check"), key=lambda shot: shot.step)
     fits = [aligned(fit, shot) for shot in checks]
-    first = fits[0].looking_again(0.5 * (fit.device.tap != "state"), _SAMPLES)
+    first = fits[0].looking_again(0.5 * (fit.device.shown != "state"), _SAMPLES)
     view, step = first.views[0], checks[0].step
     errors, rounding = view.volts - first.predictions[0], step**2 / 12
     finest = min(shots, key=lambda shot: shot.step)
@@ -92,7 +98,7 @@ def _split(noise: Floats, fit: Fit) -> tuple[float, float, float]:
         return float(noise.var()), 0.0, 0.0
     view = fit.views[0]
     view = View.of(view.shot, view.arrival, fit.clock, 0.6, 2**62)
-    noisy = replace(fit.device, loop_noise=_TRIAL_LOOP_NOISE)
+    noisy = fit.device.with_loop_noise(_TRIAL_LOOP_NOISE)
     trial = view.predicted(noisy, fit.clock, 0) - view.predicted(noisy, fit.clock, 1)
     share = smooth / float(np.mean(trial[1:] * trial[:-1]))
     white = max(float(noise.var() - share * trial.var()), 0.0)

@@ -5,7 +5,7 @@ from typer import Option
 
 import tdrsim as td
 from tdrsim.cli import options
-from tdrsim.cli.console import print_json, print_recording, print_summary
+from tdrsim.cli.console import print_recording, print_result
 from tdrsim.core.errors import InputError
 from tdrsim.core.progress import tell
 
@@ -44,7 +44,7 @@ def acquire(
         "transcript": transcript,
     }
     if output is None or dry_run:
-        (print_json if as_json else print_summary)(td.plan_acquisition(loaded, bench, **playing))
+        print_result(td.plan_acquisition(loaded, bench, **playing), as_json)
         return
     try:
         path = td.acquire(

@@ -37,7 +37,7 @@ def calibrate(
     as_json: options.AsJson = False,
 ) -> None:
     """Measure a device, and write the device file of its twin."""
-    from tdrsim.sources.bench import MOCK, opened_bench
+    from tdrsim.sources.mock_bench import MOCK, opened_bench
 
     if (bench is None) == (not recordings):
         raise InputError("Give either --bench, or recordings that hold raw captures.")

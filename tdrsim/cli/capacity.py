@@ -4,7 +4,7 @@ from typer import Option
 
 import tdrsim as td
 from tdrsim.cli import options
-from tdrsim.cli.console import print_json_of_each
+from tdrsim.cli.console import print_results
 from tdrsim.core.progress import tell
 
 
@@ -30,7 +30,7 @@ def capacity(
         if figure:
             td.report.save_figure(td.report.capacity_figure(results), figure, force=force)
     if as_json:
-        print_json_of_each([result.as_dict() for result in results])
+        print_results(results, as_json)
     else:
         print(capacity_table(results).text())
         for result in results:

@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import tdrsim as td
-from tdrsim.core.display import as_text
+from tdrsim.core.display import Tabular
+
+_BRIEF = "file task rows features sampling disagreement overlap_difference captures"
 
 
 def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
-
-
-def print_json_of_each(results: Sequence[Mapping[str, Any]]) -> None:
-    print_json(results[0] if len(results) == 1 else {"recordings": results})
 
 
 def print_written(path: Path, as_json: bool) -> None:
@@ -24,33 +22,22 @@ def print_written(path: Path, as_json: bool) -> None:
         print(f"Wrote {path}")
 
 
-def print_result(result: Any, as_json: bool) -> None:
+def print_result(result: Tabular, as_json: bool) -> None:
+    print_results([result], as_json)
+
+
+def print_results(results: Sequence[Tabular], as_json: bool) -> None:
     if as_json:
-        print_json(result.as_dict())
+        each = [result.as_dict() for result in results]
+        print_json(each[0] if len(each) == 1 else {"recordings": each})
     else:
-        print(result)
+        print(*results, sep="\n\n")
 
 
 def print_recording(path: Path, as_json: bool) -> None:
     """What a command has just written. Its warnings have been given already."""
+    from tdrsim.io.recording.summaries import Summary
+
     summary = td.info(path)
-    if as_json:
-        print_json(summary)
-        return
-    shown = (
-        "file",
-        "task",
-        "rows",
-        "features",
-        "sampling",
-        "disagreement",
-        "overlap_difference",
-        "captures",
-    )
-    print_summary({name: summary[name] for name in shown if name in summary})
-
-
-def print_summary(summary: Mapping[str, Any]) -> None:
-    from tdrsim.io.recording.summaries import summary_tables
-
-    print(as_text(summary_tables(summary)))
+    brief = Summary({name: summary[name] for name in _BRIEF.split() if name in summary})
+    print_result(summary if as_json else brief, as_json)

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 import tdrsim as td
 from tdrsim.cli import options
-from tdrsim.cli.console import print_json_of_each, print_summary
+from tdrsim.cli.console import print_results
 
 
 def info(
@@ -18,13 +18,4 @@ def info(
     as_json: options.AsJson = False,
 ) -> None:
     """Describe recordings, sweeps, calibrations or scope files."""
-    summaries = [td.info(path, experiment=experiment) for path in files]
-    if as_json:
-        print_json_of_each(summaries)
-        return
-    for index, summary in enumerate(summaries):
-        text = summary.pop("experiment", None)
-        print("\n" * bool(index), end="")
-        print_summary(summary)
-        if text:
-            print(f"\n{text}", end="")
+    print_results([td.info(path, experiment=experiment) for path in files], as_json)

@@ -5,7 +5,7 @@ from typer import Option
 
 import tdrsim as td
 from tdrsim.cli import options
-from tdrsim.cli.console import print_json_of_each
+from tdrsim.cli.console import print_results
 from tdrsim.core.errors import InputError
 
 
@@ -54,7 +54,4 @@ def score(
         td.report.save_figure(
             td.report.overview_figure(recordings[0], scores[0]), figure, force=force
         )
-    if as_json:
-        print_json_of_each([result.as_dict() for result in scores])
-    else:
-        print(*scores, sep="\n\n")
+    print_results(scores, as_json)

@@ -42,6 +42,10 @@ class Tabular(ABC):
     @abstractmethod
     def tables(self) -> list[Table]: ...
 
+    @abstractmethod
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values, as ``--json`` prints them."""
+
     def __str__(self) -> str:
         return as_text(self.tables())
 

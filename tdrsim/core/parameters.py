@@ -73,16 +73,20 @@ Rate = Annotated[float, Parameter("Sa/s", above=0)]
 
 
 @dataclass(frozen=True)
-class Tuned:
+class Range:
+    low: float
+    high: float
+    logarithmic: bool = False
+
+
+@dataclass(frozen=True)
+class Tuned(Range):
     """The range that `tune` searches by default.
 
     It may be ``of`` the "peak" that a gain gives the largest input, or the "ratio" of a delay to
     an input step, since those suit any task.
     """
 
-    low: float
-    high: float
-    logarithmic: bool = False
     of: Literal["value", "peak", "ratio"] = "value"
 
 

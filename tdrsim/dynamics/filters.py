@@ -7,6 +7,7 @@ import numpy as np
 from tdrsim.core.checks import Floats
 from tdrsim.core.compiling import kernel
 from tdrsim.core.lanes import LANES
+from tdrsim.signals.pattern import Pattern
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,38 @@ class DriveFilter:
             weights = np.array([-1.0 if self.highpass else 1.0])
         _relax(levels, np.exp(-slot / self.times), weights, state, amplitudes)
         return amplitudes
+
+    def means(self, levels: Floats, slot: float) -> Floats:
+        """The output's mean over each slot, from rest."""
+        amplitudes = self.amplitudes(levels, slot, np.zeros(len(self.times)))[:, : len(levels)]
+        means: Floats = -np.expm1(-slot / self.times) * self.times / slot @ amplitudes
+        return means + self.steady * levels
+
+
+class FilteredDrive:
+    """J after the drive's filters, at times that never go back."""
+
+    def __init__(self, filters: DriveFilter, pattern: Pattern, slot: float) -> None:
+        self._filter, self._pattern, self._slot = filters, pattern, slot
+        self._state, self._done = np.zeros(len(self._filter.times)), 0
+
+    def at(self, times: Floats) -> Floats:
+        if not len(times):
+            return times
+        # A sample that rounding has put just before an edge belongs after it.
+        slots = np.maximum(np.floor(times / self._slot + 1e-9), -1).astype(np.int64)
+        first = min(self._done, slots[0])
+        levels = self._pattern.levels(first, slots[-1] + 1)
+        amplitudes = self._filter.amplitudes(levels, self._slot, self._state.copy())
+        # The next call may begin in the last of these slots.
+        self._filter.amplitudes(levels[:-1], self._slot, self._state)
+        self._done = slots[-1]
+        elapsed = np.maximum(times - slots * self._slot, 0)
+        decayed = amplitudes[:, slots - first] * np.exp(
+            -elapsed / self._filter.times[:, np.newaxis]
+        )
+        values: Floats = self._filter.steady * levels[slots - first] + decayed.sum(axis=0)
+        return values
 
 
 @kernel

@@ -45,6 +45,9 @@ class MeasuredCurve(Nonlinearity):
 
     lowest: float
     highest: float
+    points: Floats
+    smooth: bool
+    hold_ends: bool
     _table: Floats
 
     def __init__(
@@ -68,9 +71,9 @@ class MeasuredCurve(Nonlinearity):
         cubics = CubicHermiteSpline(np.arange(_CELLS + 1), heights, width * spline(grid, 1)).c
         header = [z[0], _CELLS / (z[-1] - z[0]), 0.0 if hold_ends else math.nan]
         table = np.concatenate([header, cubics.T.reshape(-1), [0, 0, 0, heights[-1]]])
-        object.__setattr__(self, "lowest", float(z[0]))
-        object.__setattr__(self, "highest", float(z[-1]))
-        object.__setattr__(self, "_table", frozen(table))
+        vars(self).update(lowest=float(z[0]), highest=float(z[-1]), _table=frozen(table))
+        points = frozen(np.column_stack([arguments, values]))
+        vars(self).update(points=points, smooth=smooth, hold_ends=hold_ends)
 
     def __repr__(self) -> str:
         return f"MeasuredCurve(from {self.lowest:g} to {self.highest:g})"

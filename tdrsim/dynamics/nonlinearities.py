@@ -10,7 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numba
 import numpy as np
@@ -20,10 +20,11 @@ from numba.extending import intrinsic
 from numpy.typing import ArrayLike
 
 from tdrsim.core import elementary
-from tdrsim.core.checks import Floats, as_floats, check_finite, check_positive
+from tdrsim.core.checks import Floats, as_floats
 from tdrsim.core.compiling import callback, inlined
 from tdrsim.core.errors import InputError
 from tdrsim.core.lanes import LANES
+from tdrsim.core.parameters import Number, Parameter, Positive, check_arguments
 
 _POINTER = types.CPointer(types.float64)
 _SIGNATURE = types.void(_POINTER, types.intp, _POINTER)
@@ -86,6 +87,9 @@ def whole_lanes(count: int) -> int:
 class Nonlinearity(ABC):
     """Calling one evaluates it exactly as the kernels do."""
 
+    def __post_init__(self) -> None:
+        check_arguments(type(self), vars(self))
+
     @abstractmethod
     def routine(self) -> Routine: ...
 
@@ -126,10 +130,7 @@ def _sigmoid(values: Floats, count: int, parameters: Floats) -> None:
 class Sigmoid(Nonlinearity):
     """``f(z) = 1 / (1 + exp(-slope · z)) - 1/2``"""
 
-    slope: float = 5.0
-
-    def __post_init__(self) -> None:
-        check_finite(slope=self.slope)
+    slope: Number = 5.0
 
     def routine(self) -> Routine:
         return compiled_routine(_sigmoid, [self.slope])
@@ -160,12 +161,7 @@ class MackeyGlass(Nonlinearity):
     exponent, whose power of a negative z is not real, takes ``|z|``.
     """
 
-    exponent: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_positive(exponent=self.exponent)
-        if self.exponent > 63:
-            raise InputError(f"exponent is {self.exponent:g}. Give 63 or less.")
+    exponent: Annotated[Positive, Parameter(max=63)] = 1.0
 
     def routine(self) -> Routine:
         return compiled_routine(_mackey_glass, [self.exponent])
@@ -237,6 +233,13 @@ class Saturated(Nonlinearity):
 
     def blow_up_remedy(self) -> str:
         return self.inner.blow_up_remedy()
+
+
+BUILT_IN: dict[str, type[Nonlinearity]] = {
+    "mach-zehnder": MachZehnder,
+    "sigmoid": Sigmoid,
+    "mackey-glass": MackeyGlass,
+}
 
 
 def as_nonlinearity(function: Nonlinearity | Callable[[Any], Any]) -> Nonlinearity:

@@ -6,39 +6,48 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, cast
 
-import h5py
 import tomli_w
 
-from tdrsim.core.errors import InputError, existing_file, warn
-from tdrsim.core.parameters import Whole
-from tdrsim.dynamics.device import Device
-from tdrsim.experiment.device_settings import DeviceSettings, SamplingSettings
+from tdrsim.core.errors import InputError, warn
+from tdrsim.core.parameters import Declaration, Whole
+from tdrsim.core.units import format_quantity
+from tdrsim.dynamics.device import BaseDevice
+from tdrsim.dynamics.solvers.registry import solver_for
+from tdrsim.dynamics.system import DelaySystem, TimeScales
 from tdrsim.experiment.files import NamedArrays
-from tdrsim.experiment.layers import (
+from tdrsim.experiment.mask_settings import MaskSettings
+from tdrsim.experiment.nonlinearity_settings import Function
+from tdrsim.experiment.objects import Description
+from tdrsim.experiment.origin import DEVICE_TABLES, Origin, read_device_file
+from tdrsim.experiment.overrides import dotted, place_in, with_function, with_overrides
+from tdrsim.experiment.reservoir_settings import ReservoirSettings
+from tdrsim.experiment.system_settings import (
+    DriveSettings,
+    NodeSettings,
+    SamplingSettings,
+    SystemSettings,
+)
+from tdrsim.experiment.tables import (
     TABLES,
     checked,
-    dotted,
+    declarations,
     is_whole_device,
     where_it_belongs,
-    with_function,
-    with_overrides,
 )
-from tdrsim.experiment.mask_settings import MaskSettings
-from tdrsim.experiment.node_settings import DriveSettings, Function, NodeSettings
-from tdrsim.experiment.origin import DEVICE_TABLES, Origin, read_device_file
-from tdrsim.experiment.reservoir_settings import ReservoirSettings
 from tdrsim.experiment.task_settings import TaskSettings
-from tdrsim.experiment.templates import templates
 from tdrsim.io.recording.contents import Task
-from tdrsim.io.recording.reader import Recording
-from tdrsim.io.settings import Settings, normal_keys, parse_toml, read_toml, validate
+from tdrsim.io.settings import Settings, normal_keys, validate
 from tdrsim.reservoirs.base import Reservoir
+from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.signals.mask import Mask
 
 FILE_KEYS = ("file", "input_file", "curve")
+
+DeviceLike = BaseDevice | str | PathLike[str]
 
 
 class _TopLevel(Settings):
@@ -49,12 +58,13 @@ class Experiment:
     """The contents of an experiment file, as nested mappings. It never changes once made.
 
     ``task``, ``mask`` and ``reservoir`` are built when first asked for. ``function`` replaces the
-    node's nonlinearity by a Python function.
+    node's nonlinearity by a Python function, and ``own_reservoir`` is one of the kind "python".
     """
 
     source: str
     seed: int
     function: Function | None
+    own_reservoir: Reservoir | None
     arrays: NamedArrays
     _origin: Origin
     _written: dict[str, Any]
@@ -67,6 +77,7 @@ class Experiment:
         source: str = "The experiment",
         arrays: NamedArrays | None = None,
         function: Function | None = None,
+        own_reservoir: Reservoir | None = None,
         origin: Origin | None = None,
     ) -> None:
         written = {"reservoir": {}, **copy.deepcopy(normal_keys(settings, source))}
@@ -75,16 +86,17 @@ class Experiment:
                 raise InputError(f"{source}: {key} is not known. {where_it_belongs(key)}")
             if key != "seed" and not isinstance(value, Mapping):
                 raise InputError(f"{source}: {key} = {value!r} must be a table. Write [{key}].")
-        origin = origin or Origin.of(written)
+        origin = origin or Origin.of(written, source)
         if function is not None:
             written = with_function(written, function, origin.keys, source)
         whole = [name for name in TABLES if name in written]
-        if "device" in whole and not is_whole_device(written["device"]):
+        if "device" in whole and not is_whole_device(written["device"], source):
             whole.remove("device")
         vars(self).update(
             source=source,
             seed=validate(_TopLevel, {"seed": written.get("seed", 0)}, "", source).seed,
             function=function,
+            own_reservoir=own_reservoir,
             arrays=arrays or NamedArrays(Path.cwd()),
             _origin=origin,
             _written=written,
@@ -105,14 +117,7 @@ class Experiment:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled as what it was made from, so that a worker builds the rest for itself."""
-        made = functools.partial(
-            Experiment,
-            source=self.source,
-            arrays=self.arrays,
-            function=self.function,
-            origin=self._origin,
-        )
-        return made, (self._written,)
+        return functools.partial(Experiment, **self._context()), (self._written,)
 
     @property
     def overridden(self) -> tuple[str, ...]:
@@ -129,21 +134,44 @@ class Experiment:
         overrides = normal_keys(overrides, self.source)
         source = self.source.removesuffix(" with its overrides") + " with its overrides"
         written = with_overrides(self._written, overrides, source)
-        return self._changed(written, self._origin.after(overrides), source)
+        return self._changed(written, origin=self._origin.after(overrides), source=source)
 
-    def with_device(self, path: str | Path) -> "Experiment":
-        """A copy with a device file's tables, under the experiment's own keys and overrides."""
-        path = Path(path)
+    def with_device(self, device: DeviceLike) -> "Experiment":
+        """A copy with a device or its file's tables, under the experiment's keys and overrides."""
+        described, path = Description(function=self.function), None
+        if isinstance(device, BaseDevice):
+            described.add_device(device)
+        else:
+            described.tables = read_device_file(path := Path(device))
         origin = replace(self._origin, device_file=path)
         rest = {name: table for name, table in self._written.items() if name not in DEVICE_TABLES}
-        tables = origin.over(read_device_file(path), self.source)
-        changed = self._changed(rest | tables, origin, self.source)
+        tables = rest | origin.over(described.tables, self.source)
+        changed = self._changed(tables, origin=origin, function=described.function)
+        if path is None:
+            return changed
         changed.arrays.paths.append(path)
         if self.device_file is None and "device" in origin.replaceable:
             before, after = (dotted(one._device_tables()) for one in (self, changed))
             if lost := [key for key in before if before[key] != after.get(key)]:
                 warn(f"{path} replaces the device of {self.source}, and so its {', '.join(lost)}.")
         return changed
+
+    def with_reservoir(self, reservoir: Reservoir) -> "Experiment":
+        """A copy whose reservoir, with its node and its mask, is one that was built in Python."""
+        described = Description()
+        described.add_reservoir(reservoir)
+        rest = {name: table for name, table in self._written.items() if name != "device"}
+        tables = described.tables
+        if described.own_reservoir and self.reservoir_settings.kind == "python":
+            tables["reservoir"] = rest["reservoir"] | tables["reservoir"]
+        replaced = [key for key in self.overridden if key.partition(".")[0] in (*tables, "device")]
+        if replaced and not described.own_reservoir:
+            raise InputError(
+                f"The reservoir would replace {replaced[0]}, which was overridden. Give both to "
+                "load_experiment at once."
+            )
+        python = {"function": described.function, "own_reservoir": described.own_reservoir}
+        return self._changed(rest | tables, **python)
 
     def own_tables(self) -> dict[str, Any]:
         """The tables of `to_toml` to save. A device file that no override changed stays apart."""
@@ -152,7 +180,7 @@ class Experiment:
 
     def as_loaded(self) -> "Experiment":
         """A copy whose overrides count as lines of its file, which need not all be read."""
-        return self._changed(self._written, replace(self._origin, keys=()), self.source)
+        return self._changed(self._written, origin=replace(self._origin, keys=()))
 
     def refuse_unread(self, unread: tuple[str, ...], reader: str, remedy: str = "") -> None:
         """Refuse an override that would change nothing, because ``reader`` ignores it."""
@@ -162,17 +190,10 @@ class Experiment:
                     f"{key} is not read by {reader}, so setting it does nothing. {remedy}"
                 )
 
-    def warn_of_unread_sampling(self, unread: tuple[str, ...], reader: str) -> None:
-        """Keys that were written for a device file's scope, in a run that has no such scope."""
-        written = self._origin.amendments.get("sampling", {})
-        usual = SamplingSettings().model_dump()
-        own = [f"sampling.{key}" for key, value in written.items() if value != usual.get(key)]
-        ignored = [key for key in own if key in unread or "sampling" in unread]
-        if ignored and "device" not in self._origin.replaceable:
-            warn(
-                f"{self.source}: {reader} does not read {', '.join(ignored)}. Only the simulated "
-                "scope of `simulate --device` does."
-            )
+    @property
+    def own_sampling(self) -> list[str]:
+        """The keys that it was given for a device file's scope."""
+        return self._origin.own_sampling
 
     @property
     def task_settings(self) -> TaskSettings:
@@ -187,10 +208,6 @@ class Experiment:
         return cast("MaskSettings", self._required("mask"))
 
     @property
-    def node_settings(self) -> NodeSettings:
-        return cast("NodeSettings", self._required("node"))
-
-    @property
     def drive_settings(self) -> DriveSettings:
         return cast("DriveSettings", self._required("drive"))
 
@@ -199,10 +216,34 @@ class Experiment:
         return cast("SamplingSettings", self._tables.get("sampling", SamplingSettings()))
 
     @functools.cached_property
-    def device(self) -> Device:
-        settings = cast("DeviceSettings", self._required("device"))
-        with self.naming_source():
-            return settings.build(self.arrays, self.function)
+    def device(self) -> BaseDevice:
+        return cast("BaseDevice", self._made("device", self.function))
+
+    @functools.cached_property
+    def node(self) -> DelaySystem:
+        return cast("DelaySystem", self._made("node", self.function))
+
+    @property
+    def time_scales(self) -> TimeScales | None:
+        return system.time_scales if (system := self._any_system()) else None
+
+    @property
+    def gives_gradients(self) -> bool:
+        """Whether its reservoir's solver does, by the drive."""
+        if self.reservoir_settings.kind != "delay" or not (system := self._any_system()):
+            return False
+        return solver_for(system).has_gradient
+
+    def _any_system(self) -> DelaySystem | None:
+        """Its device's, or else its node. No function need be given to learn of its structure."""
+        function = self.function or abs
+        if self.has("device"):
+            return cast("BaseDevice", self._made("device", function)).node_at(0.0)
+        return self._made("node", function) if self.has("node") else None
+
+    def declarations(self, name: str) -> dict[str, Declaration]:
+        """Of a table's keys."""
+        return declarations(type(self._required(name)))
 
     @property
     def files(self) -> list[Path]:
@@ -255,10 +296,30 @@ class Experiment:
                 raise InputError("A device is a delay reservoir. Leave [reservoir] out.")
             return self.reservoir_settings.build(self)
 
+    def delay_reservoir(self, seed: int) -> DelayReservoir:
+        options: dict[str, Any] = {"window": self.mask_settings.window, "seed": seed}
+        if self.has("device"):
+            node = self.device.node(scale=self.drive_settings.scale, bias=self.drive_settings.bias)
+        else:
+            node = self.node
+            options["tolerance"] = cast("NodeSettings", self._required("node")).tolerance
+        scales = node.time_scales
+        duration = len(self.task.inputs) * self.mask.nodes * self.node_time
+        if scales.round_trip_gain and scales.delay > duration:
+            warn(
+                f"The delay of {format_quantity(scales.delay, 's')} is longer than the whole run, "
+                "so nothing comes round the loop. A bare number is in seconds."
+            )
+        return DelayReservoir(node, self.mask, node_time=self.node_time, **options)
+
     def value(self, key: str) -> Any:
         """Of a key such as "node.delay", in SI units. None if it is not set."""
-        name, _, key = key.partition(".")
-        return self.table(name).get(key) if key else self.seed
+        name, *places = key.split(".")
+        value: Any = self.table(name) if places else self.seed
+        for place in places:
+            place = place_in(value, place, key, self.source)
+            value = value[place] if isinstance(value, list) else (value or {}).get(place)
+        return value
 
     def to_toml(self) -> str:
         """The experiment in SI units, with every default filled in."""
@@ -281,16 +342,21 @@ class Experiment:
         except InputError as error:
             raise InputError(f"{error} Or give a device file for it to amend.") from error
 
+    def _made(self, name: str, function: Function | None) -> Any:
+        settings = cast("SystemSettings", self._required(name))
+        with self.naming_source():
+            return settings.make(self.arrays, function)
+
     def _device_tables(self) -> dict[str, Any]:
         return {"device": self.table("device"), "sampling": self.sampling_settings.model_dump()}
 
-    def _changed(self, written: Mapping[str, Any], origin: Origin, source: str) -> "Experiment":
+    def _context(self) -> dict[str, Any]:
+        names = "source", "arrays", "function", "own_reservoir"
+        return {"origin": self._origin, **{name: vars(self)[name] for name in names}}
+
+    def _changed(self, written: Mapping[str, Any], **changes: Any) -> "Experiment":
         return Experiment(
-            written,
-            source=source,
-            arrays=self.arrays.derived(),
-            function=self.function,
-            origin=origin,
+            written, **{**self._context(), "arrays": self.arrays.derived(), **changes}
         )
 
     @contextmanager
@@ -301,54 +367,3 @@ class Experiment:
             if str(error).startswith(self.source):
                 raise
             raise InputError(f"{self.source}: {error}") from error
-
-
-ExperimentLike = Experiment | Mapping[str, Any] | str | Path
-
-
-def load_experiment(
-    source: ExperimentLike,
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    device: str | Path | None = None,
-    function: Function | None = None,
-) -> Experiment:
-    """An experiment from its file, from a recording of it, or from nested mappings.
-
-    ``overrides`` are like ``{"node.phase": 0.3}``. The files that an experiment file names are
-    looked for beside it. A ``device`` file adds its tables, under the experiment's own keys.
-    """
-    if isinstance(source, Experiment):
-        if function is not None:
-            raise InputError("Give the function when the experiment is first loaded.")
-        experiment = source
-    elif isinstance(source, Mapping):
-        experiment = Experiment(source, function=function)
-    else:
-        path = existing_file(source)
-        recorded = h5py.is_hdf5(path)
-        settings, copies = _stored_in(path) if recorded else (read_toml(path), {})
-        arrays = NamedArrays(path.parent, copies)
-        arrays.paths.append(path)
-        experiment = Experiment(
-            settings,
-            source=str(path),
-            arrays=arrays,
-            function=function,
-            origin=Origin.of_recording(settings) if recorded else None,
-        )
-    if device is not None:
-        experiment = experiment.with_device(device)
-    return experiment.with_settings(overrides or {})
-
-
-def load_device(path: str | Path | None = None) -> Device:
-    """The device of a device file; by default, the shipped one."""
-    return load_experiment({}, device=path or templates()["device"]).device
-
-
-def _stored_in(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    with Recording(path) as recording:
-        if recording.experiment is None:
-            raise InputError(f"{path} holds no experiment. Name an experiment file.")
-        return parse_toml(recording.experiment, str(path)), recording.model

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from tdrsim.core.errors import InputError
-from tdrsim.experiment.device_settings import SamplingSettings
-from tdrsim.experiment.layers import checked, dotted, is_whole_device, with_overrides
+from tdrsim.experiment.overrides import dotted, with_overrides
+from tdrsim.experiment.system_settings import SamplingSettings
+from tdrsim.experiment.tables import checked, is_whole_device
 from tdrsim.io.settings import read_toml
 
 DEVICE_TABLES = ("device", "sampling")
@@ -30,8 +31,8 @@ class Origin:
     device_file: Path | None = None
 
     @classmethod
-    def of(cls, written: Mapping[str, Any]) -> Self:
-        whole = ("device",) if is_whole_device(written.get("device", {})) else ()
+    def of(cls, written: Mapping[str, Any], source: str) -> Self:
+        whole = ("device",) if is_whole_device(written.get("device", {}), source) else ()
         own = [name for name in DEVICE_TABLES if name in written and name not in whole]
         return cls({name: written[name] for name in own}, whole)
 
@@ -40,9 +41,12 @@ class Origin:
         """A recording has its device file's keys and every default among its own."""
         if "device" in stored:
             return cls({}, DEVICE_TABLES)
-        usual, sampling = SamplingSettings().model_dump(), stored.get("sampling", {})
-        own = {key: value for key, value in sampling.items() if value != usual.get(key)}
-        return cls({"sampling": own})
+        return cls({"sampling": _unusual(stored.get("sampling", {}))})
+
+    @property
+    def own_sampling(self) -> list[str]:
+        written = {} if "device" in self.replaceable else self.amendments.get("sampling", {})
+        return [f"sampling.{key}" for key in _unusual(written)]
 
     def after(self, overrides: Mapping[str, Any]) -> Self:
         kept = {
@@ -74,6 +78,11 @@ class Origin:
         elif sampling := tables.get("sampling"):
             tables["sampling"] = {key: sampling[key] for key in sampling if key in given_sampling}
         return tables
+
+
+def _unusual(sampling: Mapping[str, Any]) -> dict[str, Any]:
+    usual = SamplingSettings().model_dump()
+    return {key: value for key, value in sampling.items() if value != usual.get(key)}
 
 
 def read_device_file(path: Path) -> dict[str, Any]:

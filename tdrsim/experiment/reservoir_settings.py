@@ -1,35 +1,47 @@
 """The `[reservoir]` table, one class for each kind."""
 
+import dataclasses
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
-from pydantic import Field
+from pydantic import ConfigDict
 
-from tdrsim.core.errors import InputError, warn
-from tdrsim.core.parameters import Angle, Count, Number, Size, Whole
-from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.nodes.ikeda import DelayNode
-from tdrsim.experiment.files import TableSettings
-from tdrsim.experiment.node_settings import (
-    NodeSettings,
-    NonlinearitySettings,
-    with_each_nonlinearity,
-)
-from tdrsim.io.settings import Settings, Word
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Number, Whole
+from tdrsim.experiment.files import NamedArrays, TableSettings
+from tdrsim.experiment.nonlinearity_settings import DeclaredSettings, Function, settings_of
+from tdrsim.io.recording.contents import Task
+from tdrsim.io.settings import Settings
 from tdrsim.io.tables.statements import UNSTATED
 from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.chain import ChainReservoir
-from tdrsim.reservoirs.delay import DelayReservoir
-from tdrsim.reservoirs.echo_state.network import EchoStateNetwork, as_sparse, usual_placement
-from tdrsim.reservoirs.echo_state.topologies import Placement, Topology, with_spectral_radius
+from tdrsim.reservoirs.echo_state.network import (
+    Bias,
+    EchoStateNetwork,
+    InputGain,
+    LeakRate,
+    SpectralRadius,
+    as_sparse,
+    usual_placement,
+)
+from tdrsim.reservoirs.echo_state.topologies import with_spectral_radius
 from tdrsim.reservoirs.nvar import NVAR
-from tdrsim.signals.mask import random_bias
+from tdrsim.signals.mask import Mask, random_bias
 
-if TYPE_CHECKING:
-    from tdrsim.experiment.experiment import Experiment
 
-Fraction = Annotated[Number, Field(gt=0, le=1)]
-Positive = Annotated[Number, Field(gt=0)]
+class Parts(Protocol):
+    """What an `Experiment` gives a reservoir to be built from."""
+
+    arrays: NamedArrays
+    function: Function | None
+    own_reservoir: Reservoir | None
+
+    @property
+    def task(self) -> Task: ...
+    @property
+    def mask(self) -> Mask: ...
+    def seed_or(self, own: int | None) -> int: ...
+    def delay_reservoir(self, seed: int) -> Reservoir: ...
 
 
 class ReservoirSettings(Settings):
@@ -43,52 +55,28 @@ class ReservoirSettings(Settings):
         return "drive", "node", "mask"
 
     @abstractmethod
-    def build(self, experiment: "Experiment") -> Reservoir: ...
+    def build(self, parts: Parts) -> Reservoir: ...
 
     def defaults(self) -> dict[str, Any]:
         """The defaults that depend on other keys."""
         return {}
 
 
-class DelaySettings(ReservoirSettings):
+class _Delay(ReservoirSettings):
+    seed: Whole | None = None
+
     masked = True
 
     @property
     def unread(self) -> tuple[str, ...]:
         return ("drive",)
 
-    def build(self, experiment: "Experiment") -> Reservoir:
-        options: dict[str, Any] = {}
-        if experiment.has("device"):
-            drive = experiment.drive_settings
-            node = experiment.device.node(scale=drive.scale, bias=drive.bias)
-        else:
-            settings = experiment.node_settings
-            options["tolerance"] = settings.tolerance
-            keys = NodeSettings.model_fields.keys() - {"nonlinearity", "tolerance"}
-            function = settings.build_function(experiment.arrays, experiment.function)
-            node = DelayNode(function, **settings.model_dump(include=keys))
-        duration = len(experiment.task.inputs) * experiment.mask.nodes * experiment.node_time
-        if node.feedback_gain and node.delay > duration:
-            warn(
-                f"The delay of {format_quantity(node.delay, 's')} is longer than the whole run, so "
-                "nothing comes round the loop. A bare number is in seconds."
-            )
-        return DelayReservoir(
-            node,
-            experiment.mask,
-            node_time=experiment.node_time,
-            window=experiment.mask_settings.window,
-            seed=experiment.seed,
-            **options,
-        )
+    def build(self, parts: Parts) -> Reservoir:
+        return parts.delay_reservoir(parts.seed_or(self.seed))
 
 
-class ChainSettings(ReservoirSettings, NonlinearitySettings):
-    feedback_gain: Number
-    input_gain: Number
-    step: Fraction = 0.1
-    phase: Angle = 0.0
+class _Chain(ReservoirSettings, DeclaredSettings):
+    nonlinearity: str = "sigmoid"
 
     masked = True
 
@@ -96,68 +84,47 @@ class ChainSettings(ReservoirSettings, NonlinearitySettings):
     def unread(self) -> tuple[str, ...]:
         return "drive", "node", "mask.node_time", "mask.window"
 
-    def build(self, experiment: "Experiment") -> Reservoir:
-        return ChainReservoir(
-            self.build_function(experiment.arrays, experiment.function),
-            experiment.mask,
-            feedback_gain=self.feedback_gain,
-            input_gain=self.input_gain,
-            step=self.step,
-            phase=self.phase,
-        )
+    def build(self, parts: Parts) -> Any:
+        return self.make(parts.arrays, parts.function, mask=parts.mask)
 
 
-class NetworkSettings(ReservoirSettings):
+class _EchoState(ReservoirSettings, DeclaredSettings):
     seed: Whole | None = None
-    leak_rate: Fraction = 1.0
-    bias: Size = 0.0
-
-
-class EchoStateSettings(NetworkSettings):
-    nodes: Count
-    topology: Annotated[Topology, Word] = "random"
-    placement: Annotated[Placement, Word] | None = None
-    spectral_radius: Positive = 0.9
-    input_gain: Number = 0.1
-    input_fraction: Fraction = 0.1
-    density: Fraction = 0.1
-    radius: Count = 1
-    shortcuts: Fraction = 0.05
 
     @property
     def unread(self) -> tuple[str, ...]:
+        topology = vars(self)["topology"]
         read = {
-            "density": self.topology == "random",
-            "radius": self.topology in ("ring", "lattice", "small-world"),
-            "shortcuts": self.topology == "small-world",
+            "density": topology == "random",
+            "radius": topology in ("ring", "lattice", "small-world"),
+            "shortcuts": topology == "small-world",
             "input_fraction": self.defaults()["placement"] in ("generic", "selective"),
         }
         return *super().unread, *(f"reservoir.{key}" for key in read if not read[key])
 
     def defaults(self) -> dict[str, Any]:
-        return {"placement": self.placement or usual_placement(self.topology)}
+        return {"placement": vars(self)["placement"] or usual_placement(vars(self)["topology"])}
 
-    def build(self, experiment: "Experiment") -> Reservoir:
-        return EchoStateNetwork.build(
-            **self.model_dump(exclude={"kind", "seed"}),
-            channels=experiment.task.inputs.shape[1],
-            seed=experiment.seed_or(self.seed),
-        )
+    def build(self, parts: Parts) -> Any:
+        channels = parts.task.inputs.shape[1]
+        return self.make(parts.arrays, None, channels=channels, seed=parts.seed_or(self.seed))
 
 
-class MatricesSettings(TableSettings, NetworkSettings):
+class _Matrices(TableSettings, ReservoirSettings):
+    seed: Whole | None = None
     file: str
     variable: str | None = None
     input_file: str | None = None
     input_variable: str | None = None
-    spectral_radius: Positive | None = None
-    input_gain: Number = 1.0
+    spectral_radius: SpectralRadius | None = None
+    input_gain: InputGain = 1.0
+    leak_rate: LeakRate = 1.0
+    bias: Bias = 0.0
 
-    def build(self, experiment: "Experiment") -> Reservoir:
+    def build(self, parts: Parts) -> Reservoir:
         if not self.input_file and not self.input_variable:
             raise InputError("Name the input weights, in reservoir.input_file or input_variable.")
-        arrays, channels = experiment.arrays, experiment.task.inputs.shape[1]
-        layout = self.table_format
+        arrays, channels, layout = parts.arrays, parts.task.inputs.shape[1], self.table_format
         weights = as_sparse(
             arrays.columns("weights", self.file, _listed(self.variable), table_format=layout)
         )
@@ -179,32 +146,50 @@ class MatricesSettings(TableSettings, NetworkSettings):
             self.input_gain
             * (inputs.T if inputs.shape == (channels, nodes) != (nodes, channels) else inputs),
             leak_rate=self.leak_rate,
-            bias=random_bias(nodes, self.bias, experiment.seed_or(self.seed)),
+            bias=random_bias(nodes, self.bias, parts.seed_or(self.seed)),
         )
 
 
-class NvarSettings(ReservoirSettings):
-    taps: Count
-    degree: Count = 2
-    stride: Count = 1
-    product_taps: Count | None = None
-
+class _Nvar(ReservoirSettings, DeclaredSettings):
     def defaults(self) -> dict[str, Any]:
-        return {"product_taps": self.product_taps or self.taps}
+        return {"product_taps": vars(self)["product_taps"] or vars(self)["taps"]}
 
-    def build(self, experiment: "Experiment") -> Reservoir:
-        return NVAR(**self.model_dump(exclude={"kind"}), channels=experiment.task.inputs.shape[1])
+    def build(self, parts: Parts) -> Any:
+        return self.make(parts.arrays, None, channels=parts.task.inputs.shape[1])
+
+
+class _Python(ReservoirSettings):
+    """Any object that is a reservoir. Further keys replace its fields, if it is a dataclass."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Number]
+    object: str
+
+    def build(self, parts: Parts) -> Reservoir:
+        own: Any = parts.own_reservoir
+        if own is None:
+            raise InputError(
+                f"The reservoir is a Python object, a {self.object}, and files never run code. "
+                "From Python, call load_experiment(path, reservoir=...)."
+            )
+        known = dataclasses.fields(own) if dataclasses.is_dataclass(own) else ()
+        if unknown := self.__pydantic_extra__.keys() - {field.name for field in known}:
+            raise InputError(f"reservoir.{unknown.pop()} is no field of a {self.object}.")
+        changed: Any = self.__pydantic_extra__ and dataclasses.replace(
+            own, **self.__pydantic_extra__
+        )
+        return changed or own  # type: ignore[no-any-return]
 
 
 def _listed(variable: str | None) -> list[str] | None:
     return None if variable is None else [variable]
 
 
-CHAINS: dict[str, type[ChainSettings]] = with_each_nonlinearity(ChainSettings)
 RESERVOIRS: dict[str, type[ReservoirSettings]] = {
-    "delay": DelaySettings,
-    "chain": CHAINS["sigmoid"],
-    "echo-state": EchoStateSettings,
-    "matrices": MatricesSettings,
-    "nvar": NvarSettings,
+    "delay": _Delay,
+    "chain": settings_of(ChainReservoir, _Chain, "mask"),
+    "echo-state": settings_of(EchoStateNetwork.build, _EchoState, "channels"),
+    "matrices": _Matrices,
+    "nvar": settings_of(NVAR, _Nvar, "channels"),
+    "python": _Python,
 }

@@ -12,41 +12,10 @@ import tomli_w
 from tdrsim.core.display import Table
 from tdrsim.core.units import format_quantity, parse_quantity
 from tdrsim.experiment.experiment import FILE_KEYS, Experiment
+from tdrsim.experiment.tables import unit_of
 from tdrsim.io.atomic import check_settings_name, new_file
 
-DEVICE_NUMBERS = (
-    "response_time",
-    "highpass_time",
-    "delay",
-    "feedback_gain",
-    "v_pi_drive",
-    "v_pi_bias",
-    "phase_at_zero_bias",
-    "fixed_bias",
-    "output_scale",
-    "output_offset",
-    "detector_noise",
-    "loop_noise",
-    "latency",
-    "drive_response_time",
-    "drive_highpass_time",
-    "saturation",
-)
 _MAX_LISTED = 4
-_ENDINGS = {
-    "s": ("_time", ".delay", ".latency"),
-    "Sa/s": ("sample_rate", "max_rate"),
-    "V": (
-        *("drive.scale", "drive.bias", "sampling.noise", "_volts", "fixed_bias"),
-        *("v_pi_drive", "v_pi_bias", "output_scale", "output_offset", "detector_noise"),
-    ),
-}
-
-
-def unit_of(key: str) -> str:
-    """Of a key such as "node.delay". A plain number has none."""
-    units = (unit for unit, endings in _ENDINGS.items() if key.endswith(endings))
-    return "" if key.startswith("task.") else next(units, "")
 
 
 def shown(key: str, value: Any, uncertainty: float | None = None, digits: int = 12) -> str:

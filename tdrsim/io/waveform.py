@@ -77,7 +77,7 @@ class Waveform:
             "highest_volts": max(greatest, 0.0),
         }
 
-    def save(self, path: str | Path, *, force: bool = False) -> None:
+    def save(self, path: str | Path, *, force: bool = False) -> Path:
         """NPY and CSV hold one column of volts; MAT holds ``volts`` and ``sample_rate``."""
         path = Path(path)
         suffix = path.suffix.lower()
@@ -104,6 +104,7 @@ class Waveform:
                     file.writelines(
                         b"%.9g\n" % level * self.samples_per_slot for level in levels.tolist()
                     )
+        return path
 
     def _levels(self) -> Iterator[Floats]:
         played, at_once = self.pattern.played, max((1 << 20) // self.samples_per_slot, 1)

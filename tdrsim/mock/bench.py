@@ -12,7 +12,7 @@ import tomli_w
 from tdrsim.core.checks import check_count, check_finite, check_positive
 from tdrsim.core.errors import InputError
 from tdrsim.core.seeds import random_stream
-from tdrsim.dynamics.device import Device
+from tdrsim.dynamics.device import BaseDevice
 from tdrsim.io.atomic import new_file
 from tdrsim.mock.families import GENERATORS, SCOPES, SUPPLIES
 from tdrsim.mock.faults import Fault, Role, check_choice
@@ -43,7 +43,7 @@ class MockBench:
 
     def __init__(
         self,
-        device: Device,
+        device: BaseDevice,
         *,
         generator: str = "trueform",
         scope: str = "infiniivision",
@@ -141,10 +141,11 @@ class MockBench:
             for table, instrument in self._instruments.items()
         }
 
-    def write_bench(self, path: str | Path, *, force: bool = False) -> None:
+    def write_bench(self, path: str | Path, *, force: bool = False) -> Path:
         text = tomli_w.dumps(self.bench_settings())
         with new_file(path, force=force) as draft:
             draft.write_text(text, encoding="utf-8")
+        return Path(path)
 
     def operate(self, role: Role, *commands: str) -> str:
         """Send commands as another user would, free of faults. Returns the last reply.

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from tdrsim.core.checks import Floats, Integers
 from tdrsim.core.errors import InputError
-from tdrsim.dynamics.device import Device
-from tdrsim.reservoirs.delay import SHORTEST_SLOT, DelayReservoir
+from tdrsim.dynamics.device import BaseDevice
+from tdrsim.dynamics.solvers.base import SHORTEST_SLOT
+from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.signals.mask import Mask
 
 SAMPLES_AT_ONCE = 1 << 16
@@ -139,23 +140,22 @@ def summed(drive: Voltage, added: Voltage) -> Voltage:
 
 @dataclass(frozen=True)
 class Response:
-    """What a device gives under a drive. Its ``phase_at_zero_bias`` includes the bias."""
+    """What a device gives under a drive. The device is held at its bias."""
 
-    device: Device
+    device: BaseDevice
     drive: Voltage
     seed: int = 0
 
     @property
     def settling_time(self) -> float:
         """How long a repeating drive must have run for the device to forget its start."""
-        device = self.device
-        slowest = max(device.highpass_time or 0.0, device.drive_highpass_time or 0.0)
-        wanted = 100 * (device.delay + device.response_time) + 15 * slowest
-        return device.latency + min(wanted, _MAX_SETTLING_SLOTS * self._slots()[1])
+        wanted = self.device.time_scales.settling_time(_TOLERANCE / 100)
+        return self.device.latency + min(wanted, _MAX_SETTLING_SLOTS * self._slots()[1])
 
     def samples(self, start: float, interval: float, count: int) -> Iterator[Floats]:
         """Blocks of volts. They stop early once the device is at rest: the last value holds."""
-        device, drive = self._about_idle_level(), self.drive
+        # `signal` starts from rest at no drive.
+        device, drive = self.device.about(self.drive.idle), self.drive
         first, slot = self._slots()
         end = drive.cycles * drive.period
         start = min(start, end + self.settling_time)
@@ -171,7 +171,7 @@ class Response:
         if drive.after != drive.before:
             levels[driven:] = drive.gain * (drive.after - drive.before)
         reservoir = DelayReservoir(
-            device.node(scale=1.0),
+            device.node_at(0.0),
             Mask([1.0]),
             node_time=slot,
             tolerance=_TOLERANCE,
@@ -184,34 +184,18 @@ class Response:
         taken = 0
         for block in device.signal(reservoir, levels, interval=interval, lead=lead):
             yield block[: count - taken]
-            undriven = start + taken * interval > end + device.latency + device.delay
+            undriven = start + taken * interval > end + device.latency + device.time_scales.delay
             taken += len(block)
             if taken >= count or (undriven and self._is_still(block, interval)):
                 return
 
     def _is_still(self, volts: Floats, interval: float) -> bool:
-        device = self.device
-        long_enough = len(volts) * interval > max(device.delay, device.highpass_time or 0.0)
+        device, scales = self.device, self.device.time_scales
+        long_enough = len(volts) * interval > max(scales.delay, scales.slowest)
         return long_enough and bool(np.ptp(volts) < _TOLERANCE * abs(device.output_scale))
 
     def _slots(self) -> tuple[float, float]:
         """The drive's, within what the integrator takes."""
-        device = self.device
-        times = (device.highpass_time, device.drive_response_time, device.drive_highpass_time)
-        shortest = min(time for time in (device.response_time, *times) if time)
-        first, slot = self.drive.slots()
-        slot /= math.ceil(slot / (_LONGEST_SLOT * shortest))
-        return first, slot * math.ceil(2 * SHORTEST_SLOT * device.response_time / slot)
-
-    def _about_idle_level(self) -> Device:
-        """`Device.signal` starts from rest at no drive, so the idle level joins the phase."""
-        device = self.device
-        if device.drive_highpass_time:
-            return device
-        shift = device.node(scale=1.0).input_gain * self.drive.idle
-        seen = device.output_scale * shift if device.tap == "modulator" else 0.0
-        return replace(
-            device,
-            phase_at_zero_bias=device.phase_at_zero_bias + shift,
-            output_offset=device.output_offset + seen,
-        )
+        (first, slot), scales = self.drive.slots(), self.device.time_scales
+        slot /= math.ceil(slot / (_LONGEST_SLOT * scales.fastest))
+        return first, slot * math.ceil(2 * SHORTEST_SLOT * scales.response / slot)

@@ -5,11 +5,11 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tdrsim.core.seeds import random_stream
-from tdrsim.dynamics.device import Device
+from tdrsim.dynamics.device import BaseDevice
 from tdrsim.mock.faults import Fault, Role, Schedule
 from tdrsim.mock.signals import Response, Voltage
 
@@ -50,7 +50,7 @@ class Wiring:
 
     def __init__(
         self,
-        device: Device,
+        device: BaseDevice,
         *,
         loopback: bool,
         load: float,
@@ -128,15 +128,9 @@ class Wiring:
     def signal(self, channel: int, playing: Playing) -> Voltage | Response:
         """What is on the cable to one of the scope's inputs."""
         if channel == DEVICE_CHANNEL and not self.loopback:
-            device = self.device
-            phase = device.node(
-                scale=1.0, bias=self.bias_volts[-1] if device.v_pi_bias else device.fixed_bias
-            ).phase
-            phase += self._bias_drift * max(self.playings - 1, 0)
-            seed = int(self._loop_noise.integers(2**31))
-            return Response(
-                replace(device, phase_at_zero_bias=phase, fixed_bias=0.0), playing.drive, seed
-            )
+            drift = self._bias_drift * max(self.playings - 1, 0)
+            device = self.device.held_at(self.bias_volts[-1], drift)
+            return Response(device, playing.drive, int(self._loop_noise.integers(2**31)))
         if channel in (DEVICE_CHANNEL, DRIVE_CHANNEL):
             return playing.drive
         return playing.sync if channel == EXTERNAL else Voltage()

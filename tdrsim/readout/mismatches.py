@@ -13,8 +13,6 @@ from tdrsim.readout.conditions import Conditions, conditions_of
 
 _SCALING = ("input_offset", "input_scale")
 _ANALOGUE = ("node", "device", "drive")
-# Other values of these make another reservoir. The rest of their tables can drift, or be turned.
-_STRUCTURE = ("nonlinearity", "function", "tap")
 _GAINS = ("feedback_gain", "input_gain", "phase", "spectral_radius", "leak_rate", "bias", "slope")
 _OPERATING_POINT = {*(f"reservoir.{key}" for key in _GAINS), "task.snr_db", "task.rest"}
 _NAMES = {
@@ -107,7 +105,9 @@ def _can_drift(name: str, trained: Conditions, recorded: Conditions) -> bool:
     if table in _ANALOGUE and key == "delay":
         # From half a slot on, the loop feeds each slot into another one than before.
         return bool(abs(trained[name] - recorded[name]) < recorded["node_time"] / 2)
-    return name in _OPERATING_POINT or (table in _ANALOGUE and key not in _STRUCTURE)
+    # A number can drift, or be turned. Another word makes another reservoir.
+    is_word = key != "curve" and any(isinstance(one.get(name), str) for one in (trained, recorded))
+    return name in _OPERATING_POINT or (table in _ANALOGUE and not is_word)
 
 
 def _seed_remedy(unfit: list[str], trained: Conditions, recorded: Conditions) -> str | None:

@@ -107,7 +107,7 @@ class Ridge(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return bool(len(self.weights))
 
-    def save(self, path: str | Path, *, force: bool = False) -> None:
+    def save(self, path: str | Path, *, force: bool = False) -> Path:
         """Write the trained readout as HDF5."""
         self._check_fitted()
         with new_file(path, force=force) as draft, READOUT.create(draft) as file:
@@ -118,6 +118,7 @@ class Ridge(Estimator):
             if self.penalty is not None:
                 file.attrs["penalty"] = self.penalty
             write_tree(file, {"conditions": self.conditions})
+        return Path(path)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -31,7 +31,7 @@ def calibration_figure(calibration: Calibration | str | Path) -> Figure:
     panels[0].legend(frameon=False)
     if "step" in curves:
         unit = _draw_response(panels[1], curves["step"], "A step, with a line at each delay")
-        delay = calibration.device.delay
+        delay = calibration.device.time_scales.delay
         for time in np.arange(0, curves["step"]["time"][-1], delay):
             panels[1].axvline(time / unit, color=GREY, linewidth=0.5)
     ratio = calibration.residual / calibration.noise_floor

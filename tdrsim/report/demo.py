@@ -1,26 +1,45 @@
 """The guided first run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from tdrsim.core.display import Table, Tabular
 from tdrsim.experiment.templates import init
 from tdrsim.io.atomic import choose_folder
 from tdrsim.report import comparison_figure, overview_figure, save_figure, trace_figure
 from tdrsim.report.page import write_report
 from tdrsim.sources.acquisition import acquire
-from tdrsim.sources.bench import MOCK
-from tdrsim.sources.simulation import simulate
+from tdrsim.sources.mock_bench import MOCK
+from tdrsim.sources.simulate import simulate
 from tdrsim.studies.compare import Comparison, compare
 from tdrsim.studies.score import score
 
 
 @dataclass(frozen=True)
-class Demo:
+class Demo(Tabular):
+    """It stands for its folder."""
+
     folder: Path
     comparison: Comparison
     pictures: tuple[Path, ...]
     report: Path
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def tables(self) -> list[Table]:
+        (table,) = self.comparison.tables()
+        hint = f"All of it is simulated, the bench too. Open {self.report} in a browser."
+        return [replace(table, note=f"{table.note}\n{hint}")]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "comparison": self.comparison.as_dict(),
+            "pictures": [str(picture) for picture in self.pictures],
+            "report": str(self.report),
+        }
 
 
 def run_demo(

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from tdrsim.io.recording.hdf5 import format_of
-from tdrsim.io.recording.reader import Recording, RecordingLike
+from tdrsim.io.recording.reader import Recording, RecordingLike, opened
+from tdrsim.io.recording.summaries import Summary
 from tdrsim.signals.channel import Channel
 
 
-def info(file: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
+def info(file: RecordingLike, *, experiment: bool = False) -> Summary:
     """Say what a file holds: a recording, a sweep, a calibration or a scope's trace.
 
     With ``experiment``, the summary also has the settings that made the file, as TOML.
@@ -18,33 +19,33 @@ def info(file: RecordingLike, *, experiment: bool = False) -> dict[str, Any]:
     >>> td.info(td.simulate(td.init(), "run.h5"))["rows"]
     {'unused': 200, 'train': 3000, 'test': 1000}
     """
-    if isinstance(file, Recording):
-        return file.describe() | ({"experiment": file.experiment} if experiment else {})
-    kind = kind_of(file)
+    path = Path(file)
+    kind = "recording" if isinstance(file, Recording) else kind_of(path)
     if kind == "sweep":
         from tdrsim.studies.sweeps.results import Sweep
         from tdrsim.studies.sweeps.varied_keys import varied_heading
 
-        sweep = Sweep(Path(file))
-        settings = varied_heading(sweep.varied) + sweep.experiment
-        return sweep.describe() | ({"experiment": settings} if experiment else {})
+        sweep = Sweep(path)
+        settings = {"experiment": varied_heading(sweep.varied) + sweep.experiment}
+        return Summary(sweep.describe() | (settings if experiment else {}))
     if kind == "calibration":
         from tdrsim.calibration.result import load_calibration
 
-        return {"file": str(Path(file)), **load_calibration(Path(file)).describe()}
+        return Summary(file=str(path), **load_calibration(path).describe())
     if kind:
-        with Recording(file) as recording:
-            return info(recording, experiment=experiment)
+        with opened(file) as recording:
+            stored = {"experiment": recording.experiment} if experiment else {}
+            return Summary(recording.describe() | stored)
     from tdrsim.io.scope_formats.read import read_trace
 
-    trace = read_trace(file)
-    return {
-        "file": str(file),
-        "format": trace.format,
-        "segments": trace.segments,
-        "peak_detect": trace.peak_detect,
-        "channels": [_describe(channel) for channel in trace.channels],
-    }
+    trace = read_trace(path)
+    return Summary(
+        file=str(file),
+        format=trace.format,
+        segments=trace.segments,
+        peak_detect=trace.peak_detect,
+        channels=[_describe(channel) for channel in trace.channels],
+    )
 
 
 def kind_of(file: str | Path) -> str:

@@ -27,7 +27,7 @@ def export(source: RecordingLike, output: str | Path, *, force: bool = False) ->
     ...     arrays["states"].shape
     (4200, 50)
     """
-    path = source.path if isinstance(source, Recording) else Path(source)
+    path = Path(source)
     output = check_output(output, force=force, sources=[path])
     if (suffix := output.suffix.lower()) not in _BYTES_PER_VALUE:
         raise InputError(f"{output}: an export's name must end in .csv, .npz or .mat.")

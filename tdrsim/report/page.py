@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tdrsim import __version__
 from tdrsim.core.errors import InputError
 from tdrsim.io.atomic import check_output, new_file
-from tdrsim.io.recording.reader import Recording, RecordingLike
+from tdrsim.io.recording.reader import RecordingLike
 from tdrsim.report.description import kind_of
 from tdrsim.report.markup import page
 from tdrsim.report.sections import (
@@ -40,10 +40,8 @@ def write_report(
     >>> td.write_report(td.simulate(td.init(), "run.h5"), "run.html", rivals=False).name
     'run.html'
     """
-    given = [files] if isinstance(files, Recording | str | PathLike) else list(files)
-    paths = list(
-        dict.fromkeys(one.path if isinstance(one, Recording) else Path(one) for one in given)
-    )
+    given = [files] if isinstance(files, RecordingLike | PathLike) else list(files)
+    paths = list(dict.fromkeys(map(Path, given)))
     if not 0 < len(paths) <= MAX_FILES:
         raise InputError(f"A report is of 1 to {MAX_FILES} files, and there are {len(paths)}.")
     output = check_output(output, force=force, sources=paths)

@@ -15,7 +15,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import NDArray
 
 from tdrsim.core.checks import Floats, Integers
-from tdrsim.experiment.writer import shown, unit_of
+from tdrsim.experiment.tables import unit_of
+from tdrsim.experiment.writer import shown
 from tdrsim.report.style import COLOURS, GREY, literal, new_figure, time_unit, with_unit
 from tdrsim.studies.sweeps.results import Sweep
 

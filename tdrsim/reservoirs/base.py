@@ -1,12 +1,13 @@
 """What every software reservoir offers."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
 from tdrsim.core.checks import Floats
 
 
+@runtime_checkable
 class Reservoir(Protocol):
     """An immutable map from inputs, (steps,) or (steps, channels), to states (steps, features)."""
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdrsim.core.checks import Floats, as_columns, check_finite, check_fraction
+from tdrsim.core.checks import Floats, as_columns
 from tdrsim.core.compiling import kernel
 from tdrsim.core.errors import BlowUpError
 from tdrsim.core.lanes import LANES
+from tdrsim.core.parameters import Angle, Fraction, Number, Tuned, check_arguments
 from tdrsim.dynamics.nonlinearities import Nonlinearity, as_nonlinearity, call_routine
-from tdrsim.dynamics.solvers.exponential.kernel import BLOWN_UP
+from tdrsim.dynamics.system import BLOWN_UP
 from tdrsim.reservoirs.consistency import STEPS_TO_FORGET, forgets_its_start
 from tdrsim.reservoirs.discrete import DiscreteState, empty_states, resume
 from tdrsim.signals.mask import Mask, check_mask, spread
@@ -30,16 +31,15 @@ class ChainReservoir:
     nonlinearity: Nonlinearity | Callable[[Any], Any]
     mask: Mask
     _: KW_ONLY
-    feedback_gain: float
-    input_gain: float
-    step: float = 0.1
-    phase: float = 0.0
+    feedback_gain: Annotated[Number, Tuned(0.1, 1.0)]
+    input_gain: Annotated[Number, Tuned(0.01, 2.0, logarithmic=True, of="peak")]
+    step: Annotated[Fraction, Tuned(0.03, 1.0, logarithmic=True)] = 0.1
+    phase: Annotated[Angle, Tuned(-1.0, 1.0)] = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "nonlinearity", as_nonlinearity(self.nonlinearity))
         check_mask(self.mask)
-        check_finite(feedback_gain=self.feedback_gain, input_gain=self.input_gain, phase=self.phase)
-        check_fraction(step=self.step)
+        check_arguments(type(self), vars(self))
 
     @property
     def features(self) -> int:

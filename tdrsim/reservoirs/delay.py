@@ -1,76 +1,67 @@
-"""A delay node and a mask, as a reservoir."""
+"""A delay system and a mask, as a reservoir."""
 
-import functools
 import math
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdrsim.core.checks import Floats, as_columns, as_vector, check_count, check_positive
+from tdrsim.core.checks import Floats, as_columns, as_vector
 from tdrsim.core.errors import InputError, warn
-from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.filters import DriveFilter
-from tdrsim.dynamics.nodes.ikeda import DelayNode
-from tdrsim.dynamics.solvers.exponential.accuracy import Problem
-from tdrsim.dynamics.solvers.exponential.integration import DelayState, Integration
-from tdrsim.dynamics.solvers.exponential.mesh import Geometry
-from tdrsim.dynamics.solvers.exponential.stepper import Past
+from tdrsim.core.parameters import Positive, Time, Whole, check_arguments
+from tdrsim.dynamics.solvers.base import DelayState, Run, Solver
+from tdrsim.dynamics.solvers.registry import solver_for
+from tdrsim.dynamics.system import DelaySystem
 from tdrsim.reservoirs.consistency import NOT_FORGETTING, STEPS_TO_FORGET, forgets_its_start
 from tdrsim.reservoirs.discrete import check_room_for_states
 from tdrsim.signals.mask import Mask, check_mask
 from tdrsim.signals.window import DEFAULT_WINDOW, Window, as_window
 
-SHORTEST_SLOT, LONGEST_SLOT = 1e-4, 1e4
-MIN_TOLERANCE = 1e-12
+USUAL_TOLERANCE = 1e-6
 _ROUGH_TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True)
 class DelayReservoir:
-    """``states[n, i]`` is the mean of the node's x over ``window`` of slot i in input step n.
+    """``states[n, i]`` is the mean of the node's output over ``window`` of slot i in input step n.
 
     A slot lasts ``node_time`` seconds, and ``window`` is in fractions of it. ``tolerance`` bounds
-    the absolute error in x, unless the node is chaotic. ``seed`` seeds the node's noise.
-    A ``rung`` of the mesh takes the tolerance's place, as a fit's derivatives need.
+    the absolute error in the output, unless the node is chaotic. ``seed`` seeds the node's noise.
+    A ``refinement`` of the solver's mesh takes the tolerance's place, as a fit's derivatives need.
     """
 
-    node: DelayNode
+    node: DelaySystem
     mask: Mask
     _: KW_ONLY
-    node_time: float
+    node_time: Time
     window: Window = DEFAULT_WINDOW
-    tolerance: float = 1e-6
-    seed: int = 0
+    tolerance: Positive = USUAL_TOLERANCE
+    seed: Whole = 0
     refinement: int | None = None
+    solver: Solver[Any] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_mask(self.mask)
-        check_positive(node_time=self.node_time, tolerance=self.tolerance)
-        check_count(0, seed=self.seed)
-        object.__setattr__(self, "window", as_window(self.window))
-        if self.tolerance < MIN_TOLERANCE:
-            raise InputError(
-                f"tolerance is {self.tolerance:g}, which rounding would exceed. "
-                f"Give {MIN_TOLERANCE:g} or more."
-            )
-        geometry = self._geometry
-        if not SHORTEST_SLOT <= geometry.slot * geometry.fastest_rate <= LONGEST_SLOT:
-            raise InputError(
-                f"node_time = {format_quantity(self.node_time, 's')} is "
-                f"{geometry.slot * geometry.fastest_rate:.3g} times the node's shortest time; it "
-                f"must be from {SHORTEST_SLOT:g} to {LONGEST_SLOT:g} times. Check the units of "
-                "node_time, response_time and highpass_time: a bare number is in seconds."
-            )
+        check_arguments(type(self), vars(self))
+        window = as_window(self.window)
+        solver = solver_for(self.node)(
+            self.node, self.node_time, window, self.tolerance, self.refinement
+        )
+        vars(self).update(window=window, solver=solver)
 
     @property
     def features(self) -> int:
-        return self.mask.nodes
+        return len(self.node.outputs) * self.mask.nodes
+
+    @property
+    def step_time(self) -> float:
+        return self.mask.nodes * self.node_time
 
     def run(self, inputs: ArrayLike) -> Floats:
-        """The states, (steps, nodes), from a past of zero. Warns if the node does not forget."""
+        """The states, (steps, features), from the usual past. Warns if the node does not forget."""
         states, state = self.advance(inputs)
-        if state.loop_gain >= 1 and not self.forgets(inputs):
+        if not state.is_contracting and not self.forgets(inputs):
             warn(NOT_FORGETTING)
         return states
 
@@ -81,68 +72,43 @@ class DelayReservoir:
 
         The gains and the phase may differ from those that made the state; the times may not.
         """
-        integration = self._begin(inputs, state, dense=False)
-        check_room_for_states(integration.steps, self.features)
-        return integration.states(), integration.state()
+        run = self._begin(inputs, state, dense=False)
+        check_room_for_states(run.steps, self.features)
+        return run.states(), run.state()
 
     def trace(
         self, inputs: ArrayLike, times: ArrayLike, state: DelayState | None = None
     ) -> tuple[Floats, DelayState]:
-        """x at ``times``, in seconds from the first of these inputs, and the state after them."""
-        integration = self._begin(inputs, state, dense=True)
-        slots = as_vector("times", times) / self.node_time
-        end = integration.steps * self.features
+        """The output at ``times``, in seconds from the first of these inputs, and the state."""
+        run = self._begin(inputs, state, dense=True)
+        slots, end = as_vector("times", times) / self.node_time, run.steps * self.mask.nodes
         if len(slots) and (end == 0 or slots.min() < 0 or slots.max() > end * (1 + 1e-12)):
             raise InputError(
                 f"The times must lie within the inputs, from 0 to {end * self.node_time:g} s."
             )
-        return integration.samples(slots), integration.state()
+        if not (slots[1:] < slots[:-1]).any():
+            return run.samples(slots), run.state()
+        order = np.argsort(slots, kind="stable")
+        return run.samples(slots[order])[np.argsort(order)], run.state()
 
-    def constant_past(self, x: float, integral: float = 0.0) -> DelayState:
-        """The state in which x has been constant, and ``(1/T_h) ∫x dt`` is ``integral``."""
-        geometry = self._geometry
-        y = integral / geometry.highpass if geometry.highpass else 0.0
-        return DelayState(geometry, Past.constant(geometry, float(x), y), start=(float(x), y))
+    def constant_past(self, *values: float) -> DelayState:
+        """The state in which the node's ``variables`` have had these values for ever."""
+        return self.solver.constant_past(*values)
+
+    def resting_state(self) -> DelayState:
+        return self.constant_past(*self.node.rest())
 
     def forgets(self, inputs: ArrayLike) -> bool:
         inputs = as_columns("The input", inputs, self.mask.channels)
-        quiet = replace(self, node=replace(self.node, noise=0.0), tolerance=_ROUGH_TOLERANCE)
-        if quiet._begin(inputs, None, dense=False).loop_gain() < 1:
+        quiet = replace(self, node=self.node.without_noise(), tolerance=_ROUGH_TOLERANCE)
+        if quiet._begin(inputs, None, dense=False).is_contracting():
             return True
-        node = self.node
-        memory = STEPS_TO_FORGET * (node.delay + node.response_time)
-        memory += min(10 * (node.highpass_time or 0.0), 10 * memory)
-        steps = math.ceil(memory / (self.features * self.node_time))
-        size = abs(node.feedback_gain)
-        starts = [quiet._ragged_past(0.8 * size), quiet._ragged_past(-0.3 * size)]
-        starts.append(quiet._ragged_past(1e-3 * size))
+        scales = self.node.time_scales
+        allowed = STEPS_TO_FORGET * scales.round_trip
+        allowed += min(10 * scales.slowest, 10 * allowed)
+        steps, starts = math.ceil(allowed / self.step_time), quiet.solver.other_pasts()
         return forgets_its_start(quiet.advance, self.features, inputs, starts, steps)
 
-    def _ragged_past(self, level: float) -> DelayState:
-        """A past unlike zero in every mode, so that whichever can oscillate is set off."""
-        state = self.constant_past(0.0)
-        random = np.random.default_rng(0)
-        history = level * random.uniform(0, 1.5, (1, self._geometry.whole_slots + 1))
-        return replace(state, past=replace(state.past, x=level, history=history))
-
-    @functools.cached_property
-    def _geometry(self) -> Geometry:
-        node = self.node
-        return Geometry.of(
-            self.node_time / node.response_time,
-            node.delay / node.response_time,
-            node.response_time / node.highpass_time if node.highpass_time else 0.0,
-            self.window,
-            DriveFilter(
-                node.drive_response_time and node.drive_response_time / node.response_time,
-                node.drive_highpass_time and node.drive_highpass_time / node.response_time,
-            ),
-        )
-
-    def _begin(self, inputs: ArrayLike, state: DelayState | None, *, dense: bool) -> Integration:
-        if state is None:
-            state = self.constant_past(0.0)
-        elif not isinstance(state, DelayState) or state.geometry != self._geometry:
-            raise InputError("The state comes from a reservoir with other times or another window.")
-        problem = Problem(self.node, self._geometry, self.tolerance, dense, self.refinement)
-        return Integration(problem, self.mask, inputs, state, self.seed)
+    def _begin(self, inputs: ArrayLike, state: DelayState | None, *, dense: bool) -> Run:
+        start = self.constant_past() if state is None else state
+        return self.solver.begin(self.mask, inputs, start, self.seed, dense=dense)

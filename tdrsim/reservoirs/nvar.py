@@ -8,9 +8,10 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdrsim.core.checks import Floats, Integers, as_columns, check_count
+from tdrsim.core.checks import Floats, Integers, as_columns
 from tdrsim.core.compiling import kernel
 from tdrsim.core.errors import BlowUpError, InputError
+from tdrsim.core.parameters import Count, check_arguments
 from tdrsim.reservoirs.discrete import DiscreteState, empty_states, resume
 from tdrsim.signals.mask import Mask, mask_columns
 
@@ -24,19 +25,17 @@ class NVAR:
     Only the latest ``product_taps`` of them, by default all, enter the products.
     """
 
-    taps: int
+    taps: Count
     _: KW_ONLY
-    degree: int = 2
-    stride: int = 1
-    channels: int = 1
-    product_taps: int | None = None
+    degree: Count = 2
+    stride: Count = 1
+    channels: Count = 1
+    product_taps: Count | None = None
 
     def __post_init__(self) -> None:
-        check_count(taps=self.taps, degree=self.degree, stride=self.stride, channels=self.channels)
-        if self.product_taps is not None:
-            check_count(product_taps=self.product_taps)
-            if self.product_taps > self.taps:
-                raise InputError(f"product_taps is {self.product_taps}. Give {self.taps} or fewer.")
+        check_arguments(type(self), vars(self))
+        if (self.product_taps or 0) > self.taps:
+            raise InputError(f"product_taps is {self.product_taps}. Give {self.taps} or fewer.")
         if self.degree > 20 or self.features > MAX_FEATURES:
             raise InputError(
                 f"An NVAR of {self.taps} taps and degree {self.degree} is above the limit of "

@@ -16,18 +16,21 @@ from tdrsim.bench.shots import Acquisition, Shot
 from tdrsim.bench.station import connect
 from tdrsim.core.errors import InputError, warn
 from tdrsim.core.limits import check_disk
-from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.experiment.experiment import DeviceLike, Experiment
+from tdrsim.experiment.load import ExperimentLike, load_experiment
+from tdrsim.experiment.system_settings import SIMULATED_SAMPLING
 from tdrsim.io.atomic import reserved_output
 from tdrsim.io.recording.journal import Journal, digest
+from tdrsim.io.recording.summaries import Summary
 from tdrsim.io.recording.writer import RecordingWriter, write_recording
 from tdrsim.signals.state_noise import state_precision, variation
-from tdrsim.sources.bench import bench_for, is_mock, refuse_unread_by_bench
+from tdrsim.sources.base import warn_of_unread_sampling
 from tdrsim.sources.contents import collecting_warnings, contents_of
+from tdrsim.sources.mock_bench import bench_for, is_mock
 from tdrsim.sources.waveform import patterns_of
 
 _MIN_LEAD = 20
 _FORGOTTEN = 1e-3
-_HIGHPASS_TIMES = 5
 
 
 def acquire(
@@ -35,7 +38,7 @@ def acquire(
     bench: BenchLike,
     output: str | Path,
     *,
-    device: str | Path | None = None,
+    device: DeviceLike | None = None,
     repeats: int = 1,
     shots: int = 1,
     lead: int | None = None,
@@ -117,12 +120,12 @@ def plan_acquisition(
     experiment: ExperimentLike,
     bench: BenchLike,
     *,
-    device: str | Path | None = None,
+    device: DeviceLike | None = None,
     repeats: int = 1,
     shots: int = 1,
     lead: int | None = None,
     transcript: str | Path | None = None,
-) -> dict[str, Any]:
+) -> Summary:
     """What `acquire` would do. It asks the instruments for their limits, and sets nothing."""
     experiment = load_experiment(experiment, device=device)
     drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
@@ -130,7 +133,15 @@ def plan_acquisition(
         peak = peak_volts(file, drive, inputs)
         with connect(file, transcript, look_only=True) as station:
             plan = make_plan(station.generator, station.scope, drive, len(inputs))
-            return describe_plan(plan, station.generator, station.scope, drive, peak)
+            return Summary(describe_plan(plan, station.generator, station.scope, drive, peak))
+
+
+def refuse_unread_by_bench(experiment: Experiment, *, device: bool) -> None:
+    """``device`` is whether its keys are unread too, as they are unless it is the mock's."""
+    remedy = "Set drive.bias for the phase, and drive.scale for the input gain."
+    unread = ("node", "reservoir", *SIMULATED_SAMPLING, *["device"] * device)
+    experiment.refuse_unread(unread, "a bench", remedy)
+    warn_of_unread_sampling(experiment, unread, "a bench")
 
 
 def drive_of(
@@ -143,18 +154,13 @@ def drive_of(
     refuse_unread_by_bench(experiment, device=not is_mock(bench))
     patterns_of(experiment, per_sequence=False)
     settings, step_time = experiment.drive_settings, experiment.node_time * experiment.mask.nodes
-    known = experiment.device if experiment.has("device") else None
-    loop = known or (experiment.node_settings if experiment.has("node") else None)
+    scales = experiment.time_scales
+    latency = experiment.device.latency if experiment.has("device") else 0.0
     if lead is None:
         # The washout is the user's own word on how long the device takes to forget.
-        lead = max(int(np.argmax(experiment.task.split > 0)), _MIN_LEAD)
-        if loop is not None:
-            gain = min(max(abs(loop.feedback_gain), 0.1), 0.95)
-            trips = math.log(_FORGOTTEN) / math.log(gain)
-            # Feedback can stretch the high-pass's time by up to 1 + gain.
-            settling = _HIGHPASS_TIMES * (1 + gain) * (loop.highpass_time or 0.0)
-            memory = max(trips * (loop.delay + loop.response_time), settling)
-            lead = max(lead, math.ceil(memory / step_time))
+        washout = int(np.argmax(experiment.task.split > 0))
+        memory = scales.settling_time(_FORGOTTEN) if scales else 0.0
+        lead = max(washout, _MIN_LEAD, math.ceil(memory / step_time))
     return Drive(
         mask=experiment.mask,
         node_time=experiment.node_time,
@@ -164,7 +170,7 @@ def drive_of(
         sample_rate=settings.sample_rate,
         scope_rate=experiment.sampling_settings.sample_rate,
         lead=lead,
-        latency=max(2 * loop.delay if loop else 0.0, 1.1 * known.latency if known else 0.0),
+        latency=max(2 * scales.delay if scales else 0.0, 1.1 * latency),
         repeats=repeats,
         min_shots=shots,
     )

@@ -1,47 +1,85 @@
-"""A bench file, or the mock bench in its place."""
+"""Instruments and a real device as a source of states."""
 
 import contextlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
-from dataclasses import replace
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any, Self
 
-from tdrsim.bench.file import BenchFile, BenchLike, load_bench
-from tdrsim.dynamics.device import Device
-from tdrsim.experiment.device_settings import SIMULATED_SAMPLING
-from tdrsim.experiment.experiment import Experiment, load_device
+import numpy as np
 
-MOCK = "mock"
-
-
-def is_mock(bench: BenchLike) -> bool:
-    return bench.kind == "mock bench" if isinstance(bench, BenchFile) else bench == MOCK
-
-
-def bench_for(bench: BenchLike, experiment: Experiment) -> AbstractContextManager[BenchFile]:
-    mocked = bench == MOCK and experiment.has("device")
-    return opened_bench(bench, experiment.device if mocked else None, experiment.seed)
-
-
-def refuse_unread_by_bench(experiment: Experiment, *, device: bool) -> None:
-    """``device`` is whether its keys are unread too, as they are unless it is the mock's."""
-    remedy = "Set drive.bias for the phase, and drive.scale for the input gain."
-    unread = ("node", "reservoir", *SIMULATED_SAMPLING, *["device"] * device)
-    experiment.refuse_unread(unread, "a bench", remedy)
-    experiment.warn_of_unread_sampling(unread, "a bench")
+from tdrsim.bench.file import BenchFile, BenchLike, files_of
+from tdrsim.bench.plan import peak_volts
+from tdrsim.bench.reservation import reserved
+from tdrsim.bench.station import connect
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Range
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.io.recording.reader import Recording
+from tdrsim.sources.acquisition import acquire, drive_of, refuse_unread_by_bench
+from tdrsim.sources.base import Source
+from tdrsim.sources.knobs import DriveKnobs, Knobs
+from tdrsim.sources.mock_bench import bench_for, is_mock
 
 
-@contextlib.contextmanager
-def opened_bench(
-    bench: BenchLike, device: Device | Path | None = None, seed: int = 0
-) -> Iterator[BenchFile]:
-    """For "mock", the mock bench listens around ``device`` until the block ends."""
-    if bench != MOCK:
-        yield load_bench(bench)
-        return
-    from tdrsim.mock.bench import MockBench
+class BenchSource(Source):
+    """What the instruments say of themselves is known once it is `opened`."""
 
-    with MockBench(
-        device if isinstance(device, Device) else load_device(device), seed=seed
-    ) as mock:
-        yield replace(load_bench(mock.bench_settings()), source="the mock bench", kind="mock bench")
+    drifts = True
+    _file: BenchFile
+    _identities: dict[str, str]
+    _max_volts: float
+    _nearest_rate: Callable[[float], float]
+
+    def __init__(self, bench: BenchLike) -> None:
+        self._bench, self.files = bench, tuple(files_of(bench))
+
+    def check_overrides(self, experiment: Experiment) -> None:
+        refuse_unread_by_bench(experiment, device=not is_mock(self._bench))
+
+    def check_varied(self, experiment: Experiment, changes: Mapping[str, Any]) -> None:
+        self.check_overrides(experiment.with_settings(changes))
+        if changes:
+            refuse_unread_by_bench(experiment.as_loaded().with_settings(changes), device=True)
+
+    def freed(self, experiment: Experiment, keys: Collection[str]) -> Experiment:
+        """No one rate puts whole points in every slot."""
+        timed = "mask.node_time" in keys and "drive.sample_rate" not in keys
+        return experiment.with_settings({"drive.sample_rate": None} if timed else {})
+
+    @contextlib.contextmanager
+    def opened(self, experiment: Experiment, keys: Collection[str]) -> Iterator[Self]:
+        """It reserves the instruments, and sets nothing."""
+        with bench_for(self._bench, experiment) as self._file, reserved(self._file):
+            if self._file.bias is None and "drive.bias" in keys:
+                raise InputError(
+                    f"{self._file.source} has no [bias], so varying drive.bias would do nothing."
+                )
+            with connect(self._file, look_only=True) as station:
+                self.name, self._identities = station.kind, station.identities
+                self._max_volts = station.max_volts
+                self._nearest_rate = station.generator.nearest_rate
+            yield self
+
+    def check_limits(self, experiment: Experiment) -> None:
+        peak_volts(self._file, drive_of(experiment, self._file), experiment.task.inputs)
+
+    def states(self, experiment: Experiment, keep: Path | None = None) -> Floats:
+        with tempfile.TemporaryDirectory(prefix="tdrsim-") as folder:
+            path = acquire(experiment, self._file, keep or Path(folder, "run.h5"), force=True)
+            with Recording(path) as recording:
+                return np.asarray(recording.states)
+
+    def knobs(self, experiment: Experiment) -> Knobs:
+        supply = self._file.bias
+        felt = not experiment.has("device") or experiment.device.full_bias
+        bias = Range(supply.min_volts, supply.max_volts) if supply and felt else None
+        return DriveKnobs(self._max_volts, self._nearest_rate, bias)
+
+    @property
+    def instruments(self) -> dict[str, str]:
+        return self._identities
+
+    def job(self, experiment: Experiment) -> dict[str, Any]:
+        return super().job(experiment) | self._file.wiring() | self._identities

@@ -13,7 +13,7 @@ from tdrsim import tasks
 from tdrsim.alignment.health import clipping_and_step, clipping_warning
 from tdrsim.core.checks import Floats, check_count
 from tdrsim.core.errors import InputError, suggest, warn
-from tdrsim.experiment.experiment import ExperimentLike, load_experiment
+from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.io.arrays import Columns, Key, open_columns, select_targets
 from tdrsim.io.atomic import check_output
 from tdrsim.io.recording.contents import Contents, TargetKind, Task

@@ -20,10 +20,11 @@ from tdrsim.core.checks import Integers, as_vector
 from tdrsim.core.errors import InputError, warn
 from tdrsim.core.limits import check_disk
 from tdrsim.core.progress import track
-from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.io.atomic import check_output
 from tdrsim.io.recording.contents import TEST, UNUSED, Task
-from tdrsim.io.recording.reader import Recording, is_recording
+from tdrsim.io.recording.reader import Recording, RecordingLike, is_recording
 from tdrsim.io.recording.writer import RecordingWriter, write_recording
 from tdrsim.io.scope_formats.read import read_trace
 from tdrsim.io.tables.statements import UNSTATED, TableFormat
@@ -34,7 +35,7 @@ from tdrsim.sources.contents import collecting_warnings, contents_of
 from tdrsim.sources.recut import recut_shots, was_acquired
 from tdrsim.sources.waveform import UNREAD_BY_HARDWARE, patterns_of
 
-TraceLike = str | Path | Trace | Channel | np.ndarray
+TraceLike = RecordingLike | Trace | Channel | np.ndarray
 
 
 def replay(
@@ -57,7 +58,7 @@ def replay(
     experiment = load_experiment(experiment)
     experiment.refuse_unread(UNREAD_BY_HARDWARE, "a replay")
     given = [traces] if isinstance(traces, TraceLike) else list(traces)
-    paths = [Path(trace) for trace in given if isinstance(trace, str | Path)]
+    paths = [Path(trace) for trace in given if isinstance(trace, RecordingLike)]
     sources = [*experiment.files, *paths]
     output = check_output(output, force=force, sources=sources)
     if len(given) == len(paths) == 1 and was_acquired(paths[0]):
@@ -154,11 +155,11 @@ def _load(given: list[TraceLike], guide: Guidance, table_format: TableFormat) ->
         elif Path(one).resolve() in seen:
             raise InputError(f"{one} is named twice. A trace is no repeat of itself.")
         elif is_recording(Path(one)):
-            with Recording(one) as recording:
+            with Recording(Path(one)) as recording:
                 traces += recording.captures()
         else:
-            traces.append(read_trace(one, dt=interval, table_format=table_format))
-        if isinstance(one, str | Path):
+            traces.append(read_trace(Path(one), dt=interval, table_format=table_format))
+        if isinstance(one, RecordingLike):
             seen.add(Path(one).resolve())
     return traces
 

@@ -1,119 +1,114 @@
-"""Running a software reservoir, or a simulated device, into a recording."""
+"""A software reservoir as a source of states."""
 
+import contextlib
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tdrsim.core.checks import Floats
-from tdrsim.core.errors import warn
+from tdrsim.core.errors import TdrsimError, noting_warnings
 from tdrsim.core.rows import blocks, rows_at_once
-from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
-from tdrsim.io.atomic import check_output
+from tdrsim.experiment.experiment import Experiment
 from tdrsim.io.recording.contents import GIVEN_MASKS, GIVEN_SERIES
-from tdrsim.io.recording.writer import check_room, write_recording
+from tdrsim.io.recording.journal import digest
+from tdrsim.io.recording.writer import RecordingWriter
 from tdrsim.reservoirs.base import Reservoir
-from tdrsim.reservoirs.consistency import NOT_FORGETTING
 from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.reservoirs.discrete import check_room_for_states
 from tdrsim.signals.state_noise import relative_noise
-from tdrsim.sources.contents import collecting_warnings, contents_of
-
-if TYPE_CHECKING:
-    from tdrsim.sources.twin import Twin
+from tdrsim.sources.base import Source, warn_of_unread_sampling
+from tdrsim.sources.knobs import Knobs, ModelKnobs
 
 _NOISE_STEPS = 1000
 
 
-def simulate(
-    experiment: ExperimentLike,
-    output: str | Path,
-    *,
-    device: str | Path | None = None,
-    force: bool = False,
-) -> Path:
-    """Run the experiment's reservoir on its task, and write the recording to ``output``.
+@dataclass(frozen=True)
+class QuickModel:
+    """What a search runs: states that are smooth in the mask, and the noise that they lack."""
 
-    With a ``device`` file, that device is driven by `[drive]` and seen through a simulated scope.
-    """
-    experiment = load_experiment(experiment, device=device)
-    check_overrides(experiment)
-    sources = experiment.files
-    output = check_output(output, force=force, sources=sources)
-    check_room(output, experiment.task_settings.known_steps, experiment.known_features)
-    with collecting_warnings() as caught:
-        reservoir, inputs = experiment.reservoir, experiment.task.inputs
-        twin = _twin_of(experiment)
-        kind = experiment.reservoir_settings.kind
-        source, unit = ("simulated device", "V") if twin else ("simulation", "1")
-        contents = contents_of(experiment, source, reservoir.features, unit=unit, reservoir=kind)
-        with write_recording(output, contents, force=force, sources=sources) as writer:
-            for states in twin.states() if twin else _states(reservoir, inputs):
-                writer.append(states)
-            if not reservoir.forgets(inputs):
-                warn(NOT_FORGETTING)
-            precision: dict[str, Any] = twin.precision(writer.settled_states()) if twin else {}
-            precision["noise"] = math.hypot(
-                precision.get("noise", 0), _loop_noise(reservoir, inputs)
-            )
-            writer.note({"states": precision})
-            if twin:
-                writer.note({"device": experiment.table("device"), "sampling": asdict(twin.chain)})
-            writer.keep_warnings(caught)
-    return output
+    scale: float = 1.0
+    """The states' units for each of the node's."""
+    steady: float = 0.0
+    """The noise in a state, whatever the signal's size."""
+    rounding: float = 0.0
+    """What a converter that is ranged on the signal adds, as a share of the signal's range."""
+
+    def states(self, reservoir: Reservoir, inputs: Floats) -> Floats:
+        return reservoir.advance(inputs)[0]
+
+    def drive_gradient(
+        self, reservoir: DelayReservoir, inputs: Floats, by_states: Floats
+    ) -> Floats:
+        start = reservoir.constant_past()
+        return reservoir.solver.drive_gradient(reservoir.mask, inputs, start, by_states, "state")
+
+    def noise(self, span: float) -> float:
+        return math.hypot(self.steady, self.rounding * span)
 
 
-def simulated_states(experiment: Experiment) -> Floats:
-    """What `simulate` would record, in memory."""
-    reservoir, inputs = experiment.reservoir, experiment.task.inputs
-    check_room_for_states(len(inputs), reservoir.features)
-    if (twin := _twin_of(experiment)) is None:
-        return reservoir.run(inputs)
-    states = np.concatenate(list(twin.states()))
-    if not reservoir.forgets(inputs):
-        warn(NOT_FORGETTING)
-    return states
+class Simulation(Source):
+    name, unit = "simulation", "1"
 
+    def check_overrides(self, experiment: Experiment) -> None:
+        self._check_tables(experiment)
+        if experiment.has("task") and experiment.task_settings.kind in GIVEN_SERIES:
+            experiment.refuse_unread(("task.seed",), "a task whose rows are given")
+        masked = experiment.reservoir_settings.masked and experiment.has("mask")
+        if masked and (mask := experiment.mask_settings).kind in GIVEN_MASKS and not mask.bias:
+            experiment.refuse_unread(("mask.seed",), "a mask whose weights are given")
 
-def check_overrides(experiment: Experiment) -> None:
-    settings = experiment.reservoir_settings
-    if experiment.has("device"):
-        remedy = "Set drive.bias for the phase, drive.scale for the input gain, or a key of device."
-        experiment.refuse_unread(("node",), "a device", remedy)
-    else:
+    def _check_tables(self, experiment: Experiment) -> None:
+        settings = experiment.reservoir_settings
         unread, reader = (*settings.unread, "sampling"), f"this simulated {settings.kind} reservoir"
         experiment.refuse_unread(unread, reader)
-        experiment.warn_of_unread_sampling(unread, reader)
-    if experiment.has("task") and experiment.task_settings.kind in GIVEN_SERIES:
-        experiment.refuse_unread(("task.seed",), "a task whose rows are given")
-    mask = experiment.mask_settings if settings.masked and experiment.has("mask") else None
-    if mask and mask.kind in GIVEN_MASKS and not mask.bias:
-        experiment.refuse_unread(("mask.seed",), "a mask whose weights are given")
+        warn_of_unread_sampling(experiment, unread, reader)
+
+    def check_varied(self, experiment: Experiment, changes: Mapping[str, Any]) -> None:
+        self.check_overrides(experiment.with_settings(changes))
+        changed = experiment.as_loaded().with_settings(changes)
+        changed.refuse_unread(("drive.sample_rate", "device.latency"), "a simulation")
+
+    def states(self, experiment: Experiment, keep: Path | None = None) -> Floats:
+        check_room_for_states(len(experiment.task.inputs), experiment.reservoir.features)
+        return experiment.reservoir.run(experiment.task.inputs)
+
+    def write_states(self, experiment: Experiment, writer: RecordingWriter) -> None:
+        """A block at a time, and then their precision."""
+        reservoir, inputs, state = experiment.reservoir, experiment.task.inputs, None
+        for block in blocks(0, len(inputs), rows_at_once(4 * reservoir.features), "Simulating"):
+            states, state = reservoir.advance(inputs[block], state)
+            writer.append(states)
+        writer.note({"states": {"noise": loop_noise(experiment)}})
+
+    def steppable(self, experiment: Experiment) -> Reservoir:
+        """What gives these states a step at a time, as feeding a prediction back needs."""
+        self.check_overrides(experiment)
+        return experiment.reservoir
+
+    def quick_model(self, experiment: Experiment) -> QuickModel:
+        return QuickModel()
+
+    def knobs(self, experiment: Experiment) -> Knobs:
+        return ModelKnobs()
+
+    def job(self, experiment: Experiment) -> dict[str, Any]:
+        """Code from Python has only a name in the experiment, so it is known by what it gives."""
+        job = super().job(experiment)
+        if experiment.function or experiment.own_reservoir:
+            with contextlib.suppress(TdrsimError), noting_warnings():
+                first = experiment.task.inputs[:_NOISE_STEPS]
+                job["Python code"] = digest(experiment.reservoir.advance(first)[0])
+        return job
 
 
-def _twin_of(experiment: Experiment) -> "Twin | None":
-    if not experiment.has("device"):
-        return None
-    from tdrsim.sources.twin import Twin
-
-    return Twin(experiment)
-
-
-def _states(reservoir: Reservoir, inputs: Floats) -> Iterator[Floats]:
-    state = None
-    for block in blocks(0, len(inputs), rows_at_once(4 * reservoir.features), "Simulating"):
-        states, state = reservoir.advance(inputs[block], state)
-        yield states
-
-
-def _loop_noise(reservoir: Reservoir, inputs: Floats) -> float:
+def loop_noise(experiment: Experiment) -> float:
     """The noise in the states over their variation, from two runs with different noise."""
-    if not isinstance(reservoir, DelayReservoir) or not reservoir.node.noise:
+    reservoir, inputs = experiment.reservoir, experiment.task.inputs[:_NOISE_STEPS]
+    if not isinstance(reservoir, DelayReservoir) or not reservoir.node.noise_size:
         return 0.0
-    runs = np.array(
-        [replace(reservoir, seed=seed).advance(inputs[:_NOISE_STEPS])[0] for seed in (0, 1)]
-    )
+    runs = np.array([replace(reservoir, seed=seed).advance(inputs)[0] for seed in (0, 1)])
     return relative_noise(*runs[:, runs.shape[1] // 4 :])

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,11 +11,20 @@ from tdrsim.alignment.health import clipping_warning
 from tdrsim.alignment.slots import Clock, Signal
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError, warn
+from tdrsim.core.parameters import Range
 from tdrsim.core.seeds import random_stream
+from tdrsim.dynamics.device import BaseDevice
 from tdrsim.experiment.experiment import Experiment
+from tdrsim.io.recording.writer import RecordingWriter
+from tdrsim.reservoirs.base import Reservoir
+from tdrsim.reservoirs.consistency import NOT_FORGETTING
 from tdrsim.reservoirs.delay import DelayReservoir
+from tdrsim.reservoirs.discrete import check_room_for_states
+from tdrsim.signals.digitiser import HEADROOM
 from tdrsim.signals.mask import Mask
-from tdrsim.signals.state_noise import state_precision
+from tdrsim.signals.state_noise import noise_in_states, state_precision
+from tdrsim.sources.knobs import DriveKnobs, Knobs
+from tdrsim.sources.simulation import QuickModel, Simulation, loop_noise
 
 _MAX_SAMPLES_PER_SLOT = 10_000
 _KEPT_SAMPLES = 1 << 23
@@ -22,18 +32,92 @@ _KEPT_SAMPLES = 1 << 23
 _FINE_CONVERTER = 14
 
 
-class Twin:
+@dataclass(frozen=True, kw_only=True)
+class QuickTwin(QuickModel):
+    """A device's states without its scope's samples, which is several times as fast."""
+
+    device: BaseDevice
+    clipping: tuple[float, float] = (-math.inf, math.inf)
+
+    def states(self, reservoir: Reservoir, inputs: Floats) -> Floats:
+        assert isinstance(reservoir, DelayReservoir)
+        device = self.device
+        if device.shown == "state":
+            states = reservoir.advance(inputs, reservoir.resting_state())[0]
+            return np.clip(device.output_scale * states + device.output_offset, *self.clipping)
+        (opens, closes), (points, weights) = reservoir.window, np.polynomial.legendre.leggauss(3)
+        places = np.minimum(opens + (closes - opens) * (points + 1) / 2, 1 - 1e-6)
+        slots = np.add.outer(np.arange(len(inputs) * reservoir.mask.nodes), places).ravel()
+        volts = np.clip(
+            device.response(reservoir, inputs, reservoir.node_time * slots), *self.clipping
+        )
+        means: Floats = volts.reshape(-1, 3) @ weights / 2
+        return means.reshape(len(inputs), -1)
+
+    def drive_gradient(
+        self, reservoir: DelayReservoir, inputs: Floats, by_states: Floats
+    ) -> Floats:
+        start, tap = reservoir.resting_state(), self.device.shown
+        return self.scale * reservoir.solver.drive_gradient(
+            reservoir.mask, inputs, start, by_states, tap
+        )
+
+
+class Twin(Simulation):
+    name, unit = "simulated device", "V"
+
+    def _check_tables(self, experiment: Experiment) -> None:
+        remedy = "Set drive.bias for the phase, drive.scale for the input gain, or a key of device."
+        experiment.refuse_unread(("node",), "a device", remedy)
+
+    def states(self, experiment: Experiment, keep: Path | None = None) -> Floats:
+        reservoir, inputs = experiment.reservoir, experiment.task.inputs
+        check_room_for_states(len(inputs), reservoir.features)
+        states = np.concatenate(list(_SampledRun(experiment).states()))
+        if not reservoir.forgets(inputs):
+            warn(NOT_FORGETTING)
+        return states
+
+    def write_states(self, experiment: Experiment, writer: RecordingWriter) -> None:
+        run = _SampledRun(experiment)
+        for states in run.states():
+            writer.append(states)
+        precision = run.precision(writer.settled_states())
+        precision["noise"] = math.hypot(precision.get("noise", 0), loop_noise(experiment))
+        settings = {"device": experiment.table("device"), "sampling": asdict(run.chain)}
+        writer.note({"states": precision, **settings})
+
+    def steppable(self, experiment: Experiment) -> Reservoir:
+        raise InputError(
+            f"{experiment.source}: a forecast runs [node], not a device. Leave it out."
+        )
+
+    def quick_model(self, experiment: Experiment) -> QuickTwin:
+        device, slot = experiment.device, experiment.node_time
+        chain = experiment.sampling_settings.build(slot, device)
+        share = noise_in_states(1.0, slot * chain.sample_rate, experiment.mask_settings.window) or 1
+        twin = QuickTwin(device.output_scale, share * chain.noise, device=device)
+        if chain.range is not None:
+            steady = math.hypot(chain.noise, chain.step / math.sqrt(12))
+            return replace(twin, steady=share * steady, clipping=chain.range)
+        step = HEADROOM / (2**chain.bits - 1) if chain.bits else 0.0
+        return replace(twin, rounding=share * step / math.sqrt(12))
+
+    def knobs(self, experiment: Experiment) -> Knobs:
+        device = experiment.device
+        return DriveKnobs(
+            device.full_drive, bias=Range(0.0, span) if (span := device.full_bias) else None
+        )
+
+
+class _SampledRun:
     """``chain`` is the scope, ranged on the signal unless the device file gives its range."""
 
     def __init__(self, experiment: Experiment) -> None:
         reservoir = experiment.reservoir
         assert isinstance(reservoir, DelayReservoir)
-        self._reservoir, self._inputs, self._seed = (
-            reservoir,
-            experiment.task.inputs,
-            experiment.seed,
-        )
-        self._drive_bits = experiment.sampling_settings.drive_bits
+        self._reservoir, self._inputs = reservoir, experiment.task.inputs
+        self._seed, self._drive_bits = experiment.seed, experiment.sampling_settings.drive_bits
         # The latency would only put idle samples before the ones that are cut.
         self._device = replace(experiment.device, latency=0.0)
         with experiment.naming_source():

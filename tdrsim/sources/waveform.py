@@ -1,16 +1,44 @@
 """An experiment's drive, for a generator that the user loads."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError
-from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.io.atomic import check_output
+from tdrsim.io.recording.summaries import summary_tables
 from tdrsim.io.waveform import Waveform
 from tdrsim.signals.pattern import Pattern
 
 UNREAD_BY_HARDWARE = ("node", "device", "sampling", "reservoir")
+
+
+class WrittenWaveforms(Tabular, dict[Path, Waveform]):
+    """Each file, and its waveform. A single one stands for its path."""
+
+    def __fspath__(self) -> str:
+        if len(self) > 1:
+            raise InputError(f"The drive is in {len(self)} files. Choose one of them.")
+        return str(*self)
+
+    def tables(self) -> list[Table]:
+        return summary_tables(self.as_dict())
+
+    def as_dict(self) -> dict[str, Any]:
+        each = [{"file": str(path), **one.describe()} for path, one in self.items()]
+        if len(each) == 1:
+            return each[0]
+        return {
+            "files": len(each),
+            "sample_rate": each[0]["sample_rate"],
+            "most_points": max(one["points"] for one in each),
+            "lowest_volts": min(one["lowest_volts"] for one in each),
+            "highest_volts": max(one["highest_volts"] for one in each),
+        }
 
 
 def waveform(experiment: ExperimentLike) -> Waveform:
@@ -24,7 +52,7 @@ def write_waveform(
     *,
     per_sequence: bool = False,
     force: bool = False,
-) -> dict[Path, Waveform]:
+) -> WrittenWaveforms:
     """Write the drive; or one numbered file for each sequence, in the order of their source."""
     experiment, output = load_experiment(experiment), Path(output)
     waveforms = _waveforms(experiment, per_sequence)
@@ -32,7 +60,7 @@ def write_waveform(
     numbered = (
         output.with_stem(f"{output.stem}-{at:0{digits}}") for at in range(1, len(waveforms) + 1)
     )
-    files = dict(zip(numbered if per_sequence else [output], waveforms, strict=True))
+    files = WrittenWaveforms(zip(numbered if per_sequence else [output], waveforms, strict=True))
     for path in files:
         check_output(path, force=force, sources=experiment.files)
     for path, one in files.items():

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from tdrsim.core.errors import InputError, TdrsimError
 from tdrsim.core.progress import tell
-from tdrsim.studies.points import Outcome, Point, Result, attempt_in_worker
+from tdrsim.studies.outcome import Outcome, Point, Result, attempt_in_worker
 
 _QUEUED_PER_THREAD, _MIN_QUEUED = 3, 8
 _SECONDS_TO_CONNECT = 10

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -90,7 +89,7 @@ def compare(
     >>> {entry.features for entry in comparison.entries if entry.kind == "rival"}  # The same size.
     {10}
     """
-    sources = [recordings] if isinstance(recordings, str | Path | Recording) else list(recordings)
+    sources = [recordings] if isinstance(recordings, RecordingLike) else list(recordings)
     check_count(seeds=seeds, recordings=len(sources))
     if seeds > MAX_SEEDS:
         raise InputError(f"{seeds} seeds are too many. Give {MAX_SEEDS} at most.")

@@ -10,13 +10,13 @@ from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import BlowUpError, InputError, warn
 from tdrsim.core.progress import track
 from tdrsim.core.rows import SelectedRows
-from tdrsim.experiment.experiment import ExperimentLike, load_experiment
+from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.io.recording.contents import Task
 from tdrsim.readout.response import check_varying
 from tdrsim.readout.ridge import Ridge
 from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.consistency import NOT_FORGETTING
-from tdrsim.sources.simulation import check_overrides
+from tdrsim.sources.simulate import simulation_of
 from tdrsim.studies.validation import training_part
 
 DEFAULT_HORIZON, DEFAULT_STARTS = 100, 200
@@ -111,12 +111,8 @@ def forecast(
 ) -> Forecast:
     """Forecast the experiment's series ``horizon`` steps ahead, from ``starts`` test rows."""
     experiment = load_experiment(experiment)
-    if experiment.has("device"):
-        raise InputError(
-            f"{experiment.source}: a forecast runs [node], not a device. Leave it out."
-        )
-    check_overrides(experiment)
-    reservoir, task = experiment.reservoir, experiment.task
+    source = simulation_of(experiment)
+    reservoir, task = source.steppable(experiment), experiment.task
     with experiment.naming_source():
         result = closed_loop(reservoir, task, horizon=horizon, starts=starts)
     for note in [*result.notes, *([] if reservoir.forgets(task.inputs) else [NOT_FORGETTING])]:

@@ -4,39 +4,19 @@ A point carries its own seed and runs on one thread, so its result depends neith
 of workers nor on their order.
 """
 
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar, cast
 
-from numpy.linalg import LinAlgError
 from threadpoolctl import threadpool_limits
 
 from tdrsim.core.checks import check_count
-from tdrsim.core.errors import BlowUpError, InputError, TdrsimError
+from tdrsim.core.errors import InputError
 from tdrsim.core.progress import track
-
-Point = TypeVar("Point")
-Result = TypeVar("Result")
+from tdrsim.studies.outcome import Outcome, Point, Result, attempt, attempt_in_worker
 
 MAX_WORKERS = 1024
 # Workers take about this long to start and to load the kernels.
 _WORTH_WORKERS = 4.0
-
-
-@dataclass(frozen=True)
-class Outcome(Generic[Result]):
-    """A point's result, or the message of the error that stopped it."""
-
-    result: Result | None = None
-    error: str | None = None
-    diverged: bool = False
-
-    def unwrap(self) -> Result:
-        if self.error is not None:
-            raise TdrsimError(self.error)
-        return cast("Result", self.result)
 
 
 def run_points(
@@ -119,17 +99,3 @@ class Runner:
         return (
             self._tried < 2 or left < 2 or self._spent / (self._tried - 1) * left < _WORTH_WORKERS
         )
-
-
-def attempt(measure: Callable[[Point], Result], point: Point) -> Outcome[Result]:
-    try:
-        return Outcome(measure(point))
-    except (TdrsimError, LinAlgError, MemoryError) as error:
-        return Outcome(error=str(error) or repr(error), diverged=isinstance(error, BlowUpError))
-
-
-def attempt_in_worker(
-    measure: Callable[[Point], Result], index: int, point: Point
-) -> tuple[int, Outcome[Result]]:
-    os.environ["TDRSIM_QUIET"] = "1"
-    return index, attempt(measure, point)

@@ -75,19 +75,21 @@ def score(
 
 
 def _can_run_again(recording: Recording) -> bool:
-    """A Python function is stored by name only."""
+    """A Python function or object is stored by name only."""
     if not recording.experiment or recording.source not in ("simulation", "simulated device"):
         return False
     tables = tomllib.loads(recording.experiment).values()
-    return not any(isinstance(table, dict) and "function" in table for table in tables)
+    return not any(
+        isinstance(table, dict) and {"function", "object"} & {*table} for table in tables
+    )
 
 
 def _score_run_again(
     recording: Recording, penalty: float | None, folds: int, by: FoldUnit
 ) -> Score:
     """The scaling acts before the reservoir, so each fold's needs states of its own."""
-    from tdrsim.experiment.experiment import load_experiment
-    from tdrsim.sources.simulation import simulated_states
+    from tdrsim.experiment.load import load_experiment
+    from tdrsim.sources.simulate import simulation_of
 
     experiment, task = load_experiment(recording.path), recording.task
     check_varying(recording.rows, task)
@@ -99,7 +101,7 @@ def _score_run_again(
             fixed = {
                 f"task.{key}": scaling[key].tolist() for key in ("input_offset", "input_scale")
             }
-            yield simulated_states(experiment.with_settings(fixed)), fold
+            yield simulation_of(experiment).states(experiment.with_settings(fixed)), fold
 
     parts = (cases_of(states, fold, by=by) for states, fold in runs())
     result = score_cases(parts, task, str(recording.path), penalty=penalty, folds=folds)

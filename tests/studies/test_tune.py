@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 import tdrsim as td
-from tdrsim.dynamics.device import resting_state
-from tdrsim.dynamics.solvers.exponential.adjoint import drive_gradient
 from tdrsim.experiment.templates import templates
 from tdrsim.mock.faults import Fault
-from tdrsim.studies.tuning.objective import QuickTwin
+from tdrsim.sources.twin import QuickTwin, Twin
 from tests.bench.small import EXPERIMENT, SETTINGS, mock_bench, settings_of, states_of
 
 LONGER = EXPERIMENT.with_settings({"task.train": 1500, "task.test": 500})
@@ -27,7 +25,7 @@ LONGER = EXPERIMENT.with_settings({"task.train": 1500, "task.test": 500})
 )
 def test_the_adjoint_agrees_with_finite_differences(changes):
     device, random = replace(EXPERIMENT.device, **changes), np.random.default_rng(0)
-    twin, inputs = QuickTwin(device, 0.0, 0.0), random.uniform(-1, 1, (40, 1))
+    twin, inputs = QuickTwin(device.output_scale, device=device), random.uniform(-1, 1, (40, 1))
     weights, pull = random.uniform(-1, 1, 6), random.normal(size=(40, 6))
 
     def reservoir(weights):
@@ -36,11 +34,10 @@ def test_the_adjoint_agrees_with_finite_differences(changes):
         )
 
     def loss(weights):
-        return np.sum(pull * twin.states(reservoir(weights), inputs)) / device.output_scale
+        return np.sum(pull * twin.states(reservoir(weights), inputs))
 
     expected = [(loss(weights + step) - loss(weights - step)) / 2e-3 for step in 1e-3 * np.eye(6)]
-    here = reservoir(weights)
-    found = drive_gradient(here, inputs, resting_state(here), device.tap, pull).T @ inputs[:, 0]
+    found = twin.drive_gradient(reservoir(weights), inputs, pull).T @ inputs[:, 0]
     assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
 
 
@@ -49,7 +46,7 @@ def test_the_adjoint_agrees_with_finite_differences(changes):
 )
 def test_the_quick_twin_has_the_states_and_the_noise_of_the_sampled_one(changes, tmp_path):
     experiment = EXPERIMENT.with_settings(changes | {"device.detector_noise": "1 mV"})
-    twin = QuickTwin.of(experiment)
+    twin = Twin().quick_model(experiment)
     states = twin.states(experiment.reservoir, experiment.task.inputs)
     sampled = states_of(td.simulate(experiment, tmp_path / "twin.h5"))
     assert np.std(sampled - states) == pytest.approx(twin.noise(np.ptp(states)), rel=0.2)

@@ -1,35 +1,15 @@
 """A device's values as coordinates in which a fit moves evenly."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tdrsim.core.checks import Floats
-from tdrsim.dynamics.device import Device
+from tdrsim.core.parameters import Coordinate, Fitted, declared, marked
 from tdrsim.dynamics.measured_curve import MeasuredCurve
-
-
-def fastest_filter(response_time: float, interval: float) -> float:
-    """A faster one on the drive looks like a mere delay in the samples, and is slow to simulate."""
-    return max(response_time / 12, interval / 3)
-
-
-@dataclass(frozen=True)
-class Coordinate:
-    """``(value / unit) ** power``. With a negative power, a value can go to infinity: be absent."""
-
-    unit: float
-    power: float = 1.0
-    least: float = -np.inf
-    most: float = np.inf
-
-    def of(self, value: float) -> float:
-        return float((value / self.unit) ** self.power)
-
-    def value(self, place: float) -> float:
-        return float(self.unit * place ** (1 / self.power))
+from tdrsim.dynamics.nodes.ikeda import Device
 
 
 class Knots(MeasuredCurve):
@@ -46,28 +26,16 @@ class Knots(MeasuredCurve):
 
 def coordinate(name: str, device: Device, duration: float, interval: float) -> Coordinate:
     """``duration`` is that of the longest shot, and ``interval`` that of its samples."""
-    response = device.response_time
-    match name:
-        case "response_time":
-            return Coordinate(response, least=max(0.2, interval / 10 / response), most=5.0)
-        case "delay":
-            return Coordinate(response, least=0.0, most=2 * device.delay / response + 10)
-        case "highpass_time" | "drive_highpass_time":
-            shortest = 2 * max(response, device.drive_response_time or 0.0)
-            return Coordinate(duration, -1, 1e-7, duration / shortest)
-        case "drive_response_time":
-            return Coordinate(
-                response, least=fastest_filter(response, interval) / response, most=30.0
-            )
-        case "saturation":
-            return Coordinate(1.0, -2, 1e-6, 100.0)
-        case "feedback_gain":
-            return Coordinate(1.0, least=1e-3, most=5.0)
-        case "v_pi_drive":
-            return Coordinate(device.v_pi_drive, -1, 0.02, 50.0)
-        case "v_pi_bias":
-            return Coordinate(device.v_pi_bias or 1.0, -1, -10.0, 10.0)
-    return Coordinate(1.0, least=value_of(device, name) - 2, most=value_of(device, name) + 2)
+    if name.isdecimal():
+        return Coordinate(1.0, low=value_of(device, name) - 2, high=value_of(device, name) + 2)
+    fitted: Fitted = marked(type(device), Fitted)[name]
+    return fitted.coordinate(device, duration, interval)
+
+
+def unknowns(device: Device) -> list[str]:
+    """The values that are declared as fitted, and that this device has."""
+    names = [name for name in marked(type(device), Fitted) if getattr(device, name) is not None]
+    return sorted(names, key=lambda name: declared(type(device))[name].default is None)
 
 
 def value_of(device: Device, name: str) -> float:

@@ -13,7 +13,7 @@ from tdrsim.calibration.fit.views import USUAL_SAMPLES, View
 from tdrsim.calibration.measure.shots import Shot
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import TdrsimError
-from tdrsim.dynamics.device import Device
+from tdrsim.dynamics.nodes.ikeda import Device
 
 _NUDGE = 1e-5
 _GUARD = 0.75
@@ -102,7 +102,7 @@ class Fit:
             lambda place: problem.at(place - 1).residuals,
             np.ones(problem.size),
             lambda place: problem.projected_jacobian(place - 1),
-            (problem.least + 1, problem.most + 1),
+            (problem.low + 1, problem.high + 1),
             x_scale="jac",
             ftol=precision,
             max_nfev=max_steps,
@@ -134,14 +134,15 @@ class _Problem:
                 for name, one in zip(names, self._coordinates, strict=True)
             ]
         )
-        self._time, self._drift = device.response_time, device.response_time / duration
+        self._time = device.time_scales.response
+        self._drift = self._time / duration
         self.size = len(names) + 1 + len(fit.views)
         # What the data hardly fix would otherwise wander off.
-        self.most = np.full(self.size, _MAX_SLOTS_MOVED * fit.views[0].shot.slot / self._time)
-        self.least = -self.most
+        self.high = np.full(self.size, _MAX_SLOTS_MOVED * fit.views[0].shot.slot / self._time)
+        self.low = -self.high
         for at, one in enumerate(self._coordinates):
-            self.least[at] = min(one.least - self._start[at], 0)
-            self.most[at] = max(one.most - self._start[at], _NUDGE)
+            self.low[at] = min(one.low - self._start[at], 0)
+            self.high[at] = max(one.high - self._start[at], _NUDGE)
         self._last: tuple[Floats, Fit] | None = None
 
     def at(self, moves: Floats) -> Fit:
@@ -189,9 +190,9 @@ class _Problem:
         slopes /= norms
         inverse = np.linalg.inv(slopes.T @ slopes + 1e-14 * np.eye(len(norms))) / norms[:, None]
         blocks = np.array_split(slopes * fit.residuals[:, None], _BLOCKS_PER_SHOT * len(fit.views))
-        pulls = np.array([block.sum(axis=0) for block in blocks]) @ inverse.T
+        gradients = np.array([block.sum(axis=0) for block in blocks]) @ inverse.T
         usual = fit.misfit * inverse / norms
-        errors = np.sqrt(np.maximum(usual.diagonal(), np.square(pulls).sum(axis=0)))
+        errors = np.sqrt(np.maximum(usual.diagonal(), np.square(gradients).sum(axis=0)))
         found = {
             "output_scale": errors[-2] * abs(fit.device.output_scale),
             "output_offset": errors[-1],

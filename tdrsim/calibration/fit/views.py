@@ -7,7 +7,7 @@ import numpy as np
 
 from tdrsim.calibration.measure.shots import Shot
 from tdrsim.core.checks import Floats
-from tdrsim.dynamics.device import Device
+from tdrsim.dynamics.nodes.ikeda import Device
 from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.signals.mask import Mask
 
@@ -57,12 +57,12 @@ class View:
     def predicted(self, device: Device, clock: float, seed: int = 0) -> Floats:
         """``clock`` is by what share the scope's runs fast."""
         shot = self.shot
-        node = device.node(scale=1.0, bias=shot.bias if device.v_pi_bias else device.fixed_bias)
+        node = device.node_at(shot.bias)
         reservoir = DelayReservoir(
             node, _UNMASKED, node_time=shot.slot, refinement=_REFINEMENT, seed=seed
         )
         times = (self.times - self.arrival) / (1 + clock)
-        return device.volts_at(reservoir, shot.levels[:, np.newaxis], times)
+        return device.response(reservoir, shot.levels[:, np.newaxis], times)
 
     def weighed(self, errors: Floats) -> Floats:
         """In units of the noise, with their mean counting only as far as an offset is trusted."""

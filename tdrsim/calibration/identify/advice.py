@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 from tdrsim.bench.file import BenchFile, BenchLike, load_bench
@@ -12,10 +11,10 @@ from tdrsim.core.checks import check_count, check_positive
 from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError, warn
 from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.device import Device, resting_point
-from tdrsim.dynamics.nodes.ikeda import DelayNode
+from tdrsim.dynamics.nodes.ikeda import DelayNode, Device
 from tdrsim.dynamics.nonlinearities import MachZehnder
-from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.experiment.experiment import DeviceLike, Experiment
+from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.experiment.writer import settings_table
 
 _SIMPLE_DENOMINATOR = 4
@@ -46,7 +45,7 @@ class Advice(Tabular):
 
 def advise(
     experiment: ExperimentLike,
-    device: str | Path,
+    device: DeviceLike,
     *,
     nodes: int | None = None,
     delay_ratio: float | None = None,
@@ -59,7 +58,10 @@ def advise(
     points of the generator's ``sample_rate``, if that is given. A ``bench`` adds its limits.
     """
     design = load_experiment(experiment)
-    real, node = design.with_device(device).device, design.node_settings
+    driven = design.with_device(device)
+    real, node = driven.device, design.node
+    if not (isinstance(real, Device) and isinstance(node, DelayNode)):
+        raise InputError("There is advice only for a node and a device of the kind ikeda.")
     file = None if bench is None else load_bench(bench)
     if delay_ratio is None:
         delay_ratio = node.delay / (design.node_time * design.mask.nodes)
@@ -76,7 +78,7 @@ def advise(
             f"At {format_quantity(rate, 'Sa/s')}, whole points give a delay of {ratio:.3g} input "
             f"steps, not {delay_ratio:.3g}. Give a faster rate, with its unit, or fewer nodes."
         )
-    bias, notes = _bias_for(real, _phase_for(real, design), file)
+    bias, notes = _bias_for(real, _phase_for(real, node), file)
     settings = {
         "mask.nodes": nodes,
         "mask.node_time": slot,
@@ -91,9 +93,9 @@ def advise(
         if file.bias is None and real.v_pi_bias:
             notes.append(f"{file.source} has no [bias], so set the bias of {bias:g} V by hand.")
 
-    kind = design.with_device(device).table("device")["nonlinearity"]
-    if kind != node.nonlinearity:
-        notes.append(f"The node is {node.nonlinearity} and the device {kind}, so they will differ.")
+    own, kind = design.value("node.nonlinearity"), driven.value("device.nonlinearity")
+    if kind != own:
+        notes.append(f"The node is {own} and the device {kind}, so they will differ.")
     elif abs(real.feedback_gain - node.feedback_gain) > _LIKE_GAIN * abs(node.feedback_gain):
         notes.append(
             f"The device's feedback gain is {real.feedback_gain:.3g}, and the node's "
@@ -124,23 +126,13 @@ def timing_warnings(device: Device, nodes: int, slot: float) -> list[str]:
     return notes
 
 
-def _phase_for(device: Device, design: Experiment) -> float:
+def _phase_for(device: Device, node: DelayNode) -> float:
     """The node's; or if only one of the two is AC coupled, that which rests where the node does."""
-    node = design.node_settings
     if bool(device.highpass_time) == bool(node.highpass_time):
         return node.phase
-    function = node.build_function(design.arrays, design.function)
     if node.highpass_time:
         return node.phase - device.feedback_gain * float(device.nonlinearity(node.phase))
-    idle = DelayNode(
-        function,
-        response_time=1,
-        delay=0,
-        feedback_gain=node.feedback_gain,
-        input_gain=0,
-        phase=node.phase,
-    )
-    return node.phase + resting_point(idle)[0]
+    return node.phase + node.resting_output()
 
 
 def _bias_for(device: Device, phase: float, bench: BenchFile | None) -> tuple[float, list[str]]:

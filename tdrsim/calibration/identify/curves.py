@@ -20,10 +20,9 @@ def arguments_of(fit: Fit) -> list[Floats]:
     device, found = fit.device, []
     bare = replace(device, tap="modulator", output_scale=1.0, output_offset=0.0)
     for view in fit.views:
-        bias = view.shot.bias if device.v_pi_bias else device.fixed_bias
         driven, limit = view.predicted(bare, fit.clock), device.saturation
         driven = limit * np.tanh(driven / limit) if limit else driven
-        found.append(driven + device.node(scale=1.0, bias=bias).phase)
+        found.append(driven + device.node_at(view.shot.bias).phase)
     return found
 
 

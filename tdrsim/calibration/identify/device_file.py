@@ -19,20 +19,18 @@ from tdrsim.calibration.identify.findings import (
 )
 from tdrsim.calibration.identify.model_selection import (
     Shape,
-    finished,
     free,
     identify,
     refit_drift,
 )
 from tdrsim.calibration.identify.plot_data import curves_of
 from tdrsim.calibration.measure.survey import CalibrationError
-from tdrsim.calibration.result import Calibration, Measurements
-from tdrsim.calibration.validation import Noise, aligned, judge
+from tdrsim.calibration.result import DEVICE_NUMBERS, Calibration, Measurements, device_of
+from tdrsim.calibration.validation import Noise, aligned, finished, judge
 from tdrsim.core.errors import warn
-from tdrsim.dynamics.device import Device
+from tdrsim.dynamics.nodes.ikeda import Device
 from tdrsim.dynamics.nonlinearities import MachZehnder
-from tdrsim.experiment.experiment import load_experiment
-from tdrsim.experiment.writer import DEVICE_NUMBERS, toml_text
+from tdrsim.experiment.writer import toml_text
 from tdrsim.io.settings import normal_keys, parse_toml
 
 DRIFTING = ("phase_at_zero_bias", "feedback_gain", "delay")
@@ -60,7 +58,7 @@ def conclude(measured: Measurements, shape: Shape, name: str) -> Calibration:
 
     earlier = parse_toml(measured.earlier or "", name)
     if earlier:
-        fit = refit_drift(load_experiment({"device": earlier["device"]}).device, fitted, DRIFTING)
+        fit = refit_drift(device_of(earlier), fitted, DRIFTING)
     else:
         fit = _without_a_dead_bias(identify(fitted, measured.timing, shape))
     errors = fit.uncertainties(DRIFTING if earlier else free(fit))

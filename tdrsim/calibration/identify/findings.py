@@ -10,7 +10,6 @@ from tdrsim.calibration.measure.survey import CalibrationError, oscillates, too_
 from tdrsim.calibration.result import Measurements
 from tdrsim.calibration.validation import Verdict
 from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.device import resting_slope
 
 LOOSE = 0.1
 """A value whose standard error is above this share of it is not fixed by the data."""
@@ -84,7 +83,7 @@ def oscillating_biases(measured: Measurements) -> set[float]:
 
 def _unstable_biases(fit: Fit) -> set[float]:
     biases = {view.shot.bias for view in fit.views}
-    return {bias for bias in biases if abs(resting_slope(fit.device, bias)) >= 1}
+    return {bias for bias in biases if abs(fit.device.node_at(bias).resting_slope()) >= 1}
 
 
 def _likely_cause(fit: Fit, measured: Measurements) -> str:

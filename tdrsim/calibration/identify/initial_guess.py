@@ -8,22 +8,13 @@ from typing import get_args
 
 import numpy as np
 
-from tdrsim.calibration.fit.coordinates import fastest_filter
+from tdrsim.calibration.fit.coordinates import unknowns
 from tdrsim.calibration.fit.least_squares import Fit, best
 from tdrsim.calibration.fit.views import View
 from tdrsim.calibration.measure.edges import RoughTimes
 from tdrsim.calibration.measure.shots import Shot
-from tdrsim.dynamics.device import Device, Tap
+from tdrsim.dynamics.nodes.ikeda import Device, Tap, fastest_filter
 from tdrsim.dynamics.nonlinearities import MachZehnder
-
-_CORE = (
-    "response_time",
-    "delay",
-    "feedback_gain",
-    "v_pi_drive",
-    "phase_at_zero_bias",
-)
-OPTIONAL = ("highpass_time", "drive_response_time", "drive_highpass_time", "saturation")
 
 DOUBTFUL = 1.4
 """The misfit beyond which more than noise is left."""
@@ -35,10 +26,6 @@ _WORST_CLOCK = 250e-6
 _FEW_SAMPLES = 2500
 # Beyond this many times the best misfit, a candidate is dropped.
 _HOPELESS, _WORTH_RETRYING = 1.5, 5.0
-
-
-def unknowns(device: Device) -> list[str]:
-    return [*_CORE, *(name for name in ("v_pi_bias", *OPTIONAL) if getattr(device, name))]
 
 
 def first_fits(shot: Shot, timing: RoughTimes) -> list[Fit]:
@@ -130,8 +117,7 @@ def contenders(fits: list[Fit], hopeless: float = _HOPELESS) -> list[Fit]:
 def as_dc_coupled(fit: Fit) -> Fit:
     """The loop with no high-pass that rests at the same operating point."""
     device = fit.device
-    node = device.node(scale=1.0, bias=device.fixed_bias)
-    rest = device.feedback_gain * float(node.function(node.drive_phase))
+    rest = float(device.node_at(device.fixed_bias).force(np.zeros(1))[0])
     seen = 0.0 if device.tap == "detector" else device.output_scale * rest
     turn = device.saturation * math.tanh(rest / device.saturation) if device.saturation else rest
     return fit.changed(

@@ -7,36 +7,34 @@ from typing import Literal
 
 import numpy as np
 
-from tdrsim.calibration.fit.coordinates import Knots, fastest_filter
+from tdrsim.calibration.fit.coordinates import Knots, unknowns
 from tdrsim.calibration.fit.least_squares import Fit, best
 from tdrsim.calibration.fit.views import View
 from tdrsim.calibration.identify.curves import curve_unknowns, with_knots
 from tdrsim.calibration.identify.initial_guess import (
     DOUBTFUL,
-    OPTIONAL,
     as_dc_coupled,
     clock_of,
     contenders,
     first_fits,
-    unknowns,
 )
 from tdrsim.calibration.measure.edges import RoughTimes
 from tdrsim.calibration.measure.shots import Shot
-from tdrsim.dynamics.device import Device
+from tdrsim.calibration.validation import POOR, finished
+from tdrsim.core.parameters import Fitted, marked
+from tdrsim.dynamics.nodes.ikeda import Device
 
 Shape = Literal["auto", "mach-zehnder", "measured"]
-
-POOR = 1.5
-"""The residual over the noise, beyond which the model does not describe the device."""
 
 NO_TWIN = 0.5
 """The residual over the signal, beyond which a fit is worthless."""
 
-_FEW_SAMPLES, _MANY_SAMPLES = 1500, 6000
+_FEW_SAMPLES = 1500
 # A value earns its place by lowering the sum of squares by this much, and by this share.
 _SIGNIFICANT, _MATTERS = 30.0, 0.005
 _CURVE_WINS = 0.5
 _PILED_UP = 0.06
+_OPTIONAL = {name: one.start for name, one in marked(Device, Fitted).items() if one.start}
 
 
 def identify(shots: Sequence[Shot], timing: RoughTimes, shape: Shape) -> Fit:
@@ -91,12 +89,6 @@ def free(fit: Fit) -> list[str]:
     return curve_unknowns(fit, names) if isinstance(fit.device.nonlinearity, Knots) else names
 
 
-def finished(fit: Fit, names: Sequence[str]) -> Fit:
-    device = fit.device
-    smooth = device.tap == "state" or device.drive_response_time
-    return fit.looking_again(0.0 if smooth else 0.5, _MANY_SAMPLES).refined(names, 12, 1e-6)
-
-
 def _polished(fit: Fit, max_steps: int) -> Fit:
     return fit.refined(free(fit), max_steps, 1e-3)
 
@@ -142,13 +134,12 @@ def _with_optional_values(fit: Fit) -> Fit:
     """Add each filter, and the saturation, that matters. Take out those that do not."""
     device = fit.device
     duration = max(len(view.shot.levels) * view.shot.slot for view in fit.views)
-    starts = {
-        "drive_response_time": 2
-        * fastest_filter(1.8 * device.response_time, fit.views[0].shot.interval),
-        "drive_highpass_time": 100 * duration,
-        "saturation": 5.0,
+    interval = fit.views[0].shot.interval
+    untried = {
+        name: start(device, duration, interval)
+        for name, start in _OPTIONAL.items()
+        if not getattr(device, name)
     }
-    untried = {name: start for name, start in starts.items() if not getattr(device, name)}
     while untried:
         trials = {name: _polished(_adding(fit, name, untried[name]), 6) for name in untried}
         untried = {name: untried[name] for name in trials if _is_better(trials[name], fit)}
@@ -160,7 +151,7 @@ def _with_optional_values(fit: Fit) -> Fit:
 
 
 def _pruned(fit: Fit) -> Fit:
-    for name in OPTIONAL[1:]:
+    for name in _OPTIONAL:
         if getattr(fit.device, name):
             simpler = _polished(fit.changed(**{name: None}), 6)
             fit = fit if _is_better(fit, simpler) else simpler

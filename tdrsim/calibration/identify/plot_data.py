@@ -43,8 +43,6 @@ def _transfer(fit: Fit) -> dict[str, Floats]:
     counts, edges = np.histogram(arguments, 60)
     sums = np.histogram(arguments, edges, weights=residuals / device.output_scale)[0]
     middles = (edges[1:] + edges[:-1]) / 2
-    twin = device.feedback_gain * device.node(scale=1.0, bias=device.fixed_bias).nonlinearity(
-        middles
-    )
+    twin = device.feedback_gain * device.nonlinearity(middles)
     measured = np.where(counts > 4, twin + sums / np.maximum(counts, 1), np.nan)
     return {"argument": middles, "measured": measured, "twin": twin}

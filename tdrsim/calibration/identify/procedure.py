@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from tdrsim.calibration.fit.coordinates import unknowns
 from tdrsim.calibration.fit.least_squares import Fit
-from tdrsim.calibration.identify.initial_guess import contenders, first_fits, unknowns
+from tdrsim.calibration.identify.initial_guess import contenders, first_fits
 from tdrsim.calibration.measure.edges import RoughTimes
 from tdrsim.calibration.measure.probe import Probe
 from tdrsim.calibration.measure.shots import ECHOES_SHOWN, Purpose, Shot, random_levels, step_levels
@@ -19,7 +20,7 @@ from tdrsim.core.checks import Floats
 from tdrsim.core.progress import track
 from tdrsim.core.seeds import random_stream
 from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.device import Device
+from tdrsim.dynamics.nodes.ikeda import Device
 
 # Shares of the supply's range. Small steps come first, so that no turn of the phase is missed.
 _BIAS_SHARES = (0.0, 1 / 32, 1 / 12, 0.2, 0.4, 0.6, 0.8, 1.0)

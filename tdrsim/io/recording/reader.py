@@ -73,6 +73,9 @@ class Recording(Tabular):
             self.close()
             raise
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __enter__(self) -> Self:
         return self
 
@@ -89,6 +92,9 @@ class Recording(Tabular):
         from tdrsim.io.recording.summaries import summary_tables
 
         return summary_tables(self.describe()) if self._file else [Table((), [(repr(self),)])]
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.describe()
 
     def close(self) -> None:
         self._file.close()

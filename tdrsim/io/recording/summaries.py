@@ -3,11 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tdrsim.core.display import Table, cell
+from tdrsim.core.display import Table, Tabular, cell
 from tdrsim.core.units import format_quantity
 
 _MAX_PLAYINGS = 6
 _UNITS = {"_time": "s", "dt": "s", "sample_rate": "Sa/s", "_volts": "V", "noise": "V"}
+
+
+class Summary(Tabular, dict[str, Any]):
+    """A dictionary of plain values, which prints as tables."""
+
+    def tables(self) -> list[Table]:
+        values = self.as_dict()
+        lines = [(line,) for line in (values.pop("experiment", None) or "").splitlines()]
+        return summary_tables(values) + [Table((), lines)] * bool(lines)
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(self)
 
 
 def summary_tables(summary: Mapping[str, Any]) -> list[Table]:

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,14 +13,12 @@ from tdrsim.core.checks import (
     as_columns,
     as_floats,
     as_vector,
-    check_count,
-    check_finite,
     check_fraction,
-    check_positive,
     frozen,
 )
 from tdrsim.core.errors import InputError
 from tdrsim.core.lanes import aligned_zeros
+from tdrsim.core.parameters import Count, Fraction, Number, Positive, Size, Tuned, check_arguments
 from tdrsim.core.seeds import random_stream
 from tdrsim.reservoirs.consistency import STEPS_TO_FORGET, forgets_its_start
 from tdrsim.reservoirs.discrete import DiscreteState, empty_states, resume
@@ -28,6 +26,11 @@ from tdrsim.reservoirs.echo_state import topologies
 from tdrsim.reservoirs.echo_state.kernel import MAX_NODES, Matrix, iterate, lay_out, padded
 from tdrsim.reservoirs.echo_state.topologies import Placement, Topology
 from tdrsim.signals.mask import random_bias
+
+SpectralRadius = Annotated[Positive, Tuned(0.2, 1.3)]
+InputGain = Annotated[Number, Tuned(0.005, 5.0, logarithmic=True)]
+LeakRate = Annotated[Fraction, Tuned(0.05, 1.0)]
+Bias = Annotated[Size, Tuned(0.0, 1.5)]
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -67,10 +70,8 @@ class EchoStateNetwork:
         bias = as_vector("The bias", np.full(nodes, bias) if np.ndim(bias) == 0 else bias, nodes)
         for array in (weights.data, weights.indices, weights.indptr):
             array.flags.writeable = False
-        object.__setattr__(self, "weights", weights)
-        object.__setattr__(self, "input_weights", frozen(input_weights))
-        object.__setattr__(self, "leak_rate", float(leak_rate))
-        object.__setattr__(self, "bias", frozen(bias))
+        vars(self).update(weights=weights, input_weights=frozen(input_weights))
+        vars(self).update(leak_rate=float(leak_rate), bias=frozen(bias))
 
     def __repr__(self) -> str:
         return f"EchoStateNetwork({self.features} nodes, {self.weights.nnz} links)"
@@ -78,30 +79,27 @@ class EchoStateNetwork:
     @classmethod
     def build(
         cls,
-        nodes: int,
+        nodes: Count,
         topology: Topology = "random",
         *,
         placement: Placement | None = None,
-        spectral_radius: float = 0.9,
-        input_gain: float = 0.1,
-        channels: int = 1,
-        density: float = 0.1,
-        radius: int = 1,
-        shortcuts: float = 0.05,
-        input_fraction: float = 0.1,
-        leak_rate: float = 1.0,
-        bias: float = 0.0,
+        spectral_radius: SpectralRadius = 0.9,
+        input_gain: InputGain = 0.1,
+        channels: Count = 1,
+        density: Fraction = 0.1,
+        radius: Count = 1,
+        shortcuts: Fraction = 0.05,
+        input_fraction: Fraction = 0.1,
+        leak_rate: LeakRate = 1.0,
+        bias: Bias = 0.0,
         seed: int = 0,
     ) -> Self:
         """Draw a network. `docs/digital.md` describes each topology and placement.
 
         Input weights lie within ±``input_gain``, and the bias is uniform within ±``bias``.
         """
-        check_count(nodes=nodes, channels=channels, radius=radius)
+        check_arguments(cls.build, locals())
         _check_size(nodes)
-        check_positive(spectral_radius=spectral_radius)
-        check_finite(input_gain=input_gain)
-        check_fraction(density=density, input_fraction=input_fraction, shortcuts=shortcuts)
         weights = topologies.recurrent_weights(
             topology,
             nodes,

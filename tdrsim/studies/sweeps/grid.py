@@ -153,4 +153,4 @@ def as_read(experiment: Experiment, key: str, written: Any) -> Any:
 def load_files(experiment: Experiment) -> None:
     """So that the arrays that it names travel to the workers. Any fault is that point's own."""
     with contextlib.suppress(TdrsimError):
-        _ = experiment.task, experiment.has("device") and experiment.device, experiment.reservoir
+        _ = experiment.task, experiment.time_scales, experiment.reservoir

@@ -1,17 +1,19 @@
 """What is measured at each point."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from tdrsim.core.errors import InputError, noting_warnings, warn
 from tdrsim.core.rows import Rows
+from tdrsim.experiment.experiment import Experiment
 from tdrsim.io.recording.contents import Task
 from tdrsim.readout.capacity import DEFAULT_DEGREE, capacity_of_states
 from tdrsim.readout.response import NO_RESPONSE, ConstantStatesError, check_varying
 from tdrsim.readout.scores import score_states
 from tdrsim.readout.whiteness import check_white
 from tdrsim.reservoirs.consistency import NOT_FORGETTING
-from tdrsim.sources.simulation import simulated_states
-from tdrsim.studies.points import Outcome
+from tdrsim.sources.base import Source
+from tdrsim.studies.outcome import Outcome
 from tdrsim.studies.sweeps.grid import Grid
 from tdrsim.studies.sweeps.results import VALIDATION
 from tdrsim.studies.validation import validation_capacity, validation_nmse_of
@@ -66,15 +68,16 @@ def measured(measure: Measure, states: Rows, task: Task) -> Row:
     }
 
 
-def simulated_point(grid: Grid, measure: Measure, index: int) -> Row:
-    with noting_warnings() as notes:
-        experiment = grid.at(index)
-        row = measured(measure, simulated_states(experiment), experiment.task)
-    return with_notes(row, notes)
+def point_of(source: Source, measure: Measure, grid: Grid, index: int) -> Row:
+    return run_point(source, measure, grid.at(index))
 
 
-def with_notes(row: Row, notes: list[str]) -> Row:
+def run_point(
+    source: Source, measure: Measure, experiment: Experiment, keep: Path | None = None
+) -> Row:
     """With the status and the message that the point's warnings give it."""
+    with noting_warnings() as notes:
+        row = measured(measure, source.states(experiment, keep), experiment.task)
     marks = {NOT_FORGETTING: "unstable", NO_RESPONSE: "no response"}
     status = next((marks[note] for note in marks if note in notes), "ok")
     return {"status": status, "message": " ".join(notes), **row}

@@ -9,30 +9,32 @@ from typing import Any, get_args
 
 import numpy as np
 
-from tdrsim.bench.file import BenchLike, files_of
+from tdrsim.bench.file import BenchLike
 from tdrsim.core.errors import InputError, TdrsimError, suggest, warn
 from tdrsim.core.progress import tell, track
 from tdrsim.core.units import format_duration
-from tdrsim.experiment.experiment import ExperimentLike, load_experiment
+from tdrsim.experiment.experiment import DeviceLike
+from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.io.atomic import new_file, reserved_output
 from tdrsim.io.recording.hdf5 import write_tree
 from tdrsim.io.recording.journal import Journal
 from tdrsim.io.recording.writer import environment
 from tdrsim.io.settings import normal_key
+from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.discrete import check_room_for_states
+from tdrsim.sources.base import Source
+from tdrsim.sources.simulate import source_of
 from tdrsim.studies.folders import own_folder
 from tdrsim.studies.points import Runner
-from tdrsim.studies.sources import Instruments, check_read, instruments_of, job_of, source_of
 from tdrsim.studies.sweeps.grid import Grid, Values
-from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, row_of, simulated_point
-from tdrsim.studies.sweeps.on_bench import check_limits, reference_turns, run_on_bench
+from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, point_of, row_of
 from tdrsim.studies.sweeps.results import SWEEP, Sweep, checksum_of
 from tdrsim.studies.sweeps.table import table_type, write_table
+from tdrsim.studies.sweeps.turns import check_limits, reference_turns, run_in_turn
 from tdrsim.studies.sweeps.varied_keys import common_task_name, following_keys
 from tdrsim.studies.validation import with_fixed_split
 
 _MANY_POINTS, _LONG = 100, 20.0
-_TIMING = {"mask.node_time", "drive.sample_rate"}
 
 
 def sweep(
@@ -42,7 +44,8 @@ def sweep(
     *,
     seeds: int = 1,
     measure: Measure = "score",
-    device: str | Path | None = None,
+    device: DeviceLike | None = None,
+    reservoir: Reservoir | None = None,
     bench: BenchLike | None = None,
     recordings: str | Path | None = None,
     workers: int | None = None,
@@ -58,21 +61,20 @@ def sweep(
     ``recordings`` in a folder. After any stop, ``resume`` goes on. The best point is chosen on
     validation rows, and its result is that of the test rows.
     """
-    experiment = load_experiment(experiment, device=device)
+    experiment = load_experiment(experiment, device=device, reservoir=reservoir)
+    source = source_of(experiment, bench)
     if measure not in get_args(Measure):
         raise InputError(f"measure is {measure!r}. {suggest(measure, get_args(Measure))}")
-    if bench is None and recordings is not None:
+    if recordings is not None and not source.drifts:
         raise InputError("Only a bench's recordings are kept. `simulate --set` makes any other.")
-    if bench is not None and (workers or scheduler):
+    if source.drifts and (workers or scheduler):
         raise InputError("A bench plays one point at a time. Leave out --workers and --scheduler.")
-    if bench is not None and {*map(normal_key, over)} & _TIMING == {"mask.node_time"}:
-        # No one rate puts whole points in every slot.
-        experiment = experiment.with_settings({"drive.sample_rate": None})
+    experiment = source.freed(experiment, [*map(normal_key, over)])
     if over and seeds != 1:
         # Otherwise one seed's test sequences would be another's validation, and sway the choice.
         experiment = with_fixed_split(experiment)
     runner, grid = Runner(workers, scheduler), Grid.checked(experiment, over, seeds)
-    check_read(experiment, grid.settings(0), bench)
+    source.check_varied(experiment, grid.settings(0))
     first = grid.at(0)
     columns = columns_of(measure, first.task)
     check_room_for_states(len(first.task.inputs), first.known_features)
@@ -87,26 +89,26 @@ def sweep(
         if len(grid) >= _MANY_POINTS or seconds > _LONG:
             tell(f"{len(grid)} points, which will take about {format_duration(seconds)}.")
 
-    sources = [*experiment.files, *files_of(bench)]
+    sources = [*experiment.files, *source.files]
     with ExitStack() as stack:
         output = stack.enter_context(
             reserved_output(output, force=force, resume=resume, sources=sources)
         )
-        instruments = stack.enter_context(instruments_of(bench, experiment, grid.axes))
-        journal = Journal(output, job | job_of(experiment, instruments), resume=resume, force=force)
+        stack.enter_context(source.opened(experiment, grid.axes))
+        journal = Journal(output, job | source.job(experiment), resume=resume, force=force)
         stack.enter_context(journal.mentioning_resume("points"))
-        if instruments:
-            check_limits(grid, instruments)
+        if source.drifts:
+            check_limits(grid, source)
             folder = None
             if recordings:
                 folder = stack.enter_context(own_folder(recordings, force=force or journal.resumed))
-            run_on_bench(grid, measure, instruments, journal, folder, foresee)
+            run_in_turn(grid, measure, source, journal, folder, foresee)
         else:
             left = [index for index in range(len(grid)) if f"point-{index}" not in journal]
-            simulate = functools.partial(simulated_point, grid, measure)
+            simulate = functools.partial(point_of, source, measure, grid)
             for at, outcome in track(runner.run(simulate, left, 0, foresee), "Sweeping", len(left)):
                 journal.put(f"point-{left[at]}", row_of(outcome) | grid.named(left[at]))
-        _assemble(output, grid, first.task.name, columns, instruments, journal, force=force)
+        _assemble(output, grid, first.task.name, columns, source, journal, force=force)
         journal.remove()
         result = Sweep(output)
     _tell_of_faults(result)
@@ -131,14 +133,13 @@ def _assemble(
     grid: Grid,
     task: str,
     columns: list[str],
-    instruments: Instruments | None,
+    source: Source,
     journal: Journal,
     *,
     force: bool,
 ) -> None:
-    played, source = instruments is not None, source_of(grid.experiment, instruments)
-    provenance = environment() | {"instruments": instruments and instruments.identities}
-    measures = [*columns, *["turn", "time"] * played]
+    provenance = environment() | {"instruments": source.instruments}
+    measures = [*columns, *["turn", "time"] * source.drifts]
 
     def rows() -> Iterator[Row]:
         for index in range(len(grid)):
@@ -146,13 +147,13 @@ def _assemble(
 
     with new_file(output, force=force) as draft, SWEEP.create(draft) as file:
         file["experiment"] = settings = grid.experiment.to_toml()
-        described = {"source": source, "task": common_task_name(task, settings, grid.axes)}
+        described = {"source": source.name, "task": common_task_name(task, settings, grid.axes)}
         keys = {"axes": json.dumps(grid.axes), "following": json.dumps(following_keys(grid))}
         write_tree(file, {**described, **keys, "measures": columns, "provenance": provenance})
         file.attrs["checksum"] = checksum_of(file)
         write_tree(file, {"model": grid.experiment.arrays.used or None})
         write_table(file, "points", table_type(grid.axes, measures), len(grid), rows())
-        if played:
+        if source.drifts:
             seed, turns = grid.experiment.seed, reference_turns(len(grid))
             visits = ({"seed": seed, **(journal.get(f"reference-{at}") or {})} for at in turns)
             write_table(file, "references", table_type({}, measures), len(turns), visits)

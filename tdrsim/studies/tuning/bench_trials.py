@@ -10,8 +10,8 @@ from tdrsim.drivers.contracts import InstrumentError, SafetyError
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.io.recording.journal import Journal
 from tdrsim.readout.scores import score_states
-from tdrsim.studies.points import Outcome
-from tdrsim.studies.sources import STOPPING, Instruments
+from tdrsim.sources.base import Source
+from tdrsim.studies.outcome import STOPPING, Outcome
 from tdrsim.studies.tuning.search import Settings, Test, Trial, piece_name
 from tdrsim.studies.tuning.space import Space, ends_of
 from tdrsim.studies.validation import validation_nmse_of
@@ -20,7 +20,7 @@ _FAILURES_IN_A_ROW = 4
 
 
 class BenchTrials:
-    def __init__(self, experiment: Experiment, bench: Instruments, journal: Journal) -> None:
+    def __init__(self, experiment: Experiment, bench: Source, journal: Journal) -> None:
         self._experiment, self._bench, self._journal = experiment, bench, journal
         self._failed: dict[str, str] = {}
 
@@ -65,11 +65,10 @@ class BenchTrials:
 
     def _run(self, settings: Settings) -> dict[str, Any]:
         experiment = self._experiment.with_settings(settings)
-        with noting_warnings() as notes, self._bench.acquired(experiment) as recording:
-            task = recording.task
-            score = score_states(recording.states, task)
+        with noting_warnings() as notes:
+            score = score_states(self._bench.states(experiment), experiment.task)
         run = {
-            "validation": validation_nmse_of(score.readout, task),
+            "validation": validation_nmse_of(score.readout, experiment.task),
             "test": score.nmse,
             "warnings": "\n".join(notes),
         }

@@ -14,13 +14,11 @@ from scipy.optimize import minimize
 
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import BlowUpError
-from tdrsim.dynamics.device import resting_state
-from tdrsim.dynamics.solvers.exponential.adjoint import drive_gradient
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.signals.mask import Mask
-from tdrsim.studies.tuning.objective import QuickTwin
-from tdrsim.studies.tuning.space import input_reach
+from tdrsim.sources.simulation import QuickModel
+from tdrsim.studies.tuning.space import greatest_input, input_reach
 
 # As a share of the signal's range. With none, the readout's weights would drown the gradient.
 _MIN_NOISE = 1e-4
@@ -32,12 +30,14 @@ _ENOUGH_ROWS, _ROWS_PER_NODE = 8000, 20
 
 
 def is_optimisable(experiment: Experiment) -> bool:
-    return experiment.reservoir_settings.kind == "delay" and experiment.task.sequences is None
+    return experiment.gives_gradients and experiment.task.sequences is None
 
 
-def optimised_mask(experiment: Experiment, steps: int, max_input: float) -> dict[str, Any]:
-    """The settings of the mask that did best on the validation rows. ``|J| <= max_input``."""
-    loss = _Loss(experiment, max_input)
+def optimised_mask(
+    experiment: Experiment, model: QuickModel, steps: int, max_volts: float | None
+) -> dict[str, Any]:
+    """The settings of the mask that did best on the validation rows."""
+    loss = _Loss(experiment, model, max_volts)
     minimize(
         loss,
         loss.start,
@@ -57,25 +57,28 @@ def optimised_mask(experiment: Experiment, steps: int, max_input: float) -> dict
 class _Loss:
     """Of a table with a row for each node: what each column adds to J at its most, and the bias."""
 
-    def __init__(self, experiment: Experiment, max_input: float) -> None:
+    def __init__(self, experiment: Experiment, model: QuickModel, max_volts: float | None) -> None:
         reservoir, task = experiment.reservoir, experiment.task
         assert isinstance(reservoir, DelayReservoir)
         assert task.targets is not None
         self._reservoir = replace(
-            reservoir, node=replace(reservoir.node, noise=0.0), tolerance=_TOLERANCE
+            reservoir, node=reservoir.node.without_noise(), tolerance=_TOLERANCE
         )
-        self._twin = QuickTwin.of(experiment) if experiment.has("device") else None
-        self._loop_noise = reservoir.node.noise * abs(
-            self._twin.device.output_scale if self._twin else 1
+        self._model = model
+        self._steady = math.hypot(model.steady, reservoir.node.noise_size * model.scale)
+        max_input = (
+            max_volts / abs(experiment.drive_settings.scale)
+            if max_volts
+            else 10 * greatest_input(experiment, None)
         )
         train = task.train[: max(_ENOUGH_ROWS, _ROWS_PER_NODE * reservoir.features)]
-        self._inputs, self._most = task.inputs[: train[-1] + 1], max_input
+        self._inputs, self._max_input = task.inputs[: train[-1] + 1], max_input / 1.001
         self._fitted, self._held = np.split(train, [len(train) - len(train) // 5])
         self._targets = task.targets / np.where(
             deviations := task.targets[task.train].std(axis=0), deviations, 1
         )
-        self.best, self._least = reservoir.mask, math.inf
-        reach = input_reach(experiment, self.best, driven=self._twin is not None)
+        self.best, self._best_error = reservoir.mask, math.inf
+        reach = input_reach(experiment, self.best, max_volts)
         self._reach = np.append(np.maximum(reach, 1e-12), 1.0)
         table = np.column_stack([self.best.weights, self.best.bias]) * self._reach
         # The optimiser's first step has length 1.
@@ -89,25 +92,21 @@ class _Loss:
         reservoir = replace(
             self._reservoir, mask=Mask(values[:, :-1], values[:, -1], self.best.columns)
         )
-        twin, inputs = self._twin, self._inputs
-        start = resting_state(reservoir) if twin else reservoir.constant_past(0.0)
+        inputs = self._inputs
         try:
-            states = twin.states(reservoir, inputs) if twin else reservoir.advance(inputs)[0]
+            states = self._model.states(reservoir, inputs)
         except BlowUpError:
             return 10.0, np.zeros(len(place))
-        error, held_error, pull = self._errors(states)
-        peaks = np.abs(table).sum(axis=1) / self._most
-        if held_error < self._least and peaks.max() <= 1:
-            self.best, self._least = reservoir.mask, held_error
+        error, held_error, by_states = self._errors(states)
+        peaks = np.abs(table).sum(axis=1) / self._max_input
+        if held_error < self._best_error and peaks.max() <= 1:
+            self.best, self._best_error = reservoir.mask, held_error
 
-        pull *= (twin.device.output_scale if twin else 1.0) / error
-        by_drive = drive_gradient(
-            reservoir, inputs, start, twin.device.tap if twin else "state", pull
-        )
+        by_drive = self._model.drive_gradient(reservoir, inputs, by_states / error)
         read = np.column_stack([reservoir.mask.gather(inputs)[0], np.ones(len(inputs))])
         gradient = by_drive.T @ read / self._reach
         beyond = np.maximum(peaks - _WALL_STARTS, 0)
-        gradient += 2 * _WALL * beyond[:, np.newaxis] * np.sign(table) / self._most
+        gradient += 2 * _WALL * beyond[:, np.newaxis] * np.sign(table) / self._max_input
         return math.log(error) + _WALL * float(beyond @ beyond), self._unit * gradient.ravel()
 
     def _errors(self, states: Floats) -> tuple[float, float, Floats]:
@@ -120,9 +119,8 @@ class _Loss:
         norm = float(np.mean(odd_powers * spread)) ** (1 / _RANGE_POWER) or 1.0
         if self._range_over_norm is None:
             self._range_over_norm = float(np.ptp(states)) / norm
-        share = max(self._twin.rounding if self._twin else 0.0, _MIN_NOISE) * self._range_over_norm
-        steady = math.hypot(self._twin.steady if self._twin else 0.0, self._loop_noise)
-        variance = steady**2 + (share * norm) ** 2
+        share = max(self._model.rounding, _MIN_NOISE) * self._range_over_norm
+        variance = self._steady**2 + (share * norm) ** 2
 
         centred = fitted - means
         gram = centred.T @ centred + len(fitted) * variance * np.eye(len(means))
@@ -130,10 +128,10 @@ class _Loss:
         amplified = float(np.square(weights).sum()) / targets.shape[1]
         residuals = centred @ weights + target_means - targets
         held = (states[self._held] - means) @ weights + target_means - self._targets[self._held]
-        pull = np.zeros(states.shape)
+        by_states = np.zeros(states.shape)
         by_norm = (odd_powers - odd_powers.mean()) / (spread.size * norm ** (_RANGE_POWER - 1))
-        pull[self._fitted] = (
+        by_states[self._fitted] = (
             2 * residuals @ weights.T / count + 2 * amplified * share**2 * norm * by_norm
         )
         noise = variance * amplified
-        return float(np.mean(residuals**2)) + noise, float(np.mean(held**2)) + noise, pull
+        return float(np.mean(residuals**2)) + noise, float(np.mean(held**2)) + noise, by_states

@@ -4,8 +4,10 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from tdrsim.core.parameters import Range
+from tdrsim.sources.knobs import delay_of
 from tdrsim.studies.tuning.search import Settings, Trial
-from tdrsim.studies.tuning.space import Range, Space, greatest_input
+from tdrsim.studies.tuning.space import Space, greatest_input
 
 _SCALE_STEP, _PHASE_STEP = 0.15, 0.04
 _LATER = 0.1
@@ -47,16 +49,17 @@ def _moved(space: Space, settings: Settings, name: str, step: float) -> Iterator
         window = [round(edge + _LATER * step, 4) for edge in experiment.mask_settings.window]
         change = {"mask.window": window} if window[1] <= 1 else {}
     elif name == "drive.bias" and isinstance(limits := ends.get(name), Range):
-        half_wave = experiment.device.v_pi_bias or 0.0
-        bias = round(experiment.drive_settings.bias + _PHASE_STEP * step * abs(half_wave), 4)
+        half_wave = (experiment.device.full_bias or 0.0) / 2
+        bias = round(experiment.drive_settings.bias + _PHASE_STEP * step * half_wave, 4)
         change = {name: bias} if limits.low <= bias <= limits.high else {}
     elif name == "peak" and isinstance(limits := ends.get("drive.scale", ends.get(name)), Range):
         scale = float(f"{experiment.drive_settings.scale * (1 + _SCALE_STEP * step):.5g}")
-        fits = abs(scale) * greatest_input(experiment, driven=True) <= (space.max_volts or 0)
+        limit = space.knobs.max_volts or 0
+        fits = abs(scale) * greatest_input(experiment, limit) <= limit
         fits &= name in ends or limits.low <= scale <= limits.high
         change = {"drive.scale": scale} if fits else {}
     elif name == "ratio" and "ratio" in ends:
-        slots = experiment.device.delay / experiment.node_time
-        change = space.playable(experiment.device.delay / (slots + 0.15 * step))
+        delay = delay_of(experiment)
+        change = space.playable(delay / (delay / experiment.node_time + 0.15 * step))
     if change:
         yield settings | change

@@ -29,6 +29,9 @@ class Tuning(Tabular):
     fresh_data: bool
     failed_tests: int
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     @property
     def nmse(self) -> float:
         return statistics.median(self.test_nmse.values() or [math.nan])

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from tdrsim.core.parameters import Range
 from tdrsim.core.progress import track
-from tdrsim.studies.points import Outcome
-from tdrsim.studies.tuning.space import Range, Space
+from tdrsim.studies.outcome import Outcome
+from tdrsim.studies.tuning.space import Space
 
 Settings = dict[str, Any]
 Evaluate = Callable[[Sequence[Settings], int], Iterator[tuple[int, Outcome[float]]]]

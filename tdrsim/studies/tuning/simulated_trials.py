@@ -10,22 +10,29 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from tdrsim.core.errors import InputError, noting_warnings
 from tdrsim.core.progress import track
+from tdrsim.core.seeds import random_stream
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.io.recording.journal import Journal
-from tdrsim.readout.scores import score_states
+from tdrsim.readout.response import check_varying
+from tdrsim.readout.scores import score_states, validation_nmse
 from tdrsim.reservoirs.consistency import NOT_FORGETTING
-from tdrsim.sources.simulation import simulated_states
-from tdrsim.studies.points import Outcome, Runner
+from tdrsim.sources.simulation import Simulation
+from tdrsim.studies.outcome import Outcome
+from tdrsim.studies.points import Runner
 from tdrsim.studies.tuning.masks import optimised_mask
-from tdrsim.studies.tuning.objective import simulated_error
 from tdrsim.studies.tuning.search import Settings, Test, Trial, piece_name
-from tdrsim.studies.tuning.space import greatest_input
+from tdrsim.studies.validation import training_part
 
 
 class SimulatedTrials:
-    def __init__(self, experiment: Experiment, runner: Runner, journal: Journal) -> None:
+    def __init__(
+        self, experiment: Experiment, model: Simulation, runner: Runner, journal: Journal
+    ) -> None:
+        self._model = model
         self._experiment, self._runner, self._journal = experiment, runner, journal
         self._unwritten: dict[str, Outcome[Any]] = {}
         self._any_result = journal.resumed
@@ -52,7 +59,7 @@ class SimulatedTrials:
     def _run(
         self,
         stage: str,
-        measure: Callable[[Experiment, Settings], Any],
+        measure: Callable[[Simulation, Experiment, Settings], Any],
         settings: Sequence[Settings],
         later: int = 0,
     ) -> Iterator[tuple[int, Outcome[Any]]]:
@@ -62,7 +69,7 @@ class SimulatedTrials:
                 left.append(index)
             else:
                 yield index, Outcome(**json.loads(kept["outcome"]))
-        simulate = functools.partial(measure, self._experiment)
+        simulate = functools.partial(measure, self._model, self._experiment)
         for at, outcome in self._runner.run(simulate, [settings[index] for index in left], later):
             self._keep(names[left[at]], outcome)
             yield left[at], outcome
@@ -76,28 +83,39 @@ class SimulatedTrials:
             self._journal.put(name, {"outcome": json.dumps(asdict(outcome))})
 
 
-def _validation_error(experiment: Experiment, settings: Settings) -> float:
-    return simulated_error(experiment.with_settings(settings))
+def _validation_error(model: Simulation, experiment: Experiment, settings: Settings) -> float:
+    """The error that a search lowers. It never sees a test row."""
+    experiment = experiment.with_settings(settings)
+    reservoir, task = experiment.reservoir, training_part(experiment.task)
+    with noting_warnings():
+        if not reservoir.forgets(task.inputs):
+            raise InputError(NOT_FORGETTING)
+        quick = model.quick_model(experiment)
+        states = quick.states(reservoir, task.inputs)
+    check_varying(states, task)
+    if quick.steady or quick.rounding:
+        noise = random_stream(experiment.seed, "detector noise").standard_normal(states.shape)
+        states += quick.noise(float(np.ptp(states))) * noise
+    return validation_nmse(states, task)
 
 
 def _with_a_better_mask(
-    steps: int, max_volts: float | None, experiment: Experiment, settings: Settings
+    steps: int,
+    max_volts: float | None,
+    model: Simulation,
+    experiment: Experiment,
+    settings: Settings,
 ) -> tuple[Settings, float]:
     start = experiment.with_settings(settings)
-    most = (
-        max_volts / abs(start.drive_settings.scale)
-        if max_volts
-        else 10 * greatest_input(start, driven=False)
-    )
     with noting_warnings():
-        settings = settings | optimised_mask(start, steps, most / 1.001)
-    return settings, _validation_error(experiment, settings)
+        settings = settings | optimised_mask(start, model.quick_model(start), steps, max_volts)
+    return settings, _validation_error(model, experiment, settings)
 
 
-def _test(experiment: Experiment, settings: Settings) -> Test:
+def _test(model: Simulation, experiment: Experiment, settings: Settings) -> Test:
     tested = experiment.with_settings(settings)
     with noting_warnings() as notes:
-        nmse = score_states(simulated_states(tested), tested.task).nmse
+        nmse = score_states(model.states(tested), tested.task).nmse
     if NOT_FORGETTING in notes:
         raise InputError(NOT_FORGETTING)
     return {"nmse": nmse, "warnings": notes}

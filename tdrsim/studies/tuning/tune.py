@@ -8,17 +8,20 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tdrsim.bench.file import BenchLike, files_of
+from tdrsim.bench.file import BenchLike
 from tdrsim.core.checks import check_count
 from tdrsim.core.errors import InputError, TdrsimError, warn
-from tdrsim.experiment.experiment import Experiment, ExperimentLike, load_experiment
+from tdrsim.experiment.experiment import DeviceLike, Experiment
+from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.experiment.writer import save_experiment
 from tdrsim.io.atomic import check_settings_name, reserved_output
 from tdrsim.io.recording.journal import Journal
+from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.consistency import NOT_FORGETTING
 from tdrsim.reservoirs.discrete import check_room_for_states
-from tdrsim.studies.points import Outcome, Runner
-from tdrsim.studies.sources import check_read, instruments_of, job_of, source_of
+from tdrsim.sources.simulate import model_of, source_of
+from tdrsim.studies.outcome import Outcome
+from tdrsim.studies.points import Runner
 from tdrsim.studies.sweeps.grid import load_files
 from tdrsim.studies.tuning.bench_trials import BenchTrials
 from tdrsim.studies.tuning.masks import is_optimisable
@@ -26,7 +29,14 @@ from tdrsim.studies.tuning.refinement import refine
 from tdrsim.studies.tuning.result import Tuning
 from tdrsim.studies.tuning.search import Settings, Test, Trial, search
 from tdrsim.studies.tuning.simulated_trials import SimulatedTrials
-from tdrsim.studies.tuning.space import Space, ends_of, space_of
+from tdrsim.studies.tuning.space import (
+    Dimension,
+    Space,
+    ends_of,
+    named_dimensions,
+    starting_values,
+    usual_dimensions,
+)
 from tdrsim.studies.validation import has_fixed_data, tested_cases, with_fixed_split
 
 MAX_TRIALS = 10_000
@@ -41,7 +51,8 @@ def tune(
     output: str | Path,
     *,
     over: Mapping[str, Any] | None = None,
-    device: str | Path | None = None,
+    device: DeviceLike | None = None,
+    reservoir: Reservoir | None = None,
     bench: BenchLike | None = None,
     trials: int | None = None,
     mask_steps: int | None = None,
@@ -62,61 +73,57 @@ def tune(
     A generated task is tested on fresh ``seeds``. Data from a file are tested on their test rows,
     under the experiment's own seed and, if ``seeds`` asks for more, with other masks and noise.
     """
-    experiment, over = load_experiment(experiment, device=device), over or {}
-    blind = bench is not None and not experiment.has("device")
-    trials = (_TRIALS_ON_A_BENCH if blind else _TRIALS) if trials is None else trials
+    experiment, over = load_experiment(experiment, device=device, reservoir=reservoir), over or {}
+    source, model = source_of(experiment, bench), model_of(experiment, bench)
+    trials = (_TRIALS if model else _TRIALS_ON_A_BENCH) if trials is None else trials
     fresh_data = not has_fixed_data(experiment)
     if seeds is None:
-        seeds = (_SEEDS if bench is None else _SEEDS_ON_A_BENCH) if fresh_data else 1
+        seeds = (_SEEDS_ON_A_BENCH if source.drifts else _SEEDS) if fresh_data else 1
     check_count(trials=trials, seeds=seeds, bench_runs=bench_runs)
     if max(trials, seeds, bench_runs, mask_steps or 0) > MAX_TRIALS:
         raise InputError(f"Trials, seeds, runs and steps are limited to {MAX_TRIALS} each.")
     check_room_for_states(len(experiment.task.inputs), experiment.known_features)
     if experiment.task.targets is None:
         raise InputError(f"{experiment.task.name} has no targets, so there is no error to lower.")
-    mask_steps = _mask_steps(experiment, mask_steps, usual=not over, blind=blind)
-    runner, keys = Runner(workers), space_of(experiment, over, None).start() if over else {}
-    check_read(experiment, keys, bench)
+    mask_steps = _mask_steps(experiment, mask_steps, usual=not over, blind=not model)
+    runner, named = Runner(workers), named_dimensions(experiment, over)
+    source.check_varied(experiment, starting_values(named, experiment.value))
     check_settings_name(Path(output))
     experiment = with_fixed_split(experiment)
-    if over and not fresh_data:
-        _check_test_data_stay(space_of(experiment, over, None))
+    if not fresh_data:
+        _check_test_data_stay(experiment, named)
     load_files(experiment)
 
-    sources = [*experiment.files, *files_of(bench)]
+    sources = [*experiment.files, *source.files]
     with (
         reserved_output(output, force=force, resume=resume, sources=sources) as output,
         threadpool_limits(1),
-        instruments_of(bench, experiment, keys) as instruments,
+        source.opened(experiment, named),
     ):
-        space = space_of(experiment, over, instruments)
+        knobs = source.knobs(experiment)
+        space = Space(experiment, named or usual_dimensions(experiment, knobs), knobs)
         job = {"search": json.dumps([over, trials, mask_steps], default=str)}
-        journal = Journal(output, job | job_of(experiment, instruments), resume=resume, force=force)
-        simulator = SimulatedTrials(experiment, runner, journal)
-        player = BenchTrials(experiment, instruments, journal) if instruments else None
+        journal = Journal(output, job | source.job(experiment), resume=resume, force=force)
+        simulated = SimulatedTrials(experiment, model, runner, journal) if model else None
+        real = BenchTrials(experiment, source, journal) if source.drifts else None
         with journal.mentioning_resume("runs"):
-            if player:
-                player.check_ends(space)
-            found = [] if blind else _simulated_search(space, simulator, trials, mask_steps)
+            if real:
+                real.check_ends(space)
+            found = _simulated_search(space, simulated, trials, mask_steps) if simulated else []
             played = []
-            if player and blind:
-                played = search(space, player.evaluate, trials, 1)
-            elif player:
-                played = refine(space, found, player.trial, bench_runs)
-            best = _best(played or found)
+            if real and found:
+                played = refine(space, found, real.trial, bench_runs)
+            elif real:
+                played = search(space, real.evaluate, trials, 1)
+            best, judge = _best(played or found), real or simulated
+            assert judge is not None
             tuned = experiment.with_settings(best.settings)
-            tested = [best.settings | seed for seed in _test_seeds(tuned, seeds)]
-            tests = dict(
-                zip(
-                    (one["seed"] for one in tested),
-                    (player or simulator).tests(tested),
-                    strict=True,
-                )
-            )
+            tested = {one["seed"]: best.settings | one for one in _test_seeds(tuned, seeds)}
+            tests = dict(zip(tested, judge.tests([*tested.values()]), strict=True))
             scores = {seed: test.result["nmse"] for seed, test in tests.items() if test.result}
             result = Tuning(
                 output,
-                source_of(experiment, instruments),
+                source.name,
                 best.settings,
                 start_nmse=(found or played)[0].error,
                 validation_nmse=best.error,
@@ -133,10 +140,10 @@ def tune(
     return result
 
 
-def _check_test_data_stay(space: Space) -> None:
+def _check_test_data_stay(experiment: Experiment, dimensions: Mapping[str, Dimension]) -> None:
     """Where they move, some trials would be judged on the test data of others."""
-    experiment, cases = space.experiment, tested_cases(space.experiment.task)
-    for key, dimension in space.dimensions.items():
+    cases = tested_cases(experiment.task)
+    for key, dimension in dimensions.items():
         moves = key == "task.seed" and experiment.task.sequences is not None
         for end in ends_of(dimension) if key.startswith("task.") else ():
             # Any other fault is that trial's own.
@@ -190,7 +197,7 @@ def _simulated_search(
     _best(found)
     if mask_steps:
         starts = [one.settings for one in sorted(found, key=lambda one: one.error)[:_MASK_STARTS]]
-        found += simulator.with_better_masks(starts, mask_steps, space.max_volts)
+        found += simulator.with_better_masks(starts, mask_steps, space.knobs.max_volts)
     return found
 
 

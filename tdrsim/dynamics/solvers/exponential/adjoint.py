@@ -5,64 +5,46 @@ on a few cells a slot. That is approximate, but only has to point downhill.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
-from scipy.signal import lfilter
 
 from tdrsim.core.checks import Floats
 from tdrsim.core.compiling import kernel
-from tdrsim.dynamics.device import Tap
-from tdrsim.dynamics.solvers.exponential.integration import DelayState
-from tdrsim.reservoirs.delay import DelayReservoir
+from tdrsim.dynamics.nodes.ikeda import DelayNode
+from tdrsim.dynamics.solvers.exponential.mesh import Geometry
 
 _MIN_CELLS, _MAX_CELLS = 2, 6
 _NUDGE = 1e-5
 
 
 def drive_gradient(
-    reservoir: DelayReservoir, inputs: Floats, start: DelayState, tap: Tap, pull: Floats
+    node: DelayNode,
+    geometry: Geometry,
+    levels: Floats,
+    x_at: Callable[[Floats], Floats],
+    by_states: Floats,
+    tap: str,
 ) -> Floats:
-    """The loss's derivative by J, from ``pull``, that by the states. Both are (steps, nodes)."""
-    node = reservoir.node
-    cells = min(
-        max(math.ceil(1.5 * reservoir.node_time / node.response_time), _MIN_CELLS), _MAX_CELLS
-    )
-    width = reservoir.node_time / cells
-    filters = _drive_filters(reservoir, width)
-    drive = reservoir.mask.apply(inputs).ravel().repeat(cells)
-    for numerator, denominator in filters:
-        drive = lfilter(numerator, denominator, drive)
-    sent = np.maximum((np.arange(len(drive)) + 0.5) * width - node.delay, 0)
-    argument = reservoir.trace(inputs, sent, start)[0] + node.input_gain * drive + node.drive_phase
-    slopes = (
-        node.feedback_gain * (node.function(argument + _NUDGE) - node.function(argument)) / _NUDGE
-    )
+    """``levels`` is J in each slot, and ``x_at`` gives the run at times that count slots."""
+    cells = min(max(math.ceil(1.5 * geometry.slot), _MIN_CELLS), _MAX_CELLS)
+    width, filters = geometry.slot / cells, geometry.drive_filter
+    delay = node.delay / node.response_time / width
+    drive = filters.means(levels.repeat(cells), width)
+    sent = np.maximum(np.arange(len(drive)) + 0.5 - delay, 0) / cells
+    driven = x_at(sent) + node.input_gain * drive
+    slopes = (node.force(driven + _NUDGE) - node.force(driven)) / _NUDGE
 
-    opens, closes = cells * np.array(reservoir.window)
+    opens, closes = cells * np.array(geometry.window)
     opens = min(opens, closes - 0.01) if closes > 0.01 else 0.0
     edges = np.clip(np.arange(cells + 1), opens, max(closes, 0.01))
-    seen = np.outer(pull, np.diff(edges) / np.ptp(edges)).ravel()
-    highpass = width / node.highpass_time if node.highpass_time else 0.0
+    seen = np.outer(by_states, np.diff(edges) / np.ptp(edges)).ravel()
     taps = np.array([tap == "state", tap == "detector", tap == "modulator"], np.float64)
-    gradient = _backwards(
-        slopes, seen, taps, width / node.response_time, highpass, max(node.delay / width, 1.0)
-    )
-    for numerator, denominator in filters:
-        gradient = lfilter(numerator, denominator, gradient[::-1])[::-1]
+    gradient = _backwards(slopes, seen, taps, width, width * geometry.highpass, max(delay, 1.0))
+    # A filter's transpose is the filter, run backwards in time.
+    gradient = filters.means(gradient[::-1].copy(), width)[::-1]
     by_slot: Floats = node.input_gain * gradient.reshape(-1, cells).sum(axis=1)
-    return by_slot.reshape(pull.shape)
-
-
-def _drive_filters(reservoir: DelayReservoir, width: float) -> list[tuple[Floats, Floats]]:
-    """Each gives a cell's mean from the cells' levels."""
-    node, filters = reservoir.node, []
-    for time, passes_low in ((node.drive_response_time, True), (node.drive_highpass_time, False)):
-        if time:
-            kept = math.exp(-width / time)
-            mean_kept = (1 - kept) * time / width
-            high, poles = mean_kept * np.array([1.0, -1.0]), np.array([1.0, -kept])
-            filters.append((poles - high if passes_low else high, poles))
-    return filters
+    return by_slot.reshape(by_states.shape)
 
 
 @kernel

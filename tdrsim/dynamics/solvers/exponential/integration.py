@@ -16,6 +16,7 @@ from tdrsim.core.errors import BlowUpError, InputError, warn
 from tdrsim.core.lanes import LANES, aligned_zeros
 from tdrsim.core.seeds import random_stream
 from tdrsim.core.units import format_quantity
+from tdrsim.dynamics.solvers.base import DelayState, Run
 from tdrsim.dynamics.solvers.exponential.accuracy import Choice, Problem, Span, choose_mesh
 from tdrsim.dynamics.solvers.exponential.mesh import Geometry, build_mesh
 from tdrsim.dynamics.solvers.exponential.stepper import Past, Stepper
@@ -26,30 +27,22 @@ _POINTS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DelayState:
-    """Where a run of a `DelayReservoir` stopped. It can be continued from any number of times."""
-
+class ExponentialState(DelayState):
     geometry: Geometry
     past: Past
     start: tuple[float, float]
-    steps: int = 0
-    earlier_inputs: Floats | None = None
-    random: np.random.Generator | None = None
     span: Span = (0.0, 0.0)
     choice: Choice | None = None
     chosen_for: Problem | None = None
 
-    def __repr__(self) -> str:
-        return f"DelayState(steps={self.steps}, x={self.past.x:g})"
-
     @property
-    def loop_gain(self) -> float:
-        return self.choice.loop_gain if self.choice else 0.0
+    def is_contracting(self) -> bool:
+        return self.choice is None or self.choice.loop_gain < 1
 
 
-class Integration:
+class Integration(Run):
     def __init__(
-        self, problem: Problem, mask: Mask, inputs: ArrayLike, state: DelayState, seed: int
+        self, problem: Problem, mask: Mask, inputs: ArrayLike, state: ExponentialState, seed: int
     ) -> None:
         self._problem, self._nodes, self._state = problem, mask.nodes, state
         self._values, self._earlier = mask.gather(inputs, state.earlier_inputs)
@@ -69,20 +62,14 @@ class Integration:
         return means[:-LANES].reshape(self.steps, self._nodes)
 
     def samples(self, slots: Floats) -> Floats:
-        """x at times counted in slots."""
-        values = np.empty(len(slots))
-        if (slots[1:] < slots[:-1]).any():
-            order = np.argsort(slots, kind="stable")
-            values[order] = self.samples(slots[order])
-            return values
-        first = 0
+        values, first = np.empty(len(slots)), 0
         for stepper, start, stop in self._chunks(None):
             last = len(slots) if stop == self.steps else np.searchsorted(slots, stop * self._nodes)
             values[first:last] = stepper.sample(slots[first:last] - start * self._nodes)
             first = int(last)
         return values
 
-    def state(self) -> DelayState:
+    def state(self) -> ExponentialState:
         if self._stepper is None:
             return self._state
         return replace(
@@ -96,11 +83,9 @@ class Integration:
             chosen_for=self._problem,
         )
 
-    def loop_gain(self) -> float:
-        """The steepest ``|β f'|`` under these inputs, without running them."""
-        if not self.steps:
-            return 0.0
-        return choose_mesh(self._problem, self._span(-1), 0, self._state.start).loop_gain
+    def is_contracting(self) -> bool:
+        start = self._state.start
+        return not self.steps or choose_mesh(self._problem, self._span(-1), 0, start).loop_gain < 1
 
     def _reach(self) -> tuple[Floats, Floats]:
         """How far γJ has gone below and above zero by each step, at most."""

@@ -12,8 +12,8 @@ from tdrsim.core.compiling import inlined, kernel
 from tdrsim.core.lanes import LANES, Lanes, add_scaled, filled, load, store
 from tdrsim.dynamics.nonlinearities import call_routine
 from tdrsim.dynamics.solvers.exponential.weights import Weights
+from tdrsim.dynamics.system import BLOWN_UP
 
-BLOWN_UP = 1e10
 _MAX_ITERATIONS = 400
 
 

@@ -9,7 +9,6 @@ from tdrsim.core.lanes import LANES, aligned_zeros
 from tdrsim.core.limits import check_memory
 from tdrsim.dynamics.nonlinearities import Nonlinearity
 from tdrsim.dynamics.solvers.exponential.kernel import (
-    BLOWN_UP,
     Loop,
     Stimulus,
     integrate,
@@ -17,6 +16,7 @@ from tdrsim.dynamics.solvers.exponential.kernel import (
 )
 from tdrsim.dynamics.solvers.exponential.mesh import Geometry, Mesh
 from tdrsim.dynamics.solvers.exponential.weights import Weights, build_weights, noise_weights
+from tdrsim.dynamics.system import BLOWN_UP
 
 # Values of the force in one block: half of a first-level cache.
 _BLOCK_VALUES = 2048

@@ -1,40 +1,41 @@
-"""A sweep's points on instruments: one at a time, shuffled, with a reference among them."""
+"""A sweep's points on a source that drifts: one at a time, shuffled, among references."""
 
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tdrsim.core.errors import InputError, TdrsimError, noting_warnings
+from tdrsim.core.errors import InputError, TdrsimError
 from tdrsim.core.progress import track
 from tdrsim.core.seeds import random_stream
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.io.recording.journal import Journal
-from tdrsim.studies.sources import STOPPING, Instruments
+from tdrsim.sources.base import Source
+from tdrsim.studies.outcome import STOPPING
 from tdrsim.studies.sweeps.grid import Grid
-from tdrsim.studies.sweeps.measures import Measure, Row, measured, with_notes
+from tdrsim.studies.sweeps.measures import Measure, Row, run_point
 
 MAX_BENCH_POINTS = 10_000
 _BETWEEN_REFERENCES = 10
 
 
-def check_limits(grid: Grid, bench: Instruments) -> None:
+def check_limits(grid: Grid, source: Source) -> None:
     """Refuse the whole sweep, before any of it is played, if one point would exceed a limit."""
     if len(grid) > MAX_BENCH_POINTS:
         raise InputError(
             f"{len(grid)} points are too many for a bench: {MAX_BENCH_POINTS} at most."
         )
     for experiment in (grid.experiment, *map(grid.at, range(len(grid)))):
-        bench.check_limits(experiment)
+        source.check_limits(experiment)
 
 
 def reference_turns(points: int) -> list[int]:
     return [*range(0, points, _BETWEEN_REFERENCES), points]
 
 
-def run_on_bench(
+def run_in_turn(
     grid: Grid,
     measure: Measure,
-    bench: Instruments,
+    source: Source,
     journal: Journal,
     folder: Path | None,
     foresee: Callable[[float], None] | None,
@@ -47,13 +48,12 @@ def run_on_bench(
         nonlocal foresee
         started = time.perf_counter()
         keep = folder / f"{name}.h5" if folder and name else None
-        with noting_warnings() as notes, bench.acquired(experiment, keep) as recording:
-            row = measured(measure, recording.states, recording.task)
+        row = run_point(source, measure, experiment, keep)
         if foresee:
             left = len(order) - turn + sum(later >= turn for later in turns)
             foresee((time.perf_counter() - started) * left)
             foresee = None
-        return with_notes(row, notes) | {"turn": turn, "time": time.time()}
+        return row | {"turn": turn, "time": time.time()}
 
     def revisit(turn: int) -> None:
         if turn in turns and (name := f"reference-{turn}") not in journal:

@@ -1,0 +1,80 @@
+"""An experiment from its file, from a recording, or from Python."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from tdrsim.core.errors import InputError, existing_file
+from tdrsim.dynamics.device import BaseDevice
+from tdrsim.experiment.experiment import DeviceLike, Experiment
+from tdrsim.experiment.files import NamedArrays
+from tdrsim.experiment.nonlinearity_settings import Function
+from tdrsim.experiment.origin import Origin
+from tdrsim.experiment.templates import templates
+from tdrsim.io.recording.reader import Recording
+from tdrsim.io.settings import parse_toml, read_toml
+from tdrsim.reservoirs.base import Reservoir
+
+ExperimentLike = Experiment | Mapping[str, Any] | str | PathLike[str]
+
+
+def load_experiment(
+    source: ExperimentLike,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    device: DeviceLike | None = None,
+    reservoir: Reservoir | None = None,
+    function: Function | None = None,
+) -> Experiment:
+    """An experiment from its file, from a recording of it, or from nested mappings.
+
+    ``overrides`` are like ``{"node.phase": 0.3}``. The files that an experiment file names are
+    looked for beside it. A ``device`` or its file adds its tables, under the experiment's own keys.
+    A ``reservoir`` that was built in Python takes the place of the experiment's own.
+    """
+    if reservoir is not None and (device is not None or function is not None):
+        raise InputError("A reservoir brings its own node. Leave out the device and the function.")
+    if isinstance(source, Experiment):
+        if function is not None:
+            raise InputError("Give the function when the experiment is first loaded.")
+        experiment = source
+    elif isinstance(source, Mapping):
+        experiment = Experiment(source, function=function)
+    elif not isinstance(source, str | PathLike):
+        raise InputError(
+            f"The experiment is a {type(source).__name__}. Give a file or a mapping that names the "
+            'task, as in {"task": {"kind": "narma10"}}, and beside it a reservoir= or a device=.'
+        )
+    else:
+        path = existing_file(Path(source))
+        recorded = h5py.is_hdf5(path)
+        settings, copies = _stored_in(path) if recorded else (read_toml(path), {})
+        arrays = NamedArrays(path.parent, copies)
+        arrays.paths.append(path)
+        experiment = Experiment(
+            settings,
+            source=str(path),
+            arrays=arrays,
+            function=function,
+            origin=Origin.of_recording(settings) if recorded else None,
+        )
+    if reservoir is not None:
+        experiment = experiment.with_reservoir(reservoir)
+    if device is not None:
+        experiment = experiment.with_device(device)
+    return experiment.with_settings(overrides or {})
+
+
+def load_device(path: str | Path | None = None) -> BaseDevice:
+    """The device of a device file; by default, the shipped one."""
+    return load_experiment({}, device=path or templates()["device"]).device
+
+
+def _stored_in(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    with Recording(path) as recording:
+        if recording.experiment is None:
+            raise InputError(f"{path} holds no experiment. Name an experiment file.")
+        return parse_toml(recording.experiment, str(path)), recording.model

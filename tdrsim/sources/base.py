@@ -1,0 +1,67 @@
+"""What a study asks of the source of its states, whichever that is."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import warn
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.io.recording.journal import digest
+from tdrsim.sources.knobs import Knobs
+
+
+class Source(ABC):
+    name: str
+    """As a recording or a sweep states it."""
+    files: tuple[Path, ...] = ()
+    drifts: ClassVar[bool] = False
+    """Whether its runs take turns on one device, which may change from one to the next."""
+
+    @abstractmethod
+    def check_overrides(self, experiment: Experiment) -> None:
+        """Refuse an override of a key that it does not read."""
+
+    @abstractmethod
+    def check_varied(self, experiment: Experiment, changes: Mapping[str, Any]) -> None:
+        """Refuse changes that leave the states as they are: a map of them would show only noise."""
+
+    @abstractmethod
+    def states(self, experiment: Experiment, keep: Path | None = None) -> Floats:
+        """One that `drifts` cannot give the same again, and can ``keep`` the run's recording."""
+
+    @abstractmethod
+    def knobs(self, experiment: Experiment) -> Knobs:
+        """What can be searched."""
+
+    def freed(self, experiment: Experiment, keys: Collection[str]) -> Experiment:
+        """Without the settings that could not hold while ``keys`` are varied."""
+        return experiment
+
+    @contextlib.contextmanager
+    def opened(self, experiment: Experiment, keys: Collection[str]) -> Iterator[Self]:
+        """Ready for runs in which ``keys`` vary."""
+        yield self
+
+    def check_limits(self, experiment: Experiment) -> None:  # noqa: B027
+        """Refuse a run that would not be safe."""
+
+    @property
+    def instruments(self) -> dict[str, str] | None:
+        return None
+
+    def job(self, experiment: Experiment) -> dict[str, Any]:
+        """What a resumed study must share with the stopped one, its files' contents included."""
+        files = digest(*experiment.arrays.contents())
+        return {"experiment": experiment.to_toml(), "files": files, "source": self.name}
+
+
+def warn_of_unread_sampling(experiment: Experiment, unread: Collection[str], reader: str) -> None:
+    """Keys that were written for a device file's scope, in a run that has no such scope."""
+    if ignored := [key for key in experiment.own_sampling if {key, "sampling"} & {*unread}]:
+        warn(
+            f"{experiment.source}: {reader} does not read {', '.join(ignored)}. Only the simulated "
+            "scope of `simulate --device` does."
+        )

@@ -1,0 +1,69 @@
+"""Choosing an experiment's source, and simulating it into a recording."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tdrsim.core.errors import warn
+from tdrsim.experiment.experiment import DeviceLike, Experiment
+from tdrsim.experiment.load import ExperimentLike, load_experiment
+from tdrsim.io.atomic import check_output
+from tdrsim.io.recording.writer import check_room, write_recording
+from tdrsim.reservoirs.base import Reservoir
+from tdrsim.reservoirs.consistency import NOT_FORGETTING
+from tdrsim.sources.base import Source
+from tdrsim.sources.contents import collecting_warnings, contents_of
+from tdrsim.sources.simulation import Simulation
+
+if TYPE_CHECKING:
+    from tdrsim.bench.file import BenchLike
+
+
+def simulate(
+    experiment: ExperimentLike,
+    output: str | Path,
+    *,
+    device: DeviceLike | None = None,
+    reservoir: Reservoir | None = None,
+    force: bool = False,
+) -> Path:
+    """Run the experiment's reservoir on its task, and write the recording to ``output``.
+
+    A ``device``, or its file, is driven by `[drive]` and seen through a simulated scope.
+    A ``reservoir`` that was built in Python takes the place of the experiment's own.
+    """
+    experiment = load_experiment(experiment, device=device, reservoir=reservoir)
+    source = simulation_of(experiment)
+    source.check_overrides(experiment)
+    files, kind = experiment.files, experiment.reservoir_settings.kind
+    output = check_output(output, force=force, sources=files)
+    check_room(output, experiment.task_settings.known_steps, experiment.known_features)
+    with collecting_warnings() as caught:
+        features = experiment.reservoir.features
+        contents = contents_of(experiment, source.name, features, unit=source.unit, reservoir=kind)
+        with write_recording(output, contents, force=force, sources=files) as writer:
+            source.write_states(experiment, writer)
+            if not experiment.reservoir.forgets(experiment.task.inputs):
+                warn(NOT_FORGETTING)
+            writer.keep_warnings(caught)
+    return output
+
+
+def simulation_of(experiment: Experiment) -> Simulation:
+    if not experiment.has("device"):
+        return Simulation()
+    from tdrsim.sources.twin import Twin
+
+    return Twin()
+
+
+def source_of(experiment: Experiment, bench: "BenchLike | None") -> Source:
+    if bench is None:
+        return simulation_of(experiment)
+    from tdrsim.sources.bench import BenchSource
+
+    return BenchSource(bench)
+
+
+def model_of(experiment: Experiment, bench: "BenchLike | None") -> Simulation | None:
+    """What can be simulated in the source's place. Of a bench, only a calibrated device."""
+    return simulation_of(experiment) if bench is None or experiment.has("device") else None
