@@ -7,8 +7,9 @@ import numpy as np
 
 from tdrsim.io.binary.refusals import damaged, unsupported
 from tdrsim.io.scope_formats.columns import Column, Export, rises
+from tdrsim.io.scope_formats.dialect import dialect
 from tdrsim.io.scope_formats.preamble import LONGEST_PREAMBLE
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 
 _BASE = re.compile(r"#voltbase=([0-9]{1,15})\(([^)]*)\)")
 _SIZE = re.compile(r"# ?size=([0-9]{1,12})", re.IGNORECASE)

@@ -6,9 +6,10 @@ import numpy as np
 
 from tdrsim.io.binary.refusals import damaged, unsupported
 from tdrsim.io.scope_formats.columns import Column, Export
+from tdrsim.io.scope_formats.dialect import dialect
 from tdrsim.io.scope_formats.labels import base_unit
 from tdrsim.io.scope_formats.preamble import count, first, quantity
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 
 
 @dialect

@@ -4,9 +4,10 @@ import re
 
 from tdrsim.io.binary.refusals import unsupported
 from tdrsim.io.scope_formats.columns import Export
+from tdrsim.io.scope_formats.dialect import dialect
 from tdrsim.io.scope_formats.labels import base_unit, names_time, split_label
 from tdrsim.io.scope_formats.preamble import count, first
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 from tdrsim.io.tables.cells import COMMENT, Cells, split
 
 _CLOCK = re.compile(r"\d:\d\d|\d+([-/.])\w+\1\d")

@@ -3,7 +3,8 @@
 import re
 
 from tdrsim.io.scope_formats.columns import Export, volts_by_custom
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.dialect import dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 
 _SIZES = re.compile(r"Segments\W+([0-9]{1,12})\W+SegmentSize\W+([0-9]{1,12})")
 

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from tdrsim.io.scope_formats.columns import Export, rises
+from tdrsim.io.scope_formats.dialect import dialect
 from tdrsim.io.scope_formats.preamble import common_quantity
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 
 _UNIT = re.compile(r'"?Units?:\((\w+)\)')
 

@@ -5,9 +5,10 @@ import re
 
 from tdrsim.io.binary.refusals import damaged
 from tdrsim.io.scope_formats.columns import Export
+from tdrsim.io.scope_formats.dialect import dialect
 from tdrsim.io.scope_formats.labels import is_unit
 from tdrsim.io.scope_formats.preamble import quantity
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 
 
 @dialect

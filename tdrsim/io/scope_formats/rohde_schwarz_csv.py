@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tdrsim.io.scope_formats.columns import Export, rises, volts_by_custom
+from tdrsim.io.scope_formats.dialect import dialect
 from tdrsim.io.scope_formats.preamble import count, first, quantity, read_settings
 from tdrsim.io.scope_formats.rohde_schwarz_bin import header_of
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 from tdrsim.io.tables.head import read_head
 
 

@@ -1,7 +1,6 @@
 """A text table, as the makers' dialects see it."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -9,20 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from tdrsim.core.errors import InputError
-from tdrsim.io.scope_formats.candidate import Candidate, Reader
-from tdrsim.io.scope_formats.columns import Column, Export, stated_interval, to_trace
+from tdrsim.io.scope_formats.columns import Column, Export, to_trace
 from tdrsim.io.scope_formats.labels import split_label
-from tdrsim.io.scope_formats.preamble import common_quantity, read_settings
+from tdrsim.io.scope_formats.preamble import read_settings
 from tdrsim.io.tables.head import Head
 from tdrsim.io.tables.statements import TableFormat
 from tdrsim.io.tables.table import Table
 from tdrsim.signals.channel import Trace
 
 _MAX_COLUMNS = 1000
-_PEAK_DETECT = re.compile(
-    r"(mode|type|format)\W+(peak|min/max|env(elope)?\b)|peak[ -]?detect\w* (acquisition|mode)",
-    re.IGNORECASE,
-)
 
 
 class Sheet:
@@ -84,17 +78,3 @@ class Sheet:
         if not re.fullmatch(r"[-+]?[0-9]+\.?[0-9]*([eE][-+]?0?[0-9]{1,2})?", cell):
             return np.inf
         return 10.0 ** int(Decimal(cell).as_tuple().exponent)
-
-
-def dialect(describe: Callable[[Sheet], Export | None]) -> Reader:
-    """Make the `Reader` of a maker's plain table. What it leaves open, the preamble may state."""
-
-    def read(file: Candidate) -> Trace | None:
-        sheet = file.sheet
-        if (export := describe(sheet)) is None:
-            return None
-        dt = export.dt or stated_interval(sheet.settings, common_quantity)
-        peak_detect = export.peak_detect or any(map(_PEAK_DETECT.search, sheet.preamble))
-        return sheet.trace(replace(export, dt=dt, peak_detect=peak_detect))
-
-    return read

@@ -1,9 +1,10 @@
 """Siglent CSV with a preamble, whose last line has "Second" and a unit or "Value" a channel."""
 
 from tdrsim.io.scope_formats.columns import Export
+from tdrsim.io.scope_formats.dialect import dialect
 from tdrsim.io.scope_formats.labels import is_unit
 from tdrsim.io.scope_formats.preamble import count
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 
 
 @dialect

@@ -4,9 +4,10 @@ import re
 
 from tdrsim.io.binary.refusals import damaged
 from tdrsim.io.scope_formats.columns import Export, stated_interval, volts_by_custom
+from tdrsim.io.scope_formats.dialect import dialect
 from tdrsim.io.scope_formats.labels import is_unit, plain_key
 from tdrsim.io.scope_formats.preamble import count, first, quantity, read_settings
-from tdrsim.io.scope_formats.sheet import Sheet, dialect
+from tdrsim.io.scope_formats.sheet import Sheet
 
 _FORMAT = "Tektronix CSV"
 _SETTING_ROWS = 30

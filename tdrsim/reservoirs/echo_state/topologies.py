@@ -1,13 +1,13 @@
 """Recurrent and input weights, as Thelen and Ravindra define them, and two minimal networks."""
 
 import math
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 from scipy import linalg, sparse
 
 from tdrsim.core.checks import Floats, Integers
-from tdrsim.core.errors import InputError, suggest
+from tdrsim.core.errors import InputError
 from tdrsim.core.limits import check_memory
 
 Topology = Literal["random", "ring", "lattice", "small-world", "cycle", "delay-line"]
@@ -35,10 +35,8 @@ def recurrent_weights(
         links = _ring_links(nodes, radius)
     elif topology == "small-world":
         links = np.union1d(_ring_links(nodes, radius), _chance_links(nodes, shortcuts, random))
-    elif topology == "lattice":
-        links = _lattice_links(nodes, radius)
     else:
-        raise InputError(f"topology is {topology!r}. {suggest(topology, get_args(Topology))}")
+        links = _lattice_links(nodes, radius)
     values = random.uniform(-1, 1, len(links))
     weights = sparse.csr_array((values, np.divmod(links, nodes)), (nodes, nodes))
     return with_spectral_radius(weights, 1.0)
@@ -86,8 +84,6 @@ def input_weights(
     elif placement == "first":
         weights = np.eye(channels)[np.arange(nodes) * channels // nodes]
         weights[1:] *= weights[:-1] == 0
-    elif placement != "full":
-        raise InputError(f"placement is {placement!r}. {suggest(placement, get_args(Placement))}")
     return weights
 
 
