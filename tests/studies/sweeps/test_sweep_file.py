@@ -9,7 +9,7 @@ import pytest
 
 import tdrsim as td
 
-RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "sweep.h5"
+RELEASED = Path(__file__).parents[2] / "released" / "0.1.0" / "sweep.h5"
 SHORT = {"washout": 20, "train": 200, "test": 100}
 NVAR = {"kind": "nvar", "taps": 3}
 
