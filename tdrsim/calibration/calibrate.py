@@ -57,9 +57,14 @@ def calibrate(
 ) -> Calibration:
     """Measure the device on ``bench``, and write its device file with the measurements beside it.
 
-    ``delay_hint`` may be off by a factor of 5. The drive rises as far as it must, or to ``peak``
-    volts. With ``update``, ``output`` is read, and what drifts in it is fitted again. After any
-    stop, ``resume`` goes on from the finished shots.
+    ``delay_hint``, in seconds, may be off by a factor of 5. The drive rises as far as it must, or
+    to ``peak`` volts. With ``update``, ``output`` is read, and what drifts in it is fitted again.
+    After any stop, ``resume`` goes on from the finished shots.
+
+    >>> with td.MockBench(td.load_device()) as mock:
+    ...     found = td.calibrate(mock.bench_settings(), "twin.toml", delay_hint=10e-6)
+    >>> round(found.device.feedback_gain, 2)
+    0.85
     """
     file, output = load_bench(bench), Path(output)
     _check_options(file, delay_hint, nonlinearity, peak)
@@ -90,7 +95,13 @@ def calibrate_from(
     nonlinearity: Shape = "auto",
     force: bool = False,
 ) -> Calibration:
-    """Fit a device to recordings that hold raw captures, or to a calibration's measurements."""
+    """Fit a device to recordings that hold raw captures, or to a calibration's measurements.
+
+    >>> small = td.load_experiment(td.init(), {"task.train": 200, "task.test": 100})
+    >>> found = td.calibrate_from(td.acquire(small, "mock", "run.h5"), "twin.toml")
+    >>> found.path.name
+    'twin.toml'
+    """
     given = [recordings] if isinstance(recordings, str | PathLike) else recordings
     paths = [Path(path) for path in given]
     _check_shape(nonlinearity)

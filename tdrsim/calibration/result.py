@@ -39,7 +39,15 @@ class Measurements:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Tabular):
-    """``text`` is the device file. ``curves`` holds the measured and twin volts that are drawn."""
+    """``text`` is the device file. ``curves`` holds the measured and twin volts that are drawn.
+
+    Its `device`, `uncertainties` and `residual` are in seconds, volts and radians.
+
+    >>> small = td.load_experiment(td.init(), {"task.train": 200, "task.test": 100})
+    >>> found = td.calibrate_from(td.acquire(small, "mock", "run.h5"), "twin.toml")
+    >>> f"{found.device.delay:.2e} s"
+    '1.46e-05 s'
+    """
 
     text: str
     measurements: Measurements
@@ -168,7 +176,13 @@ def load_measurements(path: str | Path) -> Measurements:
 
 
 def load_calibration(path: str | Path) -> Calibration:
-    """From the file of its measurements, or from the device file that names that."""
+    """From the file of its measurements, or from the device file that names that.
+
+    >>> small = td.load_experiment(td.init(), {"task.train": 200, "task.test": 100})
+    >>> found = td.calibrate_from(td.acquire(small, "mock", "run.h5"), "twin.toml")
+    >>> td.load_calibration("twin.toml").uncertainties == found.uncertainties
+    True
+    """
     path, device_file = Path(path), None
     if path.suffix.lower() == ".toml":
         if not (name := read_toml(path).get("calibration", {}).get("measurements")):

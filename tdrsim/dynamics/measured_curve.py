@@ -41,6 +41,10 @@ class MeasuredCurve(Nonlinearity):
     are smooth, are fewer than 16, or ``smooth=False``.
 
     A node that leaves the measured range stops with an error, unless ``hold_ends``.
+
+    >>> z = np.linspace(-2, 2, 41)  # Radians.
+    >>> td.MeasuredCurve(z, np.sin(z) ** 2)(np.array([np.pi / 4])).round(3).tolist()
+    [0.5]
     """
 
     lowest: float

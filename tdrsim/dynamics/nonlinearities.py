@@ -113,7 +113,11 @@ def _mach_zehnder(values: Floats, count: int, _: Floats) -> None:
 
 @dataclass(frozen=True)
 class MachZehnder(Nonlinearity):
-    """``f(z) = sin² z``"""
+    """``f(z) = sin² z``
+
+    >>> td.MachZehnder()(np.array([0, np.pi / 4])).round(3).tolist()  # z is in radians.
+    [0.0, 0.5]
+    """
 
     def routine(self) -> Routine:
         return compiled_routine(_mach_zehnder, [])
@@ -128,7 +132,11 @@ def _sigmoid(values: Floats, count: int, parameters: Floats) -> None:
 
 @dataclass(frozen=True)
 class Sigmoid(Nonlinearity):
-    """``f(z) = 1 / (1 + exp(-slope · z)) - 1/2``"""
+    """``f(z) = 1 / (1 + exp(-slope · z)) - 1/2``
+
+    >>> td.Sigmoid(slope=5)(np.array([0.0, 10.0])).round(3).tolist()
+    [0.0, 0.5]
+    """
 
     slope: Number = 5.0
 
@@ -159,6 +167,9 @@ class MackeyGlass(Nonlinearity):
 
     An odd exponent has a pole at z = -1, and a node that reaches it has blown up. A fractional
     exponent, whose power of a negative z is not real, takes ``|z|``.
+
+    >>> td.MackeyGlass(exponent=2)(np.array([1.0, 2.0])).round(3).tolist()
+    [0.5, 0.4]
     """
 
     exponent: Annotated[Positive, Parameter(max=63)] = 1.0

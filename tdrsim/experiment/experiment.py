@@ -3,7 +3,7 @@
 import copy
 import functools
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -59,6 +59,10 @@ class Experiment:
 
     ``task``, ``mask`` and ``reservoir`` are built when first asked for. ``function`` replaces the
     node's nonlinearity by a Python function, and ``own_reservoir`` is one of the kind "python".
+
+    >>> experiment = td.Experiment({"task": {"kind": "narma10"}, "mask": {"nodes": 10}})
+    >>> experiment.with_settings({"mask.nodes": 20}).mask.nodes, experiment.mask.nodes
+    (20, 10)
     """
 
     source: str
@@ -133,7 +137,7 @@ class Experiment:
             return self
         overrides = normal_keys(overrides, self.source)
         source = self.source.removesuffix(" with its overrides") + " with its overrides"
-        written = with_overrides(self._written, overrides, source)
+        written = with_overrides(self._written, self._lists_under(overrides) | overrides, source)
         return self._changed(written, origin=self._origin.after(overrides), source=source)
 
     def with_device(self, device: DeviceLike) -> "Experiment":
@@ -162,10 +166,10 @@ class Experiment:
         described.add_reservoir(reservoir)
         rest = {name: table for name, table in self._written.items() if name != "device"}
         tables = described.tables
-        if described.own_reservoir and self.reservoir_settings.kind == "python":
-            tables["reservoir"] = rest["reservoir"] | tables["reservoir"]
         replaced = [key for key in self.overridden if key.partition(".")[0] in (*tables, "device")]
-        if replaced and not described.own_reservoir:
+        if described.own_reservoir is not None and self.reservoir_settings.kind == "python":
+            tables["reservoir"] = rest["reservoir"] | tables["reservoir"]
+        elif replaced:
             raise InputError(
                 f"The reservoir would replace {replaced[0]}, which was overridden. Give both to "
                 "load_experiment at once."
@@ -316,6 +320,8 @@ class Experiment:
         """Of a key such as "node.delay", in SI units. None if it is not set."""
         name, *places = key.split(".")
         value: Any = self.table(name) if places else self.seed
+        if name == "reservoir" and places:
+            value = getattr(self.own_reservoir, "__dict__", {}) | value
         for place in places:
             place = place_in(value, place, key, self.source)
             value = value[place] if isinstance(value, list) else (value or {}).get(place)
@@ -341,6 +347,14 @@ class Experiment:
             return checked(name, self._written[name], self.source)
         except InputError as error:
             raise InputError(f"{error} Or give a device file for it to amend.") from error
+
+    def _lists_under(self, paths: Iterable[str]) -> dict[str, Any]:
+        """Those that the paths go into, but that are defaults or were written in another form."""
+        found = {}
+        for name, key, *_ in (path.split(".") for path in paths if path.count(".") > 1):
+            if name in self._tables and not isinstance(self._written[name].get(key), list):
+                found[f"{name}.{key}"] = self.table(name).get(key)
+        return {key: value for key, value in found.items() if isinstance(value, list)}
 
     def _made(self, name: str, function: Function | None) -> Any:
         settings = cast("SystemSettings", self._required(name))

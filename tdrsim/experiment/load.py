@@ -34,6 +34,9 @@ def load_experiment(
     ``overrides`` are like ``{"node.phase": 0.3}``. The files that an experiment file names are
     looked for beside it. A ``device`` or its file adds its tables, under the experiment's own keys.
     A ``reservoir`` that was built in Python takes the place of the experiment's own.
+
+    >>> td.load_experiment(td.init(), {"node.delay": "8 us"}).value("node.delay")  # Seconds.
+    8e-06
     """
     if reservoir is not None and (device is not None or function is not None):
         raise InputError("A reservoir brings its own node. Leave out the device and the function.")
@@ -69,7 +72,11 @@ def load_experiment(
 
 
 def load_device(path: str | Path | None = None) -> BaseDevice:
-    """The device of a device file; by default, the shipped one."""
+    """The device of a device file; by default, the shipped one.
+
+    >>> td.load_device().v_pi_drive  # Volts.
+    2.6
+    """
     return load_experiment({}, device=path or templates()["device"]).device
 
 

@@ -31,7 +31,8 @@ class Description:
         self.tables["device"] = self._table(device, DEVICES, "device")
 
     def add_reservoir(self, reservoir: Any) -> None:
-        if isinstance(reservoir, DelayReservoir):
+        # A table would lose a subclass's methods, and has no key for a refinement.
+        if type(reservoir) is DelayReservoir and reservoir.refinement is None:
             node = self._table(reservoir.node, NODES, "node") | {"tolerance": reservoir.tolerance}
             timing = {"node_time": reservoir.node_time, "window": list(reservoir.window)}
             self.tables |= {"node": node, "mask": _mask_table(reservoir.mask) | timing}

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import abstractmethod
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, cast
 
 from pydantic import ConfigDict
 
@@ -172,13 +172,20 @@ class _Python(ReservoirSettings):
                 f"The reservoir is a Python object, a {self.object}, and files never run code. "
                 "From Python, call load_experiment(path, reservoir=...)."
             )
+        changes = {key: self._fitted_to(own, key) for key in self.__pydantic_extra__}
+        return cast("Reservoir", dataclasses.replace(own, **changes) if changes else own)
+
+    def _fitted_to(self, own: Any, key: str) -> float:
         known = dataclasses.fields(own) if dataclasses.is_dataclass(own) else ()
-        if unknown := self.__pydantic_extra__.keys() - {field.name for field in known}:
-            raise InputError(f"reservoir.{unknown.pop()} is no field of a {self.object}.")
-        changed: Any = self.__pydantic_extra__ and dataclasses.replace(
-            own, **self.__pydantic_extra__
-        )
-        return changed or own  # type: ignore[no-any-return]
+        field = next((one for one in known if one.name == key and one.init), None)
+        if field is None:
+            raise InputError(f"reservoir.{key} is no field of a {self.object}.")
+        value = self.__pydantic_extra__[key]
+        if field.type not in (int, "int"):
+            return value
+        if not value.is_integer():
+            raise InputError(f"reservoir.{key} is {value:g}. Give a whole number, or list several.")
+        return int(value)
 
 
 def _listed(variable: str | None) -> list[str] | None:

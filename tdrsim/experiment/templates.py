@@ -23,7 +23,11 @@ def templates() -> dict[str, Path]:
 def init(
     kind: str = "experiment", output: str | Path | None = None, *, force: bool = False
 ) -> Path:
-    """Copy a shipped file to ``output``, which is KIND.toml by default."""
+    """Copy a shipped file to ``output``, which is KIND.toml by default.
+
+    >>> td.init("device").name
+    'device.toml'
+    """
     known = templates()
     if kind not in known:
         raise InputError(

@@ -48,7 +48,14 @@ def toml_text(tables: Mapping[str, Any], uncertainties: Mapping[str, float] | No
 def save_experiment(
     experiment: Experiment, path: str | Path, *, heading: str = "", force: bool = False
 ) -> Path:
-    """The files that it names are found from ``path``. An unchanged device file stays apart."""
+    """Write an experiment file, whose quantities have their units.
+
+    The files that it names are found from ``path``. An unchanged device file stays apart.
+
+    >>> changed = td.load_experiment(td.init(), {"node.delay": 8e-6})
+    >>> 'delay = "8 us"' in td.save_experiment(changed, "short.toml").read_text()
+    True
+    """
     path, tables = Path(path), experiment.own_tables()
     check_settings_name(path)
     for table in filter(lambda one: isinstance(one, dict), tables.values()):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Tuned, marked
 from tdrsim.io.recording.contents import GIVEN_SERIES, TRAIN
 from tdrsim.io.recording.reader import Recording
 from tdrsim.readout.conditions import Conditions, conditions_of
@@ -102,12 +103,20 @@ def _same(first: Any, second: Any) -> bool:
 
 def _can_drift(name: str, trained: Conditions, recorded: Conditions) -> bool:
     table, _, key = name.partition(".")
-    if table in _ANALOGUE and key == "delay":
+    if table in _ANALOGUE and key in _delay_keys():
         # From half a slot on, the loop feeds each slot into another one than before.
         return bool(abs(trained[name] - recorded[name]) < recorded["node_time"] / 2)
     # A number can drift, or be turned. Another word makes another reservoir.
     is_word = key != "curve" and any(isinstance(one.get(name), str) for one in (trained, recorded))
     return name in _OPERATING_POINT or (table in _ANALOGUE and not is_word)
+
+
+def _delay_keys() -> set[str]:
+    # The nodes import Numba, which takes longer than applying a readout does.
+    from tdrsim.dynamics.nodes.registry import DEVICES, NODES
+
+    declared = (marked(kind, Tuned).items() for kind in (*NODES.values(), *DEVICES.values()))
+    return {key for keys in declared for key, tuned in keys if tuned.of == "ratio"}
 
 
 def _seed_remedy(unfit: list[str], trained: Conditions, recorded: Conditions) -> str | None:

@@ -9,7 +9,13 @@ from tdrsim.core.checks import Floats
 
 @runtime_checkable
 class Reservoir(Protocol):
-    """An immutable map from inputs, (steps,) or (steps, channels), to states (steps, features)."""
+    """An immutable map from inputs, (steps,) or (steps, channels), to states (steps, features).
+
+    Any object with these methods can be the ``reservoir`` of `simulate`, `sweep` and `tune`.
+
+    >>> isinstance(td.NVAR(2), td.Reservoir)
+    True
+    """
 
     @property
     def features(self) -> int:

@@ -26,6 +26,11 @@ class ChainReservoir:
     with ``R_0(n) = R_N(n - 1)``. This is the paper's Eq. 2: Euler's method on a delay node whose
     delay is one input step, and whose slots are ``step`` (h) response times long. ρ is
     ``feedback_gain`` and γ ``input_gain``. The paper has no ``phase`` φ.
+
+    >>> mask = td.Mask.uniform(20)
+    >>> chain = td.ChainReservoir(td.Sigmoid(5), mask, feedback_gain=0.6, input_gain=0.2)
+    >>> chain.run([0.1, 0.4, 0.2]).shape
+    (3, 20)
     """
 
     nonlinearity: Nonlinearity | Callable[[Any], Any]

@@ -29,6 +29,12 @@ class DelayReservoir:
     A slot lasts ``node_time`` seconds, and ``window`` is in fractions of it. ``tolerance`` bounds
     the absolute error in the output, unless the node is chaotic. ``seed`` seeds the node's noise.
     A ``refinement`` of the solver's mesh takes the tolerance's place, as a fit's derivatives need.
+
+    >>> times = {"response_time": 40e-9, "delay": 1e-6}
+    >>> node = td.DelayNode(td.MachZehnder(), **times, feedback_gain=0.8, input_gain=0.4)
+    >>> reservoir = td.DelayReservoir(node, td.Mask.uniform(5), node_time=160e-9)
+    >>> reservoir.run([0.1, 0.4, 0.2]).shape
+    (3, 5)
     """
 
     node: DelaySystem

@@ -43,6 +43,9 @@ class ReservoirTransformer(Estimator):
 
     Each call starts afresh. A pipeline cannot drop a washout, so the first row is held for
     ``warm_up`` steps beforehand, which brings the reservoir to its working point.
+
+    >>> td.ReservoirTransformer(td.NVAR(2)).fit_transform(np.ones((8, 1))).shape
+    (8, 5)
     """
 
     def __init__(self, reservoir: Reservoir, warm_up: int = 100) -> None:

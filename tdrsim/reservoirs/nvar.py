@@ -23,6 +23,9 @@ class NVAR:
     """The last ``taps`` inputs, ``stride`` steps apart, then their products up to ``degree``.
 
     Only the latest ``product_taps`` of them, by default all, enter the products.
+
+    >>> td.NVAR(2).run([2.0, 3.0])[-1].tolist()
+    [3.0, 2.0, 9.0, 6.0, 4.0]
     """
 
     taps: Count

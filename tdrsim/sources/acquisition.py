@@ -52,6 +52,10 @@ def acquire(
     ``bench="mock"`` starts the mock bench around ``device``. On a real bench, a device file only
     says how long the device remembers and lags. With ``bias_lock``, the supply corrects any drift
     before each shot. After any stop, ``resume`` goes on.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> td.info(td.acquire(small, "mock", "run.h5"))["source"]
+    'mock bench'
     """
     experiment = load_experiment(experiment, device=device)
     drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
@@ -126,7 +130,11 @@ def plan_acquisition(
     lead: int | None = None,
     transcript: str | Path | None = None,
 ) -> Summary:
-    """What `acquire` would do. It asks the instruments for their limits, and sets nothing."""
+    """What `acquire` would do. It asks the instruments for their limits, and sets nothing.
+
+    >>> td.plan_acquisition(td.init(), "mock", shots=2)["shots"]
+    2
+    """
     experiment = load_experiment(experiment, device=device)
     drive, inputs = drive_of(experiment, bench, repeats, shots, lead), experiment.task.inputs
     with bench_for(bench, experiment) as file:

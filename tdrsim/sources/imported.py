@@ -66,6 +66,12 @@ def import_states(
     of the input or the target. The target of a row is ``horizon`` rows later: in ``targets`` or,
     without those, in the inputs. ``target_kind`` is "values", "symbols" or "classes". In place
     of inputs, targets and split, an ``experiment`` can supply its task.
+
+    >>> rows = np.random.default_rng(0).random((400, 4))
+    >>> np.savetxt("lab.csv", rows, delimiter=",", header="u,y,x1,x2", comments="")
+    >>> run = td.import_states("lab.csv", "run.h5", inputs=["u"], targets=["y"], states=["x*"])
+    >>> td.info(run)["rows"]
+    {'unused': 40, 'train': 270, 'test': 90}
     """
     table, loaded = Path(table), None if experiment is None else load_experiment(experiment)
     sources = [table, *(loaded.files if loaded else [])]

@@ -54,6 +54,11 @@ def replay(
     they are one sequence each, in the order of the sequences' source. A recording stands for its
     raw captures. ``guidance`` takes the fields of `Guidance`, and is seldom needed.
     ``table_format`` states what traces in text files leave in doubt, as for `read_trace`.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> run = td.acquire(small, "mock", "run.h5")
+    >>> td.info(td.replay(small, run, "again.h5"))["rows"]
+    {'unused': 200, 'train': 300, 'test': 1000}
     """
     experiment = load_experiment(experiment)
     experiment.refuse_unread(UNREAD_BY_HARDWARE, "a replay")

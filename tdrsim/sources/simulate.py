@@ -1,5 +1,6 @@
 """Choosing an experiment's source, and simulating it into a recording."""
 
+import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ from tdrsim.core.errors import warn
 from tdrsim.experiment.experiment import DeviceLike, Experiment
 from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.io.atomic import check_output
+from tdrsim.io.recording.reader import Recording
 from tdrsim.io.recording.writer import check_room, write_recording
 from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.consistency import NOT_FORGETTING
@@ -30,6 +32,10 @@ def simulate(
 
     A ``device``, or its file, is driven by `[drive]` and seen through a simulated scope.
     A ``reservoir`` that was built in Python takes the place of the experiment's own.
+
+    >>> run = td.simulate({"task": {"kind": "narma10"}}, "run.h5", reservoir=td.NVAR(10))
+    >>> td.info(run)["rows"]
+    {'unused': 200, 'train': 3000, 'test': 1000}
     """
     experiment = load_experiment(experiment, device=device, reservoir=reservoir)
     source = simulation_of(experiment)
@@ -67,3 +73,13 @@ def source_of(experiment: Experiment, bench: "BenchLike | None") -> Source:
 def model_of(experiment: Experiment, bench: "BenchLike | None") -> Simulation | None:
     """What can be simulated in the source's place. Of a bench, only a calibrated device."""
     return simulation_of(experiment) if bench is None or experiment.has("device") else None
+
+
+def can_run_again(recording: Recording) -> bool:
+    """A Python function or object is stored by name only."""
+    if not recording.experiment or recording.source not in ("simulation", "simulated device"):
+        return False
+    tables = tomllib.loads(recording.experiment).values()
+    return not any(
+        isinstance(table, dict) and {"function", "object"} & {*table} for table in tables
+    )

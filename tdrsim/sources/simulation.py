@@ -60,6 +60,10 @@ class Simulation(Source):
         masked = experiment.reservoir_settings.masked and experiment.has("mask")
         if masked and (mask := experiment.mask_settings).kind in GIVEN_MASKS and not mask.bias:
             experiment.refuse_unread(("mask.seed",), "a mask whose weights are given")
+        if "reservoir.seed" in experiment.overridden:
+            reservoir = experiment.reservoir
+            if isinstance(reservoir, DelayReservoir) and not reservoir.node.noise_size:
+                experiment.refuse_unread(("reservoir.seed",), "a loop without noise")
 
     def _check_tables(self, experiment: Experiment) -> None:
         settings = experiment.reservoir_settings
@@ -82,7 +86,7 @@ class Simulation(Source):
         for block in blocks(0, len(inputs), rows_at_once(4 * reservoir.features), "Simulating"):
             states, state = reservoir.advance(inputs[block], state)
             writer.append(states)
-        writer.note({"states": {"noise": loop_noise(experiment)}})
+        writer.note({"states": {"noise": noise_from_loop(experiment)}})
 
     def steppable(self, experiment: Experiment) -> Reservoir:
         """What gives these states a step at a time, as feeding a prediction back needs."""
@@ -105,7 +109,7 @@ class Simulation(Source):
         return job
 
 
-def loop_noise(experiment: Experiment) -> float:
+def noise_from_loop(experiment: Experiment) -> float:
     """The noise in the states over their variation, from two runs with different noise."""
     reservoir, inputs = experiment.reservoir, experiment.task.inputs[:_NOISE_STEPS]
     if not isinstance(reservoir, DelayReservoir) or not reservoir.node.noise_size:

@@ -24,7 +24,7 @@ from tdrsim.signals.digitiser import HEADROOM
 from tdrsim.signals.mask import Mask
 from tdrsim.signals.state_noise import noise_in_states, state_precision
 from tdrsim.sources.knobs import DriveKnobs, Knobs
-from tdrsim.sources.simulation import QuickModel, Simulation, loop_noise
+from tdrsim.sources.simulation import QuickModel, Simulation, noise_from_loop
 
 _MAX_SAMPLES_PER_SLOT = 10_000
 _KEPT_SAMPLES = 1 << 23
@@ -83,7 +83,7 @@ class Twin(Simulation):
         for states in run.states():
             writer.append(states)
         precision = run.precision(writer.settled_states())
-        precision["noise"] = math.hypot(precision.get("noise", 0), loop_noise(experiment))
+        precision["noise"] = math.hypot(precision.get("noise", 0), noise_from_loop(experiment))
         settings = {"device": experiment.table("device"), "sampling": asdict(run.chain)}
         writer.note({"states": precision, **settings})
 

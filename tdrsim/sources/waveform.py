@@ -42,7 +42,11 @@ class WrittenWaveforms(Tabular, dict[Path, Waveform]):
 
 
 def waveform(experiment: ExperimentLike) -> Waveform:
-    """The whole run, between its sync marks. ``volts()`` gives the points; ``save`` writes them."""
+    """The whole run, between its sync marks. ``volts()`` gives the points; ``save`` writes them.
+
+    >>> bool(np.abs(td.waveform(td.init()).volts()).max() <= 0.75)  # Within drive.scale.
+    True
+    """
     return _waveforms(load_experiment(experiment), per_sequence=False)[0]
 
 
@@ -53,7 +57,11 @@ def write_waveform(
     per_sequence: bool = False,
     force: bool = False,
 ) -> WrittenWaveforms:
-    """Write the drive; or one numbered file for each sequence, in the order of their source."""
+    """Write the drive; or one numbered file for each sequence, in the order of their source.
+
+    >>> np.load(td.write_waveform(td.init(), "drive.npy")).ndim
+    1
+    """
     experiment, output = load_experiment(experiment), Path(output)
     waveforms = _waveforms(experiment, per_sequence)
     digits = len(str(len(waveforms)))

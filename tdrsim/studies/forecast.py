@@ -32,6 +32,11 @@ class Forecast(Tabular):
 
     ``errors[start, ahead - 1]`` is one forecast's; ``nrmse`` is their RMS over the starts.
     A step lasts ``interval`` of the task's time units.
+
+    >>> small = td.load_experiment(td.init("mackey-glass"), {"mask.nodes": 80})
+    >>> found = td.forecast(small, horizon=20, starts=5)
+    >>> found.errors.shape
+    (5, 20)
     """
 
     task: str
@@ -109,7 +114,13 @@ class Forecast(Tabular):
 def forecast(
     experiment: ExperimentLike, *, horizon: int = DEFAULT_HORIZON, starts: int = DEFAULT_STARTS
 ) -> Forecast:
-    """Forecast the experiment's series ``horizon`` steps ahead, from ``starts`` test rows."""
+    """Forecast the experiment's series ``horizon`` steps ahead, from ``starts`` test rows.
+
+    >>> small = td.load_experiment(td.init("mackey-glass"), {"mask.nodes": 80})
+    >>> found = td.forecast(small, horizon=20, starts=5)
+    >>> len(found.nrmse)
+    20
+    """
     experiment = load_experiment(experiment)
     source = simulation_of(experiment)
     reservoir, task = source.steppable(experiment), experiment.task

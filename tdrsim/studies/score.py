@@ -1,6 +1,5 @@
 """Scoring a recording. It stands above the simulator because a fold may have to be run again."""
 
-import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -40,6 +39,9 @@ def score(
     A trained ``readout``, or its file, is applied as it is, and refused for states that it cannot
     fit unless ``allow_mismatch``. Otherwise one is trained. Sequences can be cross-validated in
     ``folds`` that keep groups together, or ``by`` single sequences.
+
+    >>> td.score(td.simulate(td.init(), "run.h5")).nmse < 0.3
+    True
     """
     check_count(taps=taps)
     readout = Ridge.load(readout) if isinstance(readout, str | Path) else readout
@@ -75,13 +77,9 @@ def score(
 
 
 def _can_run_again(recording: Recording) -> bool:
-    """A Python function or object is stored by name only."""
-    if not recording.experiment or recording.source not in ("simulation", "simulated device"):
-        return False
-    tables = tomllib.loads(recording.experiment).values()
-    return not any(
-        isinstance(table, dict) and {"function", "object"} & {*table} for table in tables
-    )
+    from tdrsim.sources.simulate import can_run_again
+
+    return can_run_again(recording)
 
 
 def _score_run_again(

@@ -55,7 +55,11 @@ def advise(
     """The `[drive]` and the slots with which ``device`` acts as the experiment's `[node]`.
 
     ``delay_ratio`` is the delay over an input step, by default the node's. Slots are made whole
-    points of the generator's ``sample_rate``, if that is given. A ``bench`` adds its limits.
+    points of the generator's ``sample_rate`` in Sa/s, if given. A ``bench`` adds its limits.
+
+    >>> advice = td.advise(td.init(), td.init("device"), nodes=25)
+    >>> advice.settings["mask.nodes"]
+    25
     """
     design = load_experiment(experiment)
     driven = design.with_device(device)

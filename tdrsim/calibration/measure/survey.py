@@ -27,7 +27,14 @@ _MIN_IDLE = 100
 
 
 class CalibrationError(TdrsimError):
-    """The measurements do not give a device. The message names the likely cause."""
+    """The measurements do not give a device. The message names the likely cause.
+
+    >>> dark = td.load_experiment({}, {"device.output_scale": 1e-9}, device=td.load_device()).device
+    >>> with td.MockBench(dark) as mock:
+    ...     td.calibrate(mock.bench_settings(), "twin.toml", delay_hint=10e-6)
+    Traceback (most recent call last):
+    tdrsim.calibration.measure.survey.CalibrationError: ...
+    """
 
 
 def survey(probe: Probe, hint: float | None, biases: list[float]) -> tuple[RoughTimes, int]:

@@ -96,6 +96,11 @@ class DelayNode(_Loop, DelaySystem):
 
     A real loop may also filter J, by ``drive_response_time`` and ``drive_highpass_time``, and
     limit ``x(t - τ) + γJ`` softly to ±``saturation`` before φ is added.
+
+    >>> times = {"response_time": 40e-9, "delay": 1e-6}
+    >>> node = td.DelayNode(td.MachZehnder(), **times, feedback_gain=0.8, input_gain=0.4)
+    >>> node.time_scales.delay
+    1e-06
     """
 
     input_gain: Annotated[Number, Tuned(0.01, 2.0, logarithmic=True, of="peak")]
@@ -183,6 +188,11 @@ class Device(BaseDevice, _Loop):
 
     Under a drive of ``scale`` volts per unit of J and a ``bias``, it is the node with
     ``γ = π scale / (2 v_pi_drive)`` and ``φ = phase_at_zero_bias + π bias / (2 v_pi_bias)``.
+
+    >>> times = {"response_time": 40e-9, "delay": 1e-6}
+    >>> device = td.Device(td.MachZehnder(), **times, feedback_gain=0.8, v_pi_drive=2.0)
+    >>> round(device.node(scale=1.0).input_gain, 3)  # π/4
+    0.785
     """
 
     v_pi_drive: Annotated[Volts, Fitted(lambda own, *_: Coordinate(own.v_pi_drive, -1, 0.02, 50))]

@@ -24,7 +24,15 @@ MIN_TOLERANCE = 1e-12
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DelayState:
-    """Where a run of a `DelayReservoir` stopped. It can be continued from any number of times."""
+    """Where a run of a `DelayReservoir` stopped. It can be continued from any number of times.
+
+    >>> times = {"response_time": 40e-9, "delay": 1e-6}
+    >>> node = td.DelayNode(td.MachZehnder(), **times, feedback_gain=0.8, input_gain=0.4)
+    >>> reservoir = td.DelayReservoir(node, td.Mask.uniform(5), node_time=160e-9)
+    >>> _, state = reservoir.advance([0.1, 0.4])
+    >>> reservoir.advance([0.2], state)[1]
+    DelayState(steps=3)
+    """
 
     steps: int = 0
     earlier_inputs: Floats | None = None

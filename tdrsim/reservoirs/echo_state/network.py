@@ -39,6 +39,9 @@ class EchoStateNetwork:
 
     W is ``weights``, dense or SciPy sparse; W_in is ``input_weights``, (nodes,) or
     (nodes, channels); a is ``leak_rate``. `build` draws the matrices.
+
+    >>> td.EchoStateNetwork.build(30, "ring", seed=1).run([0.1, 0.4, 0.2]).shape
+    (3, 30)
     """
 
     weights: Any

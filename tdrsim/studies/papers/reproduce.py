@@ -16,5 +16,10 @@ def paper_name(paper: str) -> str:
 
 
 def reproduce(paper: str, *, quick: bool = False, workers: int | None = None) -> Reproduction:
-    """Measure every figure and number of "gutierrez" or "thelen". In full, it takes minutes."""
+    """Measure every figure and number of "gutierrez" or "thelen". In full, it takes minutes.
+
+    >>> result = td.reproduce("gutierrez", quick=True, workers=1)
+    >>> result.as_dict()["quick"]
+    True
+    """
     return _PAPERS[paper_name(paper)](quick, workers)

@@ -44,6 +44,11 @@ class Sweep(Tabular):
 
     The measures are of the test rows, except the ``criterion``, by which the best is chosen.
     ``experiment`` is what the sweep started from, and ``varied`` its keys that the points change.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> found = td.sweep(small, {"node.phase": "-1.5:-1:3"}, "map.h5", workers=1)
+    >>> td.Sweep("map.h5").values("nmse").shape  # Phases, and seeds.
+    (3, 1)
     """
 
     def __init__(self, path: str | Path) -> None:

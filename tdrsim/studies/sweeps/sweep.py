@@ -60,6 +60,11 @@ def sweep(
     ``workers`` or a Dask ``scheduler``'s; or played on a ``bench``, which can keep its
     ``recordings`` in a folder. After any stop, ``resume`` goes on. The best point is chosen on
     validation rows, and its result is that of the test rows.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> found = td.sweep(small, {"node.phase": "-1.5:-1:3"}, "map.h5", workers=1)
+    >>> found.axes
+    {'node.phase': [-1.5, -1.25, -1.0]}
     """
     experiment = load_experiment(experiment, device=device, reservoir=reservoir)
     source = source_of(experiment, bench)

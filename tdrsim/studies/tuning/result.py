@@ -16,6 +16,12 @@ class Tuning(Tabular):
     """``settings`` are what changed. ``test_nmse`` has a value for each test's seed that ran.
 
     With ``fresh_data`` each seed drew new data, and otherwise all shared one set of test rows.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> over = {"node.phase": (-1.6, -1.2)}
+    >>> found = td.tune(small, "best.toml", over=over, trials=4, seeds=1, workers=1)
+    >>> len(found.trials), found.validation_nmse <= found.start_nmse
+    (4, True)
     """
 
     path: Path

@@ -72,6 +72,12 @@ def tune(
 
     A generated task is tested on fresh ``seeds``. Data from a file are tested on their test rows,
     under the experiment's own seed and, if ``seeds`` asks for more, with other masks and noise.
+
+    >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
+    >>> over = {"node.phase": (-1.6, -1.2)}
+    >>> found = td.tune(small, "best.toml", over=over, trials=4, seeds=1, workers=1)
+    >>> list(found.settings)
+    ['node.phase']
     """
     experiment, over = load_experiment(experiment, device=device, reservoir=reservoir), over or {}
     source, model = source_of(experiment, bench), model_of(experiment, bench)
