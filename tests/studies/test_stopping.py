@@ -66,9 +66,9 @@ def test_a_killed_search_resumes_to_the_result_of_an_unbroken_one(
         td.tune(experiment_file, output, **SEARCH)
     with pytest.raises(td.InputError, match="differs .* search"):
         td.tune(experiment_file, output, resume=True, **SEARCH | {"trials": 13})
-    simulate, simulated = simulated_trials.simulated_error, []
+    simulate, simulated = simulated_trials._validation_error, []
     monkeypatch.setattr(
-        simulated_trials, "simulated_error", lambda one: simulated.append(one) or simulate(one)
+        simulated_trials, "_validation_error", lambda *one: simulated.append(one) or simulate(*one)
     )
     resumed = td.tune(experiment_file, output, resume=True, **SEARCH)
     assert len(simulated) == len(whole.trials) - 10
