@@ -12,8 +12,8 @@ from tdrsim.dynamics.nodes.registry import DEVICES, NODES
 PACKAGE = Path(td.__file__).parent
 FIELDS = {name for kind in (*NODES.values(), *DEVICES.values()) for name in declared(kind)}
 FIELDS -= declared(BaseDevice).keys()
-# Scopes, generators and the chain have these too, so they count only in a key like "node.delay".
-COMMON_WORDS = {"delay", "noise", "nonlinearity", "phase", "tap"}
+# Single words such as "delay" have many uses, so they count only in a key like "node.delay".
+COMMON_WORDS = {name for name in FIELDS if "_" not in name}
 GAINS = {"feedback_gain", "input_gain"}
 NAMESAKES = {
     # The discrete reservoirs' own gains.

@@ -15,7 +15,7 @@ from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError
 from tdrsim.core.parameters import Parameter, marked
 from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 from tdrsim.experiment.load import load_experiment
 from tdrsim.experiment.writer import shown
 from tdrsim.io.atomic import new_file

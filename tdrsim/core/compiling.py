@@ -5,16 +5,23 @@ That is what makes running in pieces equal running at once.
 """
 
 import contextlib
+import ctypes
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
+
+_SERIAL = itertools.count()
 
 
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
@@ -41,9 +48,32 @@ def callback(function: Callable[..., None], signature: Any) -> Any:
     return compiled
 
 
+def compile_function(arguments: int, write: Callable[[Any, Any], None]) -> Any:
+    """A function of so many addresses, whose body ``write`` gives, from a builder and those."""
+    with global_compiler_lock:
+        codegen = cpu_target.target_context.codegen()
+        # All of Numba's libraries share one space of names.
+        library = codegen.create_library(name := f"tdrsim_{next(_SERIAL)}")
+        kind = ir.FunctionType(ir.VoidType(), [ir.DoubleType().as_pointer()] * arguments)
+        function = ir.Function(library.create_ir_module(name), kind, name)
+        builder = ir.IRBuilder(function.append_basic_block())
+        write(builder, function.args)
+        builder.ret_void()
+        library.add_ir_module(function.module)
+        address = library.get_pointer_to_function(name)
+    compiled: Any = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+    compiled.library = library
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     return _cached(numba.njit(nogil=True, **OPTIONS)(function), function)
+
+
+def leaf_kernel(function: Function) -> Function:
+    """For one that makes no array, and so need not count the references to its slices."""
+    return _cached(numba.njit(nogil=True, _nrt=False, **OPTIONS)(function), function)
 
 
 def portable_kernel(function: Function) -> Function:

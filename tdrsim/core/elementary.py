@@ -3,79 +3,115 @@
 A call into the C library stops a loop from vectorising, and costs ten times as much.
 """
 
+import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
-from tdrsim.core.compiling import inlined
+from tdrsim.core.generated import DOUBLE, LONG, WORD, Value
 
-# Taylor coefficients, highest power first, of sin(πr)/r and 2 artanh(s)/s.
-_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(10))[
-    ::-1
-]
-_LOGARITHM = tuple(2 / k for k in range(21, 0, -2))
 _PADE = [math.comb(6, k) / math.perm(12, k) for k in range(7)]
-_PADE_EVEN, _PADE_ODD = tuple(_PADE[6::-2]), tuple(_PADE[5::-2])
 
 # ln 2 in two parts, the first short enough that its whole multiples are exact.
 _LN2_HIGH = 0.693145751953125
 _LN2_LOW = 1.4286068203094173e-06
 # Adding this leaves a small whole number in the lowest bits of a float.
 _WHOLE_NUMBER_SHIFT = 1.5 * 2.0**52
-_SQUARE_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
-@inlined
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
+def _polynomial(coefficients: Sequence[float], x: Value) -> Value:
+    """The lowest power comes first."""
+    total = x.like(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
     return total
 
 
-@inlined
-def sine_squared(z: float) -> float:
-    turns = z * (1 / math.pi)
-    rest: float = turns - np.rint(turns)
-    sine = rest * _polynomial(_SINE, rest * rest)
+@functools.cache
+def _sine_coefficients(terms: int) -> list[float]:
+    """Of sin(πr)/r in r², for |r| up to 1/2: Taylor's series, shortened by Chebyshev's."""
+    taylor = np.array(
+        [math.pi * (-(math.pi**2)) ** k / math.factorial(2 * k + 1) for k in range(12)]
+    )
+    tail = Polynomial(taylor * (np.arange(12) >= terms)).convert([0, 0.25], Chebyshev)
+    return list(taylor[:terms] + tail.truncate(terms).convert(kind=Polynomial).coef)
+
+
+def quarter_sine(half_turns: Value) -> Value:
+    """``sin(π · half_turns)``, within a quarter of a turn of zero."""
+    terms = 8 if half_turns.element == DOUBLE else 4
+    return half_turns * _polynomial(_sine_coefficients(terms), half_turns * half_turns)
+
+
+def sine_squared(z: Value) -> Value:
+    half_turns = z * (1 / math.pi)
+    sine = quarter_sine(half_turns - half_turns.call("rint"))
     return sine * sine
 
 
-@inlined
-def _exponential(z: float) -> tuple[float, float, float]:
+def _sine(half_turns: Value) -> Value:
+    whole = half_turns.call("rint")
+    odd = abs(whole - 2 * (0.5 * whole).call("rint"))
+    return (1 - 2 * odd) * quarter_sine(half_turns - whole)
+
+
+def sin(z: Value) -> Value:
+    return _sine(z * (1 / math.pi))
+
+
+def cos(z: Value) -> Value:
+    return _sine(z * (1 / math.pi) + 0.5)
+
+
+def _exponential(z: Value) -> tuple[Value, Value, Value]:
     """``exp(z) = scale · (even + odd) / (even - odd)``, by Padé's approximant.
 
     Callers fold that division into their own. z is held within ±700, so all three are finite.
     """
-    z = 700.0 if z > 700.0 else z  # Unlike min and max, these keep a NaN.
-    z = -700.0 if z < -700.0 else z
+    z = z.like(700).where(z.compared(">", 700), z)
+    z = z.like(-700).where(z.compared("<", -700), z)
     shifted = z * (1 / math.log(2)) + _WHOLE_NUMBER_SHIFT
     doublings = shifted - _WHOLE_NUMBER_SHIFT
     rest = z - doublings * _LN2_HIGH - doublings * _LN2_LOW
-    scale = float(np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64))
+    scale = (shifted.cast("bitcast", LONG) + 1023 << 52).cast("bitcast", DOUBLE)
     square = rest * rest
-    return scale, _polynomial(_PADE_EVEN, square), rest * _polynomial(_PADE_ODD, square)
+    return scale, _polynomial(_PADE[::2], square), rest * _polynomial(_PADE[1::2], square)
 
 
-@inlined
-def logistic(z: float) -> float:
+def exp(z: Value) -> Value:
+    scale, even, odd = _exponential(z)
+    return scale * ((even + odd) / (even - odd))
+
+
+def logistic(z: Value) -> Value:
     """``1 / (1 + exp(-z))``"""
     scale, even, odd = _exponential(-z)
     return (even - odd) / (even - odd + scale * (even + odd))
 
 
-@inlined
-def tanh(z: float) -> float:
-    scale, even, odd = _exponential(2.0 * z)
-    less, more = scale - 1.0, scale + 1.0
+def tanh(z: Value) -> Value:
+    scale, even, odd = _exponential(2 * z)
+    less, more = scale - 1, scale + 1
     return (less * even + more * odd) / (more * even + less * odd)
 
 
-@inlined
-def log(z: float) -> float:
-    """The natural logarithm of a positive, normal z. Zero gives about -709."""
-    bits = np.float64(z).view(np.int64)
-    doublings = (bits - _SQUARE_ROOT_HALF_BITS) >> 52
-    mantissa = float(np.int64(bits - (doublings << 52)).view(np.float64))
-    ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    return float(np.int32(doublings)) * math.log(2) + ratio * _polynomial(_LOGARITHM, ratio * ratio)
+def log(z: Value) -> Value:
+    """The natural logarithm of a positive, normal z. A double's zero gives about -709."""
+    whole, digits, terms = (LONG, 52, 11) if z.element == DOUBLE else (WORD, 23, 4)
+    bits = z.cast("bitcast", whole)
+    # So that the mantissa lies between the roots of 1/2 and of 2.
+    raised = bits + (z.like(1).cast("bitcast", whole) - z.like(0.5**0.5).cast("bitcast", whole))
+    doublings = (raised >> digits) - (z.like(1).cast("bitcast", whole) >> digits)
+    mantissa = (bits - (doublings << digits)).cast("bitcast", z.element)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    series = _polynomial([2 / (2 * k + 1) for k in range(terms)], ratio * ratio)
+    return doublings.cast("trunc", WORD).cast("sitofp", z.element) * math.log(2) + ratio * series
+
+
+def power(base: Value, exponent: Value) -> Value:
+    """As in NumPy, a negative base has only whole powers."""
+    sign = cos(math.pi * exponent).call("rint")
+    sign = sign.where(exponent.compared("==", exponent.call("rint")), math.nan)
+    return sign.where(base.compared("<", 0), 1) * exp(exponent * log(abs(base)))

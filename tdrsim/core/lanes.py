@@ -32,7 +32,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
         super().__init__(name="Lanes")
 
 
-_LANES_TYPE = _LanesType()
+LANES_TYPE = _LanesType()
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
@@ -52,14 +52,14 @@ def _load(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=8)
 
-    return _LANES_TYPE(array, types.intp), generate
+    return LANES_TYPE(array, types.intp), generate
 
 
 def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=8)
 
-    return types.none(array, types.intp, _LANES_TYPE), generate
+    return types.none(array, types.intp, LANES_TYPE), generate
 
 
 def _gather(_: Any, array: Any, indices: Any, first: Any) -> Any:
@@ -78,14 +78,14 @@ def _gather(_: Any, array: Any, indices: Any, first: Any) -> Any:
             lanes = builder.insert_element(lanes, value, word(lane))
         return lanes
 
-    return _LANES_TYPE(array, indices, types.intp), generate
+    return LANES_TYPE(array, indices, types.intp), generate
 
 
 def _filled(_: Any, scalar: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _broadcast(builder, values[0])
 
-    return _LANES_TYPE(types.float64), generate
+    return LANES_TYPE(types.float64), generate
 
 
 def _multiply_add(_: Any, total: Any, left: Any, right: Any) -> Any:
@@ -93,7 +93,7 @@ def _multiply_add(_: Any, total: Any, left: Any, right: Any) -> Any:
         product = builder.fmul(values[1], values[2], flags=["contract"])
         return builder.fadd(values[0], product, flags=["contract"])
 
-    return _LANES_TYPE(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE), generate
+    return LANES_TYPE(LANES_TYPE, LANES_TYPE, LANES_TYPE), generate
 
 
 load: Callable[[Any, int], Lanes] = intrinsic(_load)

@@ -70,6 +70,8 @@ Amperes = Annotated[float, Parameter("A")]
 Delay = Annotated[float, Parameter("s", min=0)]
 Time = Annotated[float, Parameter("s", above=0)]
 Rate = Annotated[float, Parameter("Sa/s", above=0)]
+Frequency = Annotated[float, Parameter("Hz")]
+PerSecond = Annotated[float, Parameter("/s", min=0)]
 
 
 @dataclass(frozen=True)
@@ -151,14 +153,14 @@ class Declaration:
             return
         if not (bounds := self.markers(Parameter)):
             raise InputError(f"{name} is {value!r}. {suggest(str(value), self.choices)}")
-        for one in value if isinstance(value, tuple) and self._is_several else [value]:
+        for one in value if isinstance(value, tuple) and self.is_several else [value]:
             if int in self.parts and isinstance(one, Real):
                 check_count(int(max(bound.min or 0 for bound in bounds)), **{name: one})
             for bound in bounds:
                 bound.check(name, one)
 
     @property
-    def _is_several(self) -> bool:
+    def is_several(self) -> bool:
         return any(get_origin(part) is tuple for part in self.parts)
 
 
@@ -166,8 +168,10 @@ class Declaration:
 def declared(target: Callable[..., Any]) -> dict[str, Declaration]:
     """The parameters of a dataclass or a function, in order."""
     hints = get_type_hints(target, include_extras=True)
+    fields = getattr(target, "__dataclass_fields__", {}).values()
+    made = {one.name: one.default_factory() for one in fields if callable(one.default_factory)}
     return {
-        name: Declaration(hints[name], parameter.default)
+        name: Declaration(hints[name], made.get(name, parameter.default))
         for name, parameter in inspect.signature(target).parameters.items()
         if name in hints
     }

@@ -13,6 +13,8 @@ _UNITS = {
     "V": ("a voltage", "0.75 V", ("V", "v")),
     "A": ("a current", "10 mA", ("A",)),
     "Sa/s": ("a sample rate", "50 MSa/s", ("Sa/s", "S/s", "sa/s", "Hz", "SPS", "sps")),
+    "Hz": ("a frequency", "-4 GHz", ("Hz", "hz")),
+    "/s": ("a rate", "15 /ns", ("/s",)),
     "rad": ("an angle", "-1.5 rad", ("rad",)),
 }
 
@@ -43,6 +45,8 @@ def parse_quantity(value: object, unit: str) -> float:
         written = form["unit"]
         if unit == "rad" and written in ("deg", "°"):
             value = math.radians(value)
+        elif unit == "/s" and written.startswith("/"):
+            value /= parse_quantity(f"1 {written[1:]}", "s")
         elif written and written not in spellings:
             if written[0] not in _PREFIXES or written[1:] not in spellings:
                 raise InputError(f"{written!r} is not a unit of {kind}. {remedy}")

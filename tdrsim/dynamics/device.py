@@ -2,25 +2,22 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tdrsim.core.checks import Floats, as_columns
 from tdrsim.core.errors import InputError
-from tdrsim.core.parameters import Delay, NoiseVolts, Volts, check_arguments
+from tdrsim.core.parameters import Delay, NoiseVolts, Number, Time, Volts, check_arguments
 from tdrsim.core.rows import blocks
-from tdrsim.dynamics.solvers.base import DelayState, Solver
+from tdrsim.dynamics.solvers.base import DelayState
 from tdrsim.dynamics.system import DelaySystem, TimeScales
 from tdrsim.signals.mask import Mask
 
 _SAMPLES_AT_ONCE = 1 << 20
-
-Detector = Callable[[Floats, Floats], Floats]
-"""From times that never go back, and the system's output one `lag` before, to what is detected."""
 
 
 class DrivenSystem(Protocol):
@@ -29,8 +26,8 @@ class DrivenSystem(Protocol):
     @property
     def mask(self) -> Mask: ...
     @property
-    def solver(self) -> Solver[Any]: ...
-    def resting_state(self) -> DelayState: ...
+    def step_time(self) -> float: ...
+    def rest(self) -> tuple[DelayState, Floats]: ...
     def trace(
         self, inputs: ArrayLike, times: ArrayLike, state: DelayState
     ) -> tuple[Floats, DelayState]: ...
@@ -63,10 +60,6 @@ class BaseDevice(ABC):
     def held_at(self, bias: float, drift: float) -> Self:
         """The device that is, with no bias, what this is at ``bias``, after a ``drift``."""
 
-    @abstractmethod
-    def about(self, volts: float) -> Self:
-        """The device whose drive counts from a steady level of ``volts``."""
-
     @property
     @abstractmethod
     def full_drive(self) -> float:
@@ -81,15 +74,16 @@ class BaseDevice(ABC):
     def time_scales(self) -> TimeScales:
         return self.node_at(0.0).time_scales
 
-    @property
-    def shown(self) -> str:
-        """What the detector is connected to: the "state", or another of the solver's taps."""
-        return "state"
-
     def response(self, reservoir: DrivenSystem, inputs: Floats, times: Floats) -> Floats:
-        """Volts at the scope, before noise, at ascending ``times`` from the response's arrival."""
-        detector = self._detector(reservoir, inputs)
-        return self._volts(reservoir, detector, inputs, 0.0, times, reservoir.resting_state())[0]
+        """Volts at the scope, before noise, at ascending ``times`` from the response's arrival.
+
+        With several outputs, there is a column for each.
+        """
+        state, idle = reservoir.rest()
+        within = np.clip(times, 0, len(inputs) * reservoir.step_time)
+        output = reservoir.trace(inputs, within, state)[0]
+        output[times < 0] = idle
+        return self.output_scale * output + self.output_offset
 
     def signal(
         self, reservoir: DrivenSystem, inputs: ArrayLike, *, interval: float, lead: float = 0.0
@@ -100,43 +94,72 @@ class BaseDevice(ABC):
         the response to the last input has arrived.
         """
         inputs = as_columns("The input", inputs, reservoir.mask.channels)
-        step_time = reservoir.mask.nodes * reservoir.solver.node_time
-        state, detector = reservoir.resting_state(), self._detector(reservoir, inputs)
-        arrival, lag = lead + self.latency, self._lag
+        (state, idle), step_time = reservoir.rest(), reservoir.step_time
+        arrival = lead + self.latency
 
-        def times(start: float, stop: float) -> Floats:
-            """Of the samples between two times, which like them count from the arrival."""
-            stop = min(stop, len(inputs) * step_time)
-            first, last = (max(math.ceil((time + arrival) / interval), 0) for time in (start, stop))
-            return np.arange(first, last) * interval - arrival
+        def first_sample(step: int) -> int:
+            return max(math.ceil((step * step_time + arrival) / interval - 1e-9), 0)
 
-        waiting = times(-arrival, lag)
-        idle = detector(waiting, np.full(len(waiting), reservoir.solver.system.resting_output()))
-        yield self.output_scale * idle + self.output_offset
+        waiting = np.tile(self.output_scale * idle + self.output_offset, (first_sample(0), 1))
+        yield waiting if len(idle) > 1 else waiting.ravel()
         at_once = max(int(_SAMPLES_AT_ONCE / max(step_time / interval, reservoir.mask.nodes)), 1)
         for block in blocks(0, len(inputs), at_once, "Simulating"):
-            begins = block.start * step_time
-            when = times(begins + lag, block.stop * step_time + lag)
-            volts, state = self._volts(reservoir, detector, inputs[block], begins, when, state)
-            yield volts
+            samples = np.arange(first_sample(block.start), first_sample(block.stop))
+            times = samples * interval - (arrival + block.start * step_time)
+            within = np.clip(times, 0, (block.stop - block.start) * step_time)
+            output, state = reservoir.trace(inputs[block], within, state)
+            yield self.output_scale * output + self.output_offset
 
-    def _volts(
-        self,
-        reservoir: DrivenSystem,
-        detector: Detector,
-        inputs: Floats,
-        begins: float,
-        times: Floats,
-        state: DelayState,
-    ) -> tuple[Floats, DelayState]:
-        duration = len(inputs) * reservoir.mask.nodes * reservoir.solver.node_time
-        within = np.clip(times - self._lag - begins, 0, duration)
-        output, state = reservoir.trace(inputs, within, state)
-        return self.output_scale * detector(times, output) + self.output_offset, state
+
+@dataclass(frozen=True)
+class NodeDevice(BaseDevice):
+    """Any ``system`` as a device. Its J is ``idle_input`` plus the drive over ``volts_per_input``.
+
+    With ``bias_volts_per_input`` it has a bias port, which adds to J too. ``time_unit`` is the
+    seconds in each unit of the system's time, such as a laser's photon lifetime.
+
+    >>> lowpass = td.Equations(derivatives={"x": "J - x"}, output="x")
+    >>> td.NodeDevice(lowpass, time_unit=2e-9, output_scale=0.5).time_scales.fastest
+    2e-09
+    """
+
+    system: DelaySystem
+    _: KW_ONLY
+    volts_per_input: Volts = 1.0
+    bias_volts_per_input: Volts | None = None
+    idle_input: Number = 0.0
+    time_unit: Time = 1.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.system, DelaySystem):
+            raise InputError(f"The system is {self.system!r}. Give one such as an Equations.")
+        for name in ("volts_per_input", "bias_volts_per_input"):
+            if getattr(self, name) == 0:
+                raise InputError(f"{name} is 0. Give it in volts.")
+        super().__post_init__()
+
+    def node(self, *, scale: float, bias: float = 0.0) -> DelaySystem:
+        if bias and self.bias_volts_per_input is None:
+            raise InputError(
+                f"The bias is {bias:g} V, but the device has no bias_volts_per_input. Give that, "
+                "or leave drive.bias out."
+            )
+        driven = self.system.form.driven(scale / self.volts_per_input, self._input_at(bias))
+        return driven.stretched(self.time_unit)
+
+    def node_at(self, bias: float) -> DelaySystem:
+        return self.node(scale=1.0, bias=bias if self.bias_volts_per_input else 0.0)
+
+    def held_at(self, bias: float, drift: float) -> Self:
+        return replace(self, idle_input=self._input_at(bias) + drift)
 
     @property
-    def _lag(self) -> float:
-        return 0.0
+    def full_drive(self) -> float:
+        return 2 * abs(self.volts_per_input)
 
-    def _detector(self, reservoir: DrivenSystem, inputs: Floats) -> Detector:
-        return lambda _, output: output
+    @property
+    def full_bias(self) -> float | None:
+        return self.bias_volts_per_input and 2 * abs(self.bias_volts_per_input)
+
+    def _input_at(self, bias: float) -> float:
+        return self.idle_input + bias / (self.bias_volts_per_input or math.inf)

@@ -1,81 +1,193 @@
-"""First-order filters on the masked input, which turn each level into decaying exponentials."""
+"""A linear filter, as a chain of first- and second-order sections, and its exact solution."""
 
+import functools
+import itertools
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from tdrsim.core.checks import Floats
-from tdrsim.core.compiling import kernel
-from tdrsim.core.lanes import LANES
-from tdrsim.signals.pattern import Pattern
+
+Coefficients = tuple[float, ...]
+"""Of a polynomial in s, the highest power first."""
+
+_TAYLOR_TERMS = 17
+
+
+class StateSpace(NamedTuple):
+    """``state' = a @ state + b · input`` and ``output = c @ state + d · input``.
+
+    States 0 and 1 depend on no later one, nor do 2 and 3, and so on.
+    """
+
+    a: Floats
+    b: Floats
+    c: Floats
+    d: float
+
+    def propagators(self, times: Floats) -> Floats:
+        """``exp(a · t)`` on two new last axes. For many times, far quicker than `expm`."""
+        order = len(self.a)
+        step = 0.5 / (np.abs(self.a).sum(axis=0).max(initial=0) or 1.0)
+        series = np.empty((_TAYLOR_TERMS, order, order))
+        series[0] = np.eye(order)
+        for power in range(1, _TAYLOR_TERMS):
+            series[power] = series[power - 1] @ self.a * (step / power)
+        whole, rest = np.divmod(np.maximum(times.ravel() / step, 0), 1)
+        powers, leap = series[:1], series.sum(axis=0)
+        while len(powers) <= whole.max(initial=0):
+            powers, leap = np.concatenate([powers, powers @ leap]), leap @ leap
+        last = np.vander(rest, _TAYLOR_TERMS, True) @ series.reshape(_TAYLOR_TERMS, -1)
+        found: Floats = powers[whole.astype(int)] @ last.reshape(len(rest), order, order)
+        return found.reshape(*times.shape, order, order)
 
 
 @dataclass(frozen=True)
-class DriveFilter:
-    """A low-pass and then a high-pass, either of which may be absent. Times share one unit.
+class Filter:
+    """Each section is a numerator and a denominator that are equally long, and begins with 1."""
 
-    Within a slot it gives ``steady · level + Σ_k amplitude[k] · exp(-t / times[k])``.
-    """
+    sections: tuple[tuple[Coefficients, Coefficients], ...] = ()
 
-    lowpass: float | None = None
-    highpass: float | None = None
+    @staticmethod
+    def lowpass(time: float) -> "Filter":
+        return Filter((((0.0, 1 / time), (1.0, 1 / time)),))
+
+    @staticmethod
+    def highpass(time: float) -> "Filter":
+        return Filter((((1.0, 0.0), (1.0, 1 / time)),))
+
+    @staticmethod
+    def bandpass(short: float, long: float) -> "Filter":
+        """``short · x' = -x - ∫x dt / long + input``"""
+        return Filter((((0.0, 1 / short, 0.0), (1.0, 1 / short, 1 / short / long)),))
+
+    @staticmethod
+    def of_roots(poles: Sequence[complex], zeros: Sequence[complex] = ()) -> "Filter":
+        """With a gain of 1 for a steady input or, if it passes none, at its peak."""
+        sections = []
+        for above, below in itertools.zip_longest(_factors(zeros), _factors(poles), fillvalue=[1]):
+            middle = 1j * below[-1] ** (1 / (len(below) - 1))
+            size = np.polyval(np.abs(below), abs(middle)) / np.polyval(np.abs(above), abs(middle))
+            padded = np.pad(size * np.array(above), (len(below) - len(above), 0))
+            sections.append((tuple(padded.tolist()), tuple(below)))
+        rough = Filter(tuple(sections))
+        return rough.amplified(1 / (rough.steady_gain or rough.peak_gain))
+
+    def __mul__(self, other: "Filter") -> "Filter":
+        return Filter(self.sections + other.sections)
+
+    def amplified(self, gain: float) -> "Filter":
+        (above, below), *others = self.sections
+        return Filter(((tuple(gain * one for one in above), below), *others))
+
+    def stretched(self, factor: float) -> "Filter":
+        """The filter whose times are all so many times as long."""
+
+        def scaled(coefficients: Coefficients) -> Coefficients:
+            return tuple(one / factor**power for power, one in enumerate(coefficients))
+
+        return Filter(tuple((scaled(above), scaled(below)) for above, below in self.sections))
+
+    def response(self, frequencies: ArrayLike) -> NDArray[np.complex128]:
+        """At angular frequencies."""
+        s = 1j * np.asarray(frequencies)
+        gain = np.ones(s.shape, np.complex128)
+        for above, below in self.sections:
+            gain *= np.polyval(above, s) / np.polyval(below, s)
+        return gain
+
+    @functools.cached_property
+    def poles(self) -> tuple[complex, ...]:
+        found: list[complex] = []
+        for _, (_, damping, *stiffness) in self.sections:
+            if not stiffness:
+                found.append(-damping)
+                continue
+            faster = -damping / 2 - complex(damping**2 / 4 - stiffness[0]) ** 0.5
+            found += [faster, stiffness[0] / faster]
+        return tuple(found)
 
     @property
-    def times(self) -> Floats:
-        return np.array([time for time in (self.lowpass, self.highpass) if time], np.float64)
+    def fastest_rate(self) -> float:
+        return max(map(abs, self.poles), default=0.0)
 
     @property
-    def steady(self) -> float:
-        return 0.0 if self.highpass else 1.0
+    def slowest_time(self) -> float:
+        return max((-1 / pole.real for pole in self.poles), default=0.0)
 
-    def amplitudes(self, levels: Floats, slot: float, state: Floats) -> Floats:
-        """One row for each of ``times``, with lanes to spare. ``state`` is moved on to the end."""
-        amplitudes = np.zeros((len(state), len(levels) + LANES))
-        if self.lowpass and self.highpass:
-            weights = np.array([1.0, -1.0]) * self.highpass / (self.highpass - self.lowpass)
-        else:
-            weights = np.array([-1.0 if self.highpass else 1.0])
-        _relax(levels, np.exp(-slot / self.times), weights, state, amplitudes)
-        return amplitudes
+    @property
+    def smoothing(self) -> int:
+        """By how many derivatives it smooths a jump: its poles less its zeros."""
+        return sum(next(at for at, one in enumerate(above) if one) for above, _ in self.sections)
 
-    def means(self, levels: Floats, slot: float) -> Floats:
-        """The output's mean over each slot, from rest."""
-        amplitudes = self.amplitudes(levels, slot, np.zeros(len(self.times)))[:, : len(levels)]
-        means: Floats = -np.expm1(-slot / self.times) * self.times / slot @ amplitudes
-        return means + self.steady * levels
+    @property
+    def steady_gain(self) -> float:
+        return math.prod(above[-1] / below[-1] for above, below in self.sections)
+
+    @functools.cached_property
+    def peak_gain(self) -> float:
+        return float(self._outline[1].max()) if self.sections else 1.0
+
+    @property
+    def bandwidth(self) -> float:
+        """The highest angular frequency at which it passes half of its steady or its peak power."""
+        frequencies, gains = self._outline
+        return float(frequencies[gains**2 >= (self.steady_gain or self.peak_gain) ** 2 / 2][-1])
+
+    @functools.cached_property
+    def _outline(self) -> tuple[Floats, Floats]:
+        rates = np.abs(self.poles)
+        spaced = np.exp(np.linspace(np.log(rates.min() / 100), np.log(100 * rates.max()), 300))
+        frequencies = np.sort(np.concatenate([[0], spaced, rates]))
+        return frequencies, np.abs(self.response(frequencies))
+
+    @functools.cached_property
+    def state_space(self) -> StateSpace:
+        order = len(self.poles)
+        a, b, c, d, at = np.zeros((order, order)), np.zeros(order), np.zeros(order), 1.0, 0
+        for above, below in sorted(self.sections, key=lambda section: -len(section[1])):
+            # The states are scaled so that none is far larger than the input.
+            rate = max(below[1], math.sqrt(below[-1]) * (len(below) == 3))
+            a[at], b[at] = rate * c, rate * d
+            a[at, at] = -below[1]
+            c, d = above[0] * c, above[0] * d
+            c[at] = (above[1] - above[0] * below[1]) / rate
+            if len(below) == 3:
+                a[at, at + 1], a[at + 1, at] = -rate, below[2] / rate
+                c[at + 1] = above[2] / below[2] - above[0]
+            at += len(below) - 1
+        return StateSpace(a, b, c, d)
+
+    def settled(self, held: float, output: float) -> Floats:
+        """The state after an input that was ``held`` for ever, moved so as to give ``output``."""
+        a, b, c, _ = self.state_space
+        if not self.sections:
+            return b
+        steady, gain = -np.linalg.solve(a, b), self.steady_gain
+        return held * steady + (output - gain * held) * (steady / gain if gain else c / (c @ c))
+
+    @functools.cached_property
+    def noise_gain(self) -> float:
+        """The variance that white noise of unit density gives the output: ``∫ h² dt``."""
+        a, b, c, _ = self.state_space
+        same = np.eye(len(a))
+        covariance = np.linalg.solve(np.kron(a, same) + np.kron(same, a), -np.kron(b, b))
+        return float(np.kron(c, c) @ covariance)
 
 
-class FilteredDrive:
-    """J after the drive's filters, at times that never go back."""
-
-    def __init__(self, filters: DriveFilter, pattern: Pattern, slot: float) -> None:
-        self._filter, self._pattern, self._slot = filters, pattern, slot
-        self._state, self._done = np.zeros(len(self._filter.times)), 0
-
-    def at(self, times: Floats) -> Floats:
-        if not len(times):
-            return times
-        # A sample that rounding has put just before an edge belongs after it.
-        slots = np.maximum(np.floor(times / self._slot + 1e-9), -1).astype(np.int64)
-        first = min(self._done, slots[0])
-        levels = self._pattern.levels(first, slots[-1] + 1)
-        amplitudes = self._filter.amplitudes(levels, self._slot, self._state.copy())
-        # The next call may begin in the last of these slots.
-        self._filter.amplitudes(levels[:-1], self._slot, self._state)
-        self._done = slots[-1]
-        elapsed = np.maximum(times - slots * self._slot, 0)
-        decayed = amplitudes[:, slots - first] * np.exp(
-            -elapsed / self._filter.times[:, np.newaxis]
-        )
-        values: Floats = self._filter.steady * levels[slots - first] + decayed.sum(axis=0)
-        return values
+UNFILTERED = Filter()
 
 
-@kernel
-def _relax(levels: Floats, decays: Floats, weights: Floats, state: Floats, out: Floats) -> None:
-    for mode in range(len(state)):
-        value = state[mode]
-        for slot in range(len(levels)):
-            out[mode, slot] = weights[mode] * (value - levels[slot])
-            value = levels[slot] + decays[mode] * (value - levels[slot])
-        state[mode] = value
+def _factors(roots: Sequence[complex]) -> list[list[float]]:
+    """Real polynomials with these roots: quadratics, the slowest first, and perhaps one linear."""
+    real = sorted((root.real for root in roots if not root.imag), key=abs)
+    pairs = [(root, root.conjugate()) for root in roots if root.imag > 0]
+    pairs += zip(real[::2], real[1::2], strict=False)
+    quadratics = [[1.0, -(one + other).real, (one * other).real] for one, other in pairs]
+    return sorted(quadratics, key=lambda one: abs(one[2])) + [
+        [1.0, -one] for one in real[2 * (len(real) // 2) :]
+    ]

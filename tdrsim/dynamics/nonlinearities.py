@@ -23,12 +23,17 @@ from tdrsim.core import elementary
 from tdrsim.core.checks import Floats, as_floats
 from tdrsim.core.compiling import callback, inlined
 from tdrsim.core.errors import InputError
+from tdrsim.core.generated import for_kernels
 from tdrsim.core.lanes import LANES
 from tdrsim.core.parameters import Number, Parameter, Positive, check_arguments
 
 _POINTER = types.CPointer(types.float64)
 _SIGNATURE = types.void(_POINTER, types.intp, _POINTER)
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_void_p)
+
+_sine_squared, _tanh, _logistic, _log = map(
+    for_kernels, (elementary.sine_squared, elementary.tanh, elementary.logistic, elementary.log)
+)
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,7 @@ class Nonlinearity(ABC):
 
 def _mach_zehnder(values: Floats, count: int, _: Floats) -> None:
     for index in range(whole_lanes(count)):
-        values[index] = elementary.sine_squared(values[index])
+        values[index] = _sine_squared(values[index])
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,7 @@ def _sigmoid(values: Floats, count: int, parameters: Floats) -> None:
     half_slope = 0.5 * parameters[0]
     for index in range(whole_lanes(count)):
         # The same function, without losing digits to the subtraction near zero.
-        values[index] = 0.5 * elementary.tanh(half_slope * values[index])
+        values[index] = 0.5 * _tanh(half_slope * values[index])
 
 
 @dataclass(frozen=True)
@@ -150,7 +155,7 @@ def _mackey_glass(values: Floats, count: int, parameters: Floats) -> None:
     if whole != exponent:
         for index in range(whole_lanes(count)):
             z = values[index]
-            values[index] = z * elementary.logistic(-exponent * elementary.log(abs(z)))
+            values[index] = z * _logistic(-exponent * _log(abs(z)))
         return
     for index in range(whole_lanes(count)):
         z = values[index]
@@ -220,10 +225,21 @@ class PythonFunction(Nonlinearity):
         return f"Lower feedback_gain or input_gain, and check where {self.name} is defined."
 
 
+def _square(values: Floats, count: int, _: Floats) -> None:
+    for index in range(whole_lanes(count)):
+        values[index] *= values[index]
+
+
+@dataclass(frozen=True)
+class Square(Nonlinearity):
+    def routine(self) -> Routine:
+        return compiled_routine(_square, [])
+
+
 def _saturated(values: Floats, count: int, parameters: Floats) -> None:
     limit, phase = parameters[0], parameters[1]
     for index in range(whole_lanes(count)):
-        values[index] = limit * elementary.tanh(values[index] / limit) + phase
+        values[index] = limit * _tanh(values[index] / limit) + phase
     inner = numba.carray(parameters, 4)[3:]
     call_routine(int(parameters[2]), numba.carray(values, count), 0, count, inner)
 

@@ -12,10 +12,11 @@ BLOWN_UP = 1e10
 
 @dataclass(frozen=True)
 class TimeScales:
-    """In seconds. ``response`` is that of the loop's main filter, and ``slowest`` may be zero."""
+    """In seconds. With no filter at all, ``fastest`` is infinite and the others are zero."""
 
     delays: tuple[float, ...]
     response: float
+    """That of the loop's main filter."""
     fastest: float
     slowest: float
     round_trip_gain: float
@@ -41,27 +42,60 @@ class TimeScales:
 class DelaySystem(ABC):
     """A frozen dataclass, whose fields declare its parameters as `core.parameters` describes."""
 
-    variables: tuple[str, ...]
-    outputs: tuple[str, ...]
-
     def __post_init__(self) -> None:
         check_arguments(type(self), vars(self))
+        _ = self.form
+
+    @property
+    @abstractmethod
+    def form(self) -> "Form":
+        """Its equations, as a solver takes them. Cache it."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.form.output_names
+
+    @property
+    def time_scales(self) -> TimeScales:
+        return self.form.time_scales
+
+    @property
+    def noise_size(self) -> float:
+        """Roughly the RMS that its noise gives an output. Zero if it has none."""
+        return self.form.noise_size
+
+
+class Form(DelaySystem):
+    """A system that is nothing but its equations: a `Network` of filters, or a `Model`."""
+
+    output_names: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        pass
+
+    @property
+    def form(self) -> Self:
+        return self
+
+    @property
+    @abstractmethod
+    def noise_size(self) -> float: ...
 
     @property
     @abstractmethod
     def time_scales(self) -> TimeScales: ...
 
     @abstractmethod
-    def rest(self) -> tuple[float, ...]:
-        """The variables, once it has settled with no input."""
-
-    @abstractmethod
-    def resting_output(self) -> float: ...
-
-    @property
-    @abstractmethod
-    def noise_size(self) -> float:
-        """Roughly the RMS that its noise gives an output. Zero if it has none."""
-
-    @abstractmethod
     def without_noise(self) -> Self: ...
+
+    @abstractmethod
+    def driven(self, gain: float, offset: float) -> Self:
+        """With ``gain · J + offset`` in place of J."""
+
+    @abstractmethod
+    def stretched(self, factor: float) -> Self:
+        """With every time so many times as long."""
+
+    @abstractmethod
+    def joined(self, other: Self, driving: int | None) -> Self:
+        """Both, with all outputs. ``other`` gets this one's output ``driving``, if any, for J."""

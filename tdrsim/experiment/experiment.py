@@ -16,9 +16,10 @@ from tdrsim.core.errors import InputError, warn
 from tdrsim.core.parameters import Declaration, Whole
 from tdrsim.core.units import format_quantity
 from tdrsim.dynamics.device import BaseDevice
+from tdrsim.dynamics.solvers.base import Solver
 from tdrsim.dynamics.solvers.registry import solver_for
 from tdrsim.dynamics.system import DelaySystem, TimeScales
-from tdrsim.experiment.files import NamedArrays
+from tdrsim.experiment.files import NamedArrays, named_files
 from tdrsim.experiment.mask_settings import MaskSettings
 from tdrsim.experiment.nonlinearity_settings import Function
 from tdrsim.experiment.objects import Description
@@ -34,7 +35,7 @@ from tdrsim.experiment.system_settings import (
 from tdrsim.experiment.tables import (
     TABLES,
     checked,
-    declarations,
+    declarations_in,
     is_whole_device,
     where_it_belongs,
 )
@@ -44,8 +45,6 @@ from tdrsim.io.settings import Settings, normal_keys, validate
 from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.signals.mask import Mask
-
-FILE_KEYS = ("file", "input_file", "curve")
 
 DeviceLike = BaseDevice | str | PathLike[str]
 
@@ -142,7 +141,7 @@ class Experiment:
 
     def with_device(self, device: DeviceLike) -> "Experiment":
         """A copy with a device or its file's tables, under the experiment's keys and overrides."""
-        described, path = Description(function=self.function), None
+        described, path = Description(), None
         if isinstance(device, BaseDevice):
             described.add_device(device)
         else:
@@ -150,7 +149,8 @@ class Experiment:
         origin = replace(self._origin, device_file=path)
         rest = {name: table for name, table in self._written.items() if name not in DEVICE_TABLES}
         tables = rest | origin.over(described.tables, self.source)
-        changed = self._changed(tables, origin=origin, function=described.function)
+        function = self.function if path else described.function
+        changed = self._changed(tables, origin=origin, function=function)
         if path is None:
             return changed
         changed.arrays.paths.append(path)
@@ -232,11 +232,11 @@ class Experiment:
         return system.time_scales if (system := self._any_system()) else None
 
     @property
-    def gives_gradients(self) -> bool:
-        """Whether its reservoir's solver does, by the drive."""
+    def solver(self) -> type[Solver[Any]] | None:
+        """That of its reservoir, if that is a delay reservoir."""
         if self.reservoir_settings.kind != "delay" or not (system := self._any_system()):
-            return False
-        return solver_for(system).has_gradient
+            return None
+        return solver_for(system)
 
     def _any_system(self) -> DelaySystem | None:
         """Its device's, or else its node. No function need be given to learn of its structure."""
@@ -246,14 +246,14 @@ class Experiment:
         return self._made("node", function) if self.has("node") else None
 
     def declarations(self, name: str) -> dict[str, Declaration]:
-        """Of a table's keys."""
-        return declarations(type(self._required(name)))
+        """Of a table's keys, and by their paths those of the nodes within it."""
+        return declarations_in(self._required(name))
 
     @property
     def files(self) -> list[Path]:
         """Every file or folder that it comes from or names, whether or not this run reads it."""
-        named = (getattr(table, key, None) for table in self._tables.values() for key in FILE_KEYS)
-        return [*self.arrays.paths, *(self.arrays.locate(name) for name in named if name)]
+        named = (own[key] for name in self._tables for own, key in named_files(self.table(name)))
+        return [*self.arrays.paths, *map(self.arrays.locate, named)]
 
     def table(self, name: str) -> dict[str, Any]:
         """A table's keys in SI units, with their defaults."""
@@ -359,7 +359,12 @@ class Experiment:
     def _made(self, name: str, function: Function | None) -> Any:
         settings = cast("SystemSettings", self._required(name))
         with self.naming_source():
-            return settings.make(self.arrays, function)
+            return settings.system(self.arrays, function, functools.partial(self._step_time, name))
+
+    def _step_time(self, asking: str) -> float:
+        if asking == "device":
+            raise InputError("A device's delay does not follow the mask. Give delay, in seconds.")
+        return self.node_time * (self.mask_settings.nodes or self.mask.nodes)
 
     def _device_tables(self) -> dict[str, Any]:
         return {"device": self.table("device"), "sampling": self.sampling_settings.model_dump()}

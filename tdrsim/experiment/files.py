@@ -1,7 +1,8 @@
 """The arrays that an experiment names, from their files or from a recording's copies."""
 
+import copy
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,17 @@ from tdrsim.core.checks import Floats
 from tdrsim.io.arrays import Columns, Key, open_columns, select_targets
 from tdrsim.io.settings import Settings
 from tdrsim.io.tables.statements import UNSTATED, TableFormat
+
+_FILE_KEYS = ("file", "input_file", "curve")
+
+
+def named_files(table: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each key that names a file, in a table or in the nodes within it, with its own table."""
+    for key, value in table.items():
+        if key in _FILE_KEYS and value:
+            yield table, key
+        for part in value if isinstance(value, list | tuple) else ():
+            yield from named_files(part) if isinstance(part, dict) else ()
 
 
 class TableSettings(Settings):
@@ -41,10 +53,10 @@ class NamedArrays:
     """
 
     def __init__(self, folder: Path, copies: Mapping[str, Any] | None = None) -> None:
-        self.folder = folder
+        self.folder, self._prefix = folder, ""
         self.used: dict[str, dict[str, Any]] = {}
         self.paths: list[Path] = []
-        self._copies = {(role, copy.get("origin")): copy for role, copy in (copies or {}).items()}
+        self._copies = {(role, one.get("origin")): one for role, one in (copies or {}).items()}
         self._open: dict[str, Columns] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -57,10 +69,16 @@ class NamedArrays:
         arrays.paths = list(self.paths)
         return arrays
 
+    def under(self, prefix: str) -> "NamedArrays":
+        """The same arrays, for one of several parts that have the same roles."""
+        arrays = copy.copy(self)
+        arrays._prefix, arrays._open = self._prefix + prefix, self._open
+        return arrays
+
     def contents(self) -> list[Any]:
         """Every array of numbers that has been read, by this experiment or one derived from it."""
         copies = (self._copies[key] for key in sorted(self._copies, key=str))
-        values = (value for copy in copies for value in copy.values())
+        values = (value for one in copies for value in one.values())
         return [
             value for value in values if isinstance(value, np.ndarray) and value.dtype.kind != "O"
         ]
@@ -71,7 +89,7 @@ class NamedArrays:
     def load(
         self, role: str, file: str, detail: object, read: Callable[[Path], Mapping[str, Any]]
     ) -> Mapping[str, Any]:
-        origin = json.dumps([file, detail], ensure_ascii=False)
+        role, origin = self._prefix + role, json.dumps([file, detail], ensure_ascii=False)
         if (role, origin) not in self._copies:
             self._copies[role, origin] = {"origin": origin, **read(self.locate(file))}
         self.used[role] = self._copies[role, origin]

@@ -8,9 +8,13 @@ import numpy as np
 
 from tdrsim.core.errors import InputError
 from tdrsim.core.parameters import declared
+from tdrsim.dynamics.device import NodeDevice
+from tdrsim.dynamics.filter_shapes import FilterShape
 from tdrsim.dynamics.measured_curve import MeasuredCurve
-from tdrsim.dynamics.nodes.registry import DEVICES, NODES
+from tdrsim.dynamics.nodes.registry import DEVICES, NODES, USUAL_KIND
 from tdrsim.dynamics.nonlinearities import BUILT_IN, PythonFunction, as_nonlinearity
+from tdrsim.dynamics.system import DelaySystem
+from tdrsim.experiment.filter_settings import filter_table
 from tdrsim.experiment.nonlinearity_settings import Function
 from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.chain import ChainReservoir
@@ -28,7 +32,15 @@ class Description:
     own_reservoir: Reservoir | None = None
 
     def add_device(self, device: object) -> None:
-        self.tables["device"] = self._table(device, DEVICES, "device")
+        if type(device) is not NodeDevice:
+            self.tables["device"] = self._table(device, DEVICES, "device")
+            return
+        table, system = _values(device), device.system
+        # The usual kind's table is that of its own device, so a lone node goes into a list.
+        if type(system) is NODES[USUAL_KIND]:
+            system = NODES["parallel"]([system])  # type: ignore[call-arg]
+        del table["system"]
+        self.tables["device"] = self._table(system, NODES, "node") | table
 
     def add_reservoir(self, reservoir: Any) -> None:
         # A table would lose a subclass's methods, and has no key for a refinement.
@@ -52,12 +64,19 @@ class Description:
                 "with the methods of `Reservoir`."
             )
 
-    def _table(self, thing: object, kinds: Mapping[str, type], name: str) -> dict[str, Any]:
+    def _table(self, thing: Any, kinds: Mapping[str, type], name: str) -> dict[str, Any]:
         names = {kind: one for one, kind in kinds.items()}
         if type(thing) not in names:
             known = " or ".join(kind.__name__ for kind in names)
             raise InputError(f"The {name} is a {type(thing).__name__}. Give a {known}.")
-        table = {"kind": names[type(thing)], **_values(thing)}
+        table: dict[str, Any] = {"kind": names[type(thing)]}
+        for key, value in _values(thing).items():
+            if isinstance(value, FilterShape):
+                table |= filter_table(value, key.removesuffix("filter"))
+            elif DelaySystem in declared(thing.__class__)[key].parts:
+                table[key] = [self._table(part, NODES, "node") for part in value]
+            else:
+                table[key] = value
         return (
             table | self._nonlinearity(table["nonlinearity"]) if "nonlinearity" in table else table
         )
@@ -70,7 +89,10 @@ class Description:
         for name, kind in BUILT_IN.items():
             if type(function) is kind:
                 return {"nonlinearity": name, **_values(function)}
-        self.function = function.function if isinstance(function, PythonFunction) else function
+        own = function.function if isinstance(function, PythonFunction) else function
+        if self.function not in (None, own):
+            raise InputError("The nodes have different Python functions. An experiment holds one.")
+        self.function = own
         return {"nonlinearity": "function"}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tdrsim.core.errors import InputError
+from tdrsim.experiment.files import named_files
 from tdrsim.experiment.overrides import dotted, with_overrides
 from tdrsim.experiment.system_settings import SamplingSettings
 from tdrsim.experiment.tables import checked, is_whole_device
@@ -97,6 +98,6 @@ def read_device_file(path: Path) -> dict[str, Any]:
         if not isinstance(table, Mapping):
             raise InputError(f"{path}: {name} = {table!r} must be a table. Write [{name}].")
         checked(name, table, str(path))  # So that a mistake in it is named by its own file.
-    if "curve" in tables["device"]:
-        tables["device"]["curve"] = str((path.parent / tables["device"]["curve"]).resolve())
+    for table, key in named_files(tables["device"]):
+        table[key] = str((path.parent / table[key]).resolve())
     return tables

@@ -1,13 +1,15 @@
 """Laying overrides over an experiment's tables, as they are written."""
 
 import copy
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from tdrsim.core.errors import InputError
+from tdrsim.core.errors import InputError, suggest
 from tdrsim.experiment.nonlinearity_settings import Function
-from tdrsim.experiment.tables import SELECTORS, TABLES, class_of
-from tdrsim.io.settings import normal_word
+from tdrsim.experiment.system_settings import DELAY_KEYS
+from tdrsim.experiment.tables import SELECTORS, TABLES, class_of, kind_of
+from tdrsim.io.settings import OWN_NAMES, normal_word
 
 # For these "none" is a value, which means something else than leaving the key out.
 _TAKING_NONE = ("scaling", "header", "time_column")
@@ -55,7 +57,26 @@ def with_overrides(
             del table[key]
         else:
             table[key] = None if removed else value
+        if names[0] == "node" and key in DELAY_KEYS and not removed and names[-1] not in OWN_NAMES:
+            table.pop(DELAY_KEYS[key == DELAY_KEYS[0]], None)
+    for path in overrides:
+        _check_used(result, path, source)
     return result
+
+
+def _check_used(tables: Mapping[str, Any], path: str, source: str) -> None:
+    """Any name can be a parameter, so a misspelt one would be a new one that changes nothing."""
+    *places, group, name = "", *path.split(".")
+    if group != "parameters":
+        return
+    table: Any = tables
+    for place in places[1:]:
+        table = table[place_in(table, place, path, source)]
+    if "derivatives" in table:
+        texts = [table.get(key) for key in ("derivatives", "definitions", "output")]
+        if name not in re.findall(r"\w+", repr(texts).replace("\\n", " ")):
+            others = table[group].keys() - {name}
+            raise InputError(f"{source}: {path} is in no equation. {suggest(name, sorted(others))}")
 
 
 def place_in(table: Mapping[str, Any] | list[Any], name: str, path: str, source: str) -> Any:
@@ -74,7 +95,9 @@ def with_function(
     name = getattr(function, "__name__", type(function).__name__)
     chain = normal_word(written["reservoir"].get("kind")) == "chain"
     table = "reservoir" if chain else "device" if "device" in written else "node"
-    key = f"{table}.nonlinearity"
+    key, settings = f"{table}.nonlinearity", kind_of(table, written.get(table, {}), source)[1]
+    if getattr(settings, "lists_of_nodes", ()):
+        return dict(written)  # Each node within it says for itself whether it takes the function.
     if key in overridden and written[table].get("nonlinearity") != "function":
         raise InputError(f"{source}: {key} is the function {name}. Load it without the function.")
     return with_overrides(written, {key: "function", f"{table}.function": name}, source)

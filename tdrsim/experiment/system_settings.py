@@ -1,18 +1,26 @@
 """The `[node]`, `[device]`, `[drive]` and `[sampling]` tables."""
 
+import functools
 import math
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, SerializeAsAny, create_model, model_validator
 
-from tdrsim.core.parameters import Count, NoiseVolts, Number, Parameter, Rate, Volts
-from tdrsim.dynamics.device import BaseDevice
+from tdrsim.core.errors import InputError
+from tdrsim.core.parameters import Count, NoiseVolts, Number, Parameter, Rate, Size, Volts, declared
+from tdrsim.dynamics.device import BaseDevice, NodeDevice
 from tdrsim.dynamics.nodes.registry import DEVICES, NODES, USUAL_KIND
 from tdrsim.dynamics.solvers.base import MIN_TOLERANCE
-from tdrsim.experiment.nonlinearity_settings import DeclaredSettings, settings_of
-from tdrsim.io.settings import Settings, Word
+from tdrsim.dynamics.system import DelaySystem
+from tdrsim.experiment.files import NamedArrays
+from tdrsim.experiment.filter_settings import filter_fields, filter_from, filter_places
+from tdrsim.experiment.nonlinearity_settings import DeclaredSettings, Function, settings_of
+from tdrsim.io.settings import Settings, Word, schema_of
 from tdrsim.reservoirs.delay import USUAL_TOLERANCE
 from tdrsim.signals.digitiser import MAX_BITS, SamplingChain, usual_rate
+
+DELAY_KEYS = ("delay", "delay_ratio")
 
 
 class SystemSettings(DeclaredSettings):
@@ -21,17 +29,81 @@ class SystemSettings(DeclaredSettings):
         str | None, AfterValidator(lambda kind: None if kind == USUAL_KIND else kind)
     ] = None
 
+    lists_of_nodes: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="after")
+    def _has_one_delay(self) -> Self:
+        given = [vars(self)[key] is not None for key in DELAY_KEYS if key in vars(self)]
+        if len(given) > 1 and sum(given) != 1:
+            problem = "delay and delay_ratio are both given" if any(given) else "delay is missing"
+            raise InputError(
+                f"{problem}. Give the delay in seconds, or delay_ratio in input steps."
+            )
+        return self
+
+    def system(
+        self, arrays: NamedArrays, function: Function | None, step_time: Callable[[], float]
+    ) -> Any:
+        table, target = vars(self), type(self).declaration
+        given: dict[str, Any] = {
+            f"{place}filter": filter_from(table, place) for place in filter_places(target)
+        }
+        for key in self.lists_of_nodes:
+            given[key] = [
+                part.system(arrays.under(f"{key}_{number}_"), function, step_time)
+                for number, part in enumerate(table[key], 1)
+            ]
+        if (ratio := table.get("delay_ratio")) is not None:
+            several = isinstance(ratio, tuple)
+            given["delay"] = (
+                [one * step_time() for one in ratio] if several else ratio * step_time()
+            )
+        return self.make(arrays, function, **given)
+
 
 class NodeSettings(SystemSettings):
     tolerance: Annotated[float, Parameter(min=MIN_TOLERANCE)] = USUAL_TOLERANCE
 
 
-def node_kinds() -> dict[str, type[NodeSettings]]:
-    return {name: settings_of(kind, NodeSettings) for name, kind in NODES.items()}
+class _NodeDeviceSettings(SystemSettings):
+    def system(
+        self, arrays: NamedArrays, function: Function | None, step_time: Callable[[], float]
+    ) -> Any:
+        return NodeDevice(
+            super().system(arrays, function, step_time), **self._arguments(NodeDevice)
+        )
 
 
-def device_kinds() -> dict[str, type[SystemSettings]]:
-    return {name: settings_of(kind, SystemSettings) for name, kind in DEVICES.items()}
+@functools.cache
+def _table_of(target: Callable[..., Any], base: Any, *, has_mask: bool) -> type[SystemSettings]:
+    fields: dict[str, Any] = {}
+    for place in filter_places(target):
+        fields |= filter_fields(place)
+    lists = [name for name, one in declared(target).items() if DelaySystem in one.parts]
+    fields |= dict.fromkeys(lists, (tuple[SerializeAsAny[SystemSettings], ...], ...))
+    if has_mask and (delay := declared(target).get("delay")):
+        ratio = Size | tuple[Size, ...] if delay.is_several else Size
+        fields |= {"delay": (delay.annotation | None, None), "delay_ratio": (ratio | None, None)}
+    keyed: Any = create_model(base.__name__, __base__=base, **fields)
+    settings: type[SystemSettings] = settings_of(target, keyed)
+    settings.lists_of_nodes = tuple(lists)
+    return settings
+
+
+def node_table(kind: str) -> type[SystemSettings]:
+    return _table_of(NODES[kind], NodeSettings, has_mask=True)
+
+
+def part_table(kind: str) -> type[SystemSettings]:
+    """Of a node within another."""
+    return _table_of(NODES[kind], SystemSettings, has_mask=True)
+
+
+def device_table(kind: str) -> type[SystemSettings]:
+    if kind in DEVICES:
+        return _table_of(DEVICES[kind], SystemSettings, has_mask=False)
+    base = schema_of(NodeDevice, _NodeDeviceSettings, "system")
+    return _table_of(NODES[kind], base, has_mask=False)
 
 
 class DriveSettings(Settings):

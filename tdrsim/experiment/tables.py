@@ -4,73 +4,91 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, get_type_hints
 
-from tdrsim.core.errors import suggest
+from tdrsim.core.errors import InputError, suggest
 from tdrsim.core.parameters import Declaration
-from tdrsim.dynamics.nodes.registry import USUAL_KIND
+from tdrsim.dynamics.nodes.registry import NODES, USUAL_KIND
 from tdrsim.experiment.mask_settings import MASKS
 from tdrsim.experiment.nonlinearity_settings import NONLINEARITIES, with_nonlinearity
 from tdrsim.experiment.reservoir_settings import RESERVOIRS
 from tdrsim.experiment.system_settings import (
     DriveSettings,
     SamplingSettings,
-    device_kinds,
-    node_kinds,
+    device_table,
+    node_table,
+    part_table,
 )
 from tdrsim.experiment.task_settings import TASKS
-from tdrsim.io.settings import Settings, pick_kind, validate
+from tdrsim.io.settings import OWN_NAMES, Settings, pick_kind, validate
 
-# For each table that comes in kinds: the default one, and all of them.
-_KINDS: dict[str, tuple[str | None, Callable[[], Mapping[str, type[Settings]]]]] = {
-    "task": (None, lambda: TASKS),
-    "reservoir": ("delay", lambda: RESERVOIRS),
-    "mask": ("uniform", lambda: MASKS),
-    "node": (USUAL_KIND, node_kinds),
-    "device": (USUAL_KIND, device_kinds),
+_PART = "part"
+"""A node within another."""
+
+# For each table that comes in kinds: the default one, their names, and each one's class.
+_KINDS: dict[str, tuple[str | None, Mapping[str, Any], Callable[[str], type[Settings]]]] = {
+    "task": (None, TASKS, TASKS.__getitem__),
+    "reservoir": ("delay", RESERVOIRS, RESERVOIRS.__getitem__),
+    "mask": ("uniform", MASKS, MASKS.__getitem__),
+    "node": (USUAL_KIND, NODES, node_table),
+    "device": (USUAL_KIND, NODES, device_table),
+    _PART: (USUAL_KIND, NODES, part_table),
 }
 _PLAIN: dict[str, type[Settings]] = {"drive": DriveSettings, "sampling": SamplingSettings}
-TABLES = (*_KINDS, *_PLAIN)
+TABLES = (*(name for name in _KINDS if name != _PART), *_PLAIN)
 SELECTORS = ("kind", "nonlinearity")
 """The keys that decide which others a table has."""
 
 
-def checked(name: str, table: Mapping[str, Any], source: str) -> Settings:
-    chosen, settings = class_of(name, table, source)
+def checked(name: str, table: Mapping[str, Any], source: str, path: str = "") -> Settings:
+    path = path or name
+    chosen, settings = class_of(name, table, source, path)
     # None removes a key. A misspelt one stays, to be refused.
     kept = {
         key: value
         for key, value in table.items()
         if value is not None or key not in settings.model_fields
     }
-    return validate(settings, {**kept, **chosen}, name, source)
+    for key in kept.keys() & getattr(settings, "lists_of_nodes", ()):
+        parts = kept[key]
+        if not isinstance(parts, list | tuple) or not all(isinstance(one, dict) for one in parts):
+            raise InputError(
+                f"{source}: {path}.{key} must be tables. Begin each with [[{path}.{key}]]."
+            )
+        kept[key] = [
+            checked(_PART, part, source, f"{path}.{key}.{number}")
+            for number, part in enumerate(parts, 1)
+        ]
+    return validate(settings, {**kept, **chosen}, path, source)
 
 
 def class_of(
-    name: str, table: Mapping[str, Any], source: str
+    name: str, table: Mapping[str, Any], source: str, path: str = ""
 ) -> tuple[dict[str, str], type[Settings]]:
     """The table's `SELECTORS`, as the manual spells them, and the class that they select."""
     if name in _PLAIN:
         return {}, _PLAIN[name]
-    kind, settings = _kind_of(name, table, source)
+    kind, settings = kind_of(name, table, source, path)
     chosen = {"kind": kind}
     if field := settings.model_fields.get("nonlinearity"):
         table = table if field.is_required() else {"nonlinearity": field.default, **table}
         chosen["nonlinearity"], part = pick_kind(
-            NONLINEARITIES, "nonlinearity", table, name, source
+            NONLINEARITIES, "nonlinearity", table, path or name, source
         )
         settings = with_nonlinearity(settings, part)
     return chosen, settings
 
 
-def _kind_of(name: str, table: Mapping[str, Any], source: str) -> tuple[str, type[Settings]]:
-    default, kinds = _KINDS[name]
-    return pick_kind(
-        kinds(), "kind", {"kind": default, **table} if default else table, name, source
-    )
+def kind_of(
+    name: str, table: Mapping[str, Any], source: str, path: str = ""
+) -> tuple[str, type[Settings]]:
+    default, kinds, table_of = _KINDS[name]
+    table = {"kind": default, **table} if default else table
+    kind, _ = pick_kind(kinds, "kind", table, path or name, source)
+    return kind, table_of(kind)
 
 
 def is_whole_device(table: Mapping[str, Any], source: str) -> bool:
     """One that lacks required keys can only amend a device file."""
-    fields = _kind_of("device", table, source)[1].model_fields
+    fields = kind_of("device", table, source)[1].model_fields
     return all(key in table for key in fields if fields[key].is_required())
 
 
@@ -80,21 +98,34 @@ def declarations(settings: type[Settings]) -> dict[str, Declaration]:
     return {key: Declaration(hints[key], one.default) for key, one in settings.model_fields.items()}
 
 
-def _declarations_of(name: str, key: str) -> list[Declaration]:
-    """Of a key, by each kind of the table that has it."""
-    kinds = _KINDS[name][1]().values() if name in _KINDS else filter(None, [_PLAIN.get(name)])
-    return [declarations(kind)[key] for kind in kinds if key in kind.model_fields]
+def declarations_in(settings: Settings) -> dict[str, Declaration]:
+    found = dict(declarations(type(settings)))
+    for key in getattr(settings, "lists_of_nodes", ()):
+        for number, part in enumerate(vars(settings)[key], 1):
+            found |= {f"{key}.{number}.{name}": one for name, one in declarations_in(part).items()}
+    return found
 
 
+def _declaration_of(name: str, key: str) -> Declaration | None:
+    """By the first kind of the table that has the key."""
+    kinds = (
+        map(_KINDS[name][2], _KINDS[name][1]) if name in _KINDS else [_PLAIN.get(name, Settings)]
+    )
+    return next((declarations(kind)[key] for kind in kinds if key in kind.model_fields), None)
+
+
+@functools.lru_cache(maxsize=1024)
 def unit_of(path: str) -> str:
     """Of a key such as "node.delay". A plain number has none, nor does an angle."""
-    name, *_, key = path.split(".") if "." in path else ("", "")
-    unit = next((one.unit for one in _declarations_of(name, key)), "")
-    return "" if unit == "rad" else unit
+    name, *within = (place for place in path.split(".") if not place.isdecimal())
+    if not within or {*within[:-1]} & {*OWN_NAMES}:
+        return ""
+    declaration = _declaration_of(_PART if within[1:] else name, within[-1])
+    return declaration.unit if declaration and declaration.unit != "rad" else ""
 
 
 def where_it_belongs(key: str) -> str:
     for name in ("task", "node", "mask", "reservoir"):
-        if _declarations_of(name, key):
+        if _declaration_of(name, key):
             return f"Did you mean {name}.{key}?"
     return suggest(key, ("seed", *TABLES))

@@ -11,7 +11,8 @@ import tomli_w
 
 from tdrsim.core.display import Table
 from tdrsim.core.units import format_quantity, parse_quantity
-from tdrsim.experiment.experiment import FILE_KEYS, Experiment
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.experiment.files import named_files
 from tdrsim.experiment.tables import unit_of
 from tdrsim.io.atomic import check_settings_name, new_file
 
@@ -33,9 +34,7 @@ def toml_text(tables: Mapping[str, Any], uncertainties: Mapping[str, float] | No
     """Quantities have their units. A key with an uncertainty is rounded to suit it."""
     lines = []
     for name, table in tables.items():
-        if not isinstance(table, Mapping) or any(
-            isinstance(one, Mapping) for one in table.values()
-        ):
+        if not isinstance(table, Mapping) or any(map(_holds_tables, table.values())):
             lines += [tomli_w.dumps({name: table})]
             continue
         lines.append(f"[{name}]")
@@ -59,12 +58,16 @@ def save_experiment(
     path, tables = Path(path), experiment.own_tables()
     check_settings_name(path)
     for table in filter(lambda one: isinstance(one, dict), tables.values()):
-        for key in table.keys() & FILE_KEYS:
-            table[key] = _seen_from(path.resolve().parent, experiment.arrays.locate(table[key]))
+        for own, key in named_files(table):
+            own[key] = _seen_from(path.resolve().parent, experiment.arrays.locate(own[key]))
     comments = "".join(f"# {line}\n" for line in heading.splitlines())
     with new_file(path, force=force, sources=experiment.files) as draft:
         draft.write_text(comments + toml_text(tables), encoding="utf-8")
     return path
+
+
+def _holds_tables(value: Any) -> bool:
+    return any(isinstance(one, Mapping) for one in (value if isinstance(value, list) else [value]))
 
 
 def _seen_from(folder: Path, file: Path) -> str:

@@ -18,6 +18,9 @@ from tdrsim.io.tables.text import read_text
 
 _LARGEST_FILE = 1 << 22
 
+OWN_NAMES = ("derivatives", "definitions", "parameters", "past", "noise")
+"""The tables whose keys are the user's own names, and keep their spelling."""
+
 
 def normal_word(value: object) -> object:
     """A choice as the manual spells it: "Mach_Zehnder" and "mach zehnder" mean the same."""
@@ -84,15 +87,23 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
 
 
 def normal_key(key: str) -> str:
-    return current_key(key.strip().lower().replace("-", "_"))
+    """It may be a path."""
+    places = key.strip().split(".")
+    lowered = [place.lower().replace("-", "_") for place in places]
+    own = next((at + 1 for at, place in enumerate(lowered) if place in OWN_NAMES), len(places))
+    return ".".join([current_key(".".join(lowered[:own])), *places[own:]])
 
 
 def normal_keys(table: Mapping[str, Any], source: str) -> dict[str, Any]:
     normal: dict[str, Any] = {}
-    for key, value in table.items():
-        if normal_key(key) in normal:
-            raise InputError(f"{source} gives {key} twice, in different spellings. Remove one.")
-        normal[normal_key(key)] = normal_keys(value, source) if isinstance(value, dict) else value
+    for written, value in table.items():
+        if (key := normal_key(written)) in normal:
+            raise InputError(f"{source} gives {written} twice, in different spellings. Remove one.")
+        if isinstance(value, dict) and key.rpartition(".")[2] not in OWN_NAMES:
+            value = normal_keys(value, source)
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            value = [normal_keys(one, source) if isinstance(one, dict) else one for one in value]
+        normal[key] = value
     return normal
 
 
@@ -150,6 +161,8 @@ def _explain(
         return f"{prefix}{key} is missing. Add it to [{prefix[:-1]}]."
     if problem["type"] == "missing":
         remedy = "It needs more values."
+    if isinstance(table[key], dict) and (inner := problem["loc"][1:2]) and inner[0] in table[key]:
+        return f"{prefix}{key}.{inner[0]} = {_show(table[key][inner[0]])}: {remedy}"
     if problem["type"] == "extra_forbidden":
         remedy = f"There is no such key here. {suggest(key, settings.model_fields)}"
     return f"{prefix}{key} = {_show(table[key])}: {remedy}"

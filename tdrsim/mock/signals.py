@@ -145,6 +145,7 @@ class Response:
     device: BaseDevice
     drive: Voltage
     seed: int = 0
+    output: int = 0
 
     @property
     def settling_time(self) -> float:
@@ -155,7 +156,7 @@ class Response:
     def samples(self, start: float, interval: float, count: int) -> Iterator[Floats]:
         """Blocks of volts. They stop early once the device is at rest: the last value holds."""
         # `signal` starts from rest at no drive.
-        device, drive = self.device.about(self.drive.idle), self.drive
+        device, drive = self.device, self.drive
         first, slot = self._slots()
         end = drive.cycles * drive.period
         start = min(start, end + self.settling_time)
@@ -171,7 +172,7 @@ class Response:
         if drive.after != drive.before:
             levels[driven:] = drive.gain * (drive.after - drive.before)
         reservoir = DelayReservoir(
-            device.node_at(0.0),
+            device.node_at(0.0).form.driven(1.0, drive.idle),
             Mask([1.0]),
             node_time=slot,
             tolerance=_TOLERANCE,
@@ -182,7 +183,8 @@ class Response:
         if lead < first - start:
             levels = levels[:1]
         taken = 0
-        for block in device.signal(reservoir, levels, interval=interval, lead=lead):
+        for outputs in device.signal(reservoir, levels, interval=interval, lead=lead):
+            block = outputs[:, self.output] if outputs.ndim > 1 else outputs
             yield block[: count - taken]
             undriven = start + taken * interval > end + device.latency + device.time_scales.delay
             taken += len(block)
@@ -197,5 +199,5 @@ class Response:
     def _slots(self) -> tuple[float, float]:
         """The drive's, within what the integrator takes."""
         (first, slot), scales = self.drive.slots(), self.device.time_scales
-        slot /= math.ceil(slot / (_LONGEST_SLOT * scales.fastest))
-        return first, slot * math.ceil(2 * SHORTEST_SLOT * scales.response / slot)
+        slot /= math.ceil(slot / (_LONGEST_SLOT * scales.fastest)) or 1
+        return first, slot * (math.ceil(2 * SHORTEST_SLOT * scales.response / slot) or 1)

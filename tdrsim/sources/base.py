@@ -1,8 +1,9 @@
 """What a study asks of the source of its states, whichever that is."""
 
 import contextlib
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -31,6 +32,14 @@ class Source(ABC):
     @abstractmethod
     def states(self, experiment: Experiment, keep: Path | None = None) -> Floats:
         """One that `drifts` cannot give the same again, and can ``keep`` the run's recording."""
+
+    def lanes(self, experiment: Experiment) -> int:
+        """How many such experiments `states_of_each` is quickest with."""
+        return 1
+
+    def states_of_each(self, experiments: Sequence[Experiment]) -> list[Callable[[], Floats]]:
+        """For each, what gives its `states`, with its own errors and warnings."""
+        return [functools.partial(self.states, experiment) for experiment in experiments]
 
     @abstractmethod
     def knobs(self, experiment: Experiment) -> Knobs:

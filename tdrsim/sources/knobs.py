@@ -36,12 +36,13 @@ class Knobs(ABC):
 
 class ModelKnobs(Knobs):
     def usual(self, experiment: Experiment) -> dict[str, Range]:
-        tuned = _tuned(experiment)
-        ranges: dict[str, Range] = {
-            key if one.of == "value" else one.of: one for key, one in tuned.items()
-        }
-        if experiment.reservoir_settings.kind == "delay":
-            response = experiment.node.time_scales.response
+        ranges: dict[str, Range] = {}
+        for key, tuned in _tuned(experiment).items():
+            if tuned.of == "value" or (tuned.of == "peak" and "peak" in ranges):
+                ranges[key] = tuned
+            else:
+                ranges.setdefault(tuned.of, tuned)
+        if experiment.solver and (response := experiment.node.time_scales.response):
             ranges["mask.node_time"] = Range(0.3 * response, 6 * response, True)
         if not ranges:
             raise InputError(
@@ -66,7 +67,7 @@ class DriveKnobs(Knobs):
         ranges = {"peak": Range(self.max_volts / 30, self.max_volts / 1.001, True)}
         if self.bias:
             ranges["drive.bias"] = self.bias
-        if (scales := experiment.time_scales) and scales.delay:
+        if delay_of(experiment):
             return ranges | {"ratio": _RATIOS}
         slot = experiment.node_time
         return ranges | {"mask.node_time": Range(slot / 2, 2 * slot, True)}
@@ -79,13 +80,22 @@ class DriveKnobs(Knobs):
 
 
 def delay_of(experiment: Experiment) -> float:
-    return scales.delay if (scales := experiment.time_scales) else 0.0
+    """Of several, the first."""
+    return next(iter(scales.delays), 0.0) if (scales := experiment.time_scales) else 0.0
 
 
 def _tuned(experiment: Experiment) -> dict[str, Tuned]:
     name = "node" if experiment.reservoir_settings.kind == "delay" else "reservoir"
     declared = experiment.declarations(name).items()
-    return {f"{name}.{key}": tuned for key, one in declared for tuned in one.markers(Tuned)}
+    tuned = {f"{name}.{key}": tuned for key, one in declared for tuned in one.markers(Tuned)}
+    # A list of delays is left as it is.
+    several = (key for key, one in tuned.items() if one.of == "ratio")
+    lists = [
+        key
+        for key in several
+        if list in {type(experiment.value(key + end)) for end in ("", "_ratio")}
+    ]
+    return {key: one for key, one in tuned.items() if key not in lists}
 
 
 def _key_of(role: str, experiment: Experiment) -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,14 @@ from tdrsim.io.recording.contents import GIVEN_MASKS, GIVEN_SERIES
 from tdrsim.io.recording.journal import digest
 from tdrsim.io.recording.writer import RecordingWriter
 from tdrsim.reservoirs.base import Reservoir
-from tdrsim.reservoirs.delay import DelayReservoir
+from tdrsim.reservoirs.delay import DelayReservoir, side_by_side
 from tdrsim.reservoirs.discrete import check_room_for_states
 from tdrsim.signals.state_noise import relative_noise
 from tdrsim.sources.base import Source, warn_of_unread_sampling
 from tdrsim.sources.knobs import Knobs, ModelKnobs
 
 _NOISE_STEPS = 1000
+_MAX_STATES_IN_A_LANE = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class QuickModel:
         self, reservoir: DelayReservoir, inputs: Floats, by_states: Floats
     ) -> Floats:
         start = reservoir.constant_past()
-        return reservoir.solver.drive_gradient(reservoir.mask, inputs, start, by_states, "state")
+        return reservoir.solver.drive_gradient(reservoir.mask, inputs, start, by_states)
 
     def noise(self, span: float) -> float:
         return math.hypot(self.steady, self.rounding * span)
@@ -79,6 +80,20 @@ class Simulation(Source):
     def states(self, experiment: Experiment, keep: Path | None = None) -> Floats:
         check_room_for_states(len(experiment.task.inputs), experiment.reservoir.features)
         return experiment.reservoir.run(experiment.task.inputs)
+
+    def lanes(self, experiment: Experiment) -> int:
+        solver, size = experiment.solver, len(experiment.task.inputs) * experiment.known_features
+        return solver.lanes if solver and size <= _MAX_STATES_IN_A_LANE else 1
+
+    def states_of_each(self, experiments: Sequence[Experiment]) -> list[Callable[[], Floats]]:
+        if len(experiments) < 2:
+            return super().states_of_each(experiments)
+        # If any has something to say, each is built afresh, and says it in its turn.
+        with contextlib.suppress(TdrsimError), noting_warnings() as notes:
+            jobs: Any = [(one.reservoir, one.task.inputs) for one in experiments]
+            if not notes and all(type(one) is DelayReservoir for one, _ in jobs):
+                return side_by_side(jobs)
+        return super().states_of_each([one.as_loaded() for one in experiments])
 
     def write_states(self, experiment: Experiment, writer: RecordingWriter) -> None:
         """A block at a time, and then their precision."""

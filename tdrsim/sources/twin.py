@@ -41,25 +41,15 @@ class QuickTwin(QuickModel):
 
     def states(self, reservoir: Reservoir, inputs: Floats) -> Floats:
         assert isinstance(reservoir, DelayReservoir)
-        device = self.device
-        if device.shown == "state":
-            states = reservoir.advance(inputs, reservoir.resting_state())[0]
-            return np.clip(device.output_scale * states + device.output_offset, *self.clipping)
-        (opens, closes), (points, weights) = reservoir.window, np.polynomial.legendre.leggauss(3)
-        places = np.minimum(opens + (closes - opens) * (points + 1) / 2, 1 - 1e-6)
-        slots = np.add.outer(np.arange(len(inputs) * reservoir.mask.nodes), places).ravel()
-        volts = np.clip(
-            device.response(reservoir, inputs, reservoir.node_time * slots), *self.clipping
-        )
-        means: Floats = volts.reshape(-1, 3) @ weights / 2
-        return means.reshape(len(inputs), -1)
+        device, states = self.device, reservoir.advance(inputs, reservoir.rest()[0])[0]
+        return np.clip(device.output_scale * states + device.output_offset, *self.clipping)
 
     def drive_gradient(
         self, reservoir: DelayReservoir, inputs: Floats, by_states: Floats
     ) -> Floats:
-        start, tap = reservoir.resting_state(), self.device.shown
+        start = reservoir.rest()[0]
         return self.scale * reservoir.solver.drive_gradient(
-            reservoir.mask, inputs, start, by_states, tap
+            reservoir.mask, inputs, start, by_states
         )
 
 
@@ -77,6 +67,9 @@ class Twin(Simulation):
         if not reservoir.forgets(inputs):
             warn(NOT_FORGETTING)
         return states
+
+    def lanes(self, experiment: Experiment) -> int:
+        return 1
 
     def write_states(self, experiment: Experiment, writer: RecordingWriter) -> None:
         run = _SampledRun(experiment)
@@ -139,24 +132,25 @@ class _SampledRun:
             ends = np.array([(volts.min(), volts.max()) for volts in first])
             self.chain = self.chain.ranged(ends.min(), ends.max())
         assert self.chain.range is not None
-        nodes, random = self._reservoir.features, random_stream(self._seed, "detector noise")
-        done, dropped, clipped, waiting = 0, 0, 0, np.empty(0)
+        nodes, random = self._reservoir.mask.nodes, random_stream(self._seed, "detector noise")
+        outputs, window = len(self._reservoir.node.outputs), self._reservoir.window
+        done, dropped, clipped, waiting = 0, 0, 0, np.empty((0, outputs))
         for volts in blocks:
             clipped += int(np.sum((volts < self.chain.range[0]) | (volts > self.chain.range[1])))
-            channel = self.chain.capture(volts, random)
-            waiting = np.concatenate([waiting, channel.codes])
-            signal, clock = Signal(replace(channel, codes=waiting)), Clock(-dropped, self._period)
+            channel = self.chain.capture(volts.ravel(), random)
+            waiting = np.concatenate([waiting, channel.codes.reshape(-1, outputs)])
+            clock = Clock(-dropped, self._period)
             stop = min(
                 math.floor((dropped + len(waiting)) / self._period + 1e-6) // nodes,
                 len(self._inputs),
             )
-            yield signal.cut(clock, done * nodes, stop * nodes, self._reservoir.window).reshape(
-                -1, nodes
-            )
+            signals = (Signal(replace(channel, codes=codes)) for codes in waiting.T)
+            cuts = (one.cut(clock, done * nodes, stop * nodes, window) for one in signals)
+            yield np.hstack([cut.reshape(-1, nodes) for cut in cuts])
             used = max(math.floor(clock.at(stop * nodes)) - 1, 0)
             done, dropped, waiting = stop, dropped + used, waiting[used:]
         if clipped:
-            warn(clipping_warning(clipped / (dropped + len(waiting))))
+            warn(clipping_warning(clipped / (dropped + len(waiting)) / outputs))
 
     def precision(self, states: Floats) -> dict[str, float]:
         noise = math.hypot(self.chain.noise, self.chain.step / math.sqrt(12))

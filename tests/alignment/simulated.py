@@ -7,7 +7,7 @@ import numpy as np
 
 import tdrsim as td
 from tdrsim.alignment.slots import Clock
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 from tdrsim.signals.channel import Channel
 from tdrsim.signals.digitiser import SamplingChain
 from tdrsim.signals.pattern import Pattern

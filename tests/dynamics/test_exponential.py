@@ -11,7 +11,7 @@ from scipy.special import gammainc
 import tdrsim as td
 from tdrsim.core.lanes import LANES
 from tdrsim.dynamics.solvers.exponential.mesh import Geometry, Mesh
-from tdrsim.dynamics.solvers.exponential.stepper import Past, Stepper
+from tdrsim.dynamics.solvers.exponential.stepper import Past, Problem, Stepper
 from tests.dynamics.oracle import Solution
 
 GRID = np.linspace(-4, 4, 400)
@@ -141,19 +141,18 @@ def test_a_tolerance_out_of_reach_is_reported():
 )
 def test_order_of_convergence(slots_of_delay, points, order):
     """2p on the grid, where echoes land on Gauss points, and at least p + 1 off it."""
-    _, inputs, solution = case("mach-zehnder", 3.0, slots_of_delay)
-    drive = np.zeros(24 + LANES)
-    drive[:24] = 0.7 * np.outer(inputs, [1.0, -0.8, 0.3, -1.0]).ravel() - 0.6
-    geometry = Geometry.of(3.0, 3.0 * slots_of_delay, 0.0, (1, 1))
+    model, inputs, solution = case("mach-zehnder", 3.0, slots_of_delay)
+    drive = np.append(model.mask.apply(inputs), np.zeros(LANES))
+    geometry = Geometry.of(model.node.form, model.node_time, (1, 1))
+    problem = Problem(model.node.form, geometry, 1e-12, (0,), dense=False)
     errors = []
     for parts in (4, 16):
         # Every kink is on an edge, but unequal elements keep echoes from landing on points.
         edges = [np.linspace(n, n + 1, parts * (n + 2) // 2 + 1)[:-1] for n in range(3)]
-        mesh = Mesh((*np.concatenate(edges), 3.0), points)
-        past = Past.constant(geometry, 0.0)
-        means = np.empty(len(drive))
-        Stepper(td.MachZehnder(), 0.8, geometry, mesh, past, tolerance=1e-12).run(drive, 24, means)
-        errors.append(np.abs(means[:24] - solution.means((1, 1))).max())
+        mesh = Mesh((*np.concatenate(edges) / 3, 1.0), points)
+        means = np.empty((1, len(drive)))
+        Stepper(problem, mesh, Past.constant(geometry, [(0, 0)])).run(drive, 24, means)
+        errors.append(np.abs(means[0, :24] - solution.means((1, 1))).max())
     measured = math.log(errors[0] / errors[1], 4)
     assert measured > order - 0.25
     if slots_of_delay == 4:

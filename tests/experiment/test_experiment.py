@@ -120,7 +120,7 @@ def test_a_curve_file_is_scaled(experiment_file):
     np.savetxt(experiment_file.with_name("f.csv"), np.c_[codes, codes**2], "%d", ",")
     keys = {"node.nonlinearity": "measured", "node.curve": "f.csv", "node.curve_scale": [0.1, 0.01]}
     assert_allclose(
-        td.load_experiment(experiment_file, keys).reservoir.node.function(1.55), 1.55**2
+        td.load_experiment(experiment_file, keys).reservoir.node.nonlinearity(1.55), 1.55**2
     )
 
 

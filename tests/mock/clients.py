@@ -11,7 +11,7 @@ import pyvisa
 import serial
 
 import tdrsim as td
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 from tdrsim.mock.bench import MockBench
 
 DEVICE = Device(

@@ -120,7 +120,7 @@ def test_tune_starts_from_the_reservoir_and_tests_the_best(reservoir, key, value
 def test_simulate_records_the_volts_that_the_device_gives():
     experiment = td.load_experiment(DRIVEN)
     loop = td.DelayReservoir(DEVICE.node(scale=0.5), experiment.mask, node_time=160e-9)
-    direct = loop.advance(experiment.task.inputs, loop.resting_state())[0]
+    direct = loop.advance(experiment.task.inputs, loop.rest()[0])[0]
     assert_allclose(states_of(td.simulate(DRIVEN, "run.h5", device=DEVICE)), direct, atol=1e-5)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tdrsim.core.checks import Floats
-from tdrsim.core.parameters import Coordinate, Fitted, declared, marked
+from tdrsim.core.parameters import Coordinate, Fitted, marked
 from tdrsim.dynamics.measured_curve import MeasuredCurve
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 
 
 class Knots(MeasuredCurve):
@@ -35,7 +35,7 @@ def coordinate(name: str, device: Device, duration: float, interval: float) -> C
 def unknowns(device: Device) -> list[str]:
     """The values that are declared as fitted, and that this device has."""
     names = [name for name in marked(type(device), Fitted) if getattr(device, name) is not None]
-    return sorted(names, key=lambda name: declared(type(device))[name].default is None)
+    return sorted(names, key=lambda name: marked(type(device), Fitted)[name].start is not None)
 
 
 def value_of(device: Device, name: str) -> float:

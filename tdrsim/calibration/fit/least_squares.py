@@ -13,7 +13,7 @@ from tdrsim.calibration.fit.views import USUAL_SAMPLES, View
 from tdrsim.calibration.measure.shots import Shot
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import TdrsimError
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 
 _NUDGE = 1e-5
 _GUARD = 0.75

@@ -7,7 +7,7 @@ import numpy as np
 
 from tdrsim.calibration.measure.shots import Shot
 from tdrsim.core.checks import Floats
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.signals.mask import Mask
 

@@ -11,7 +11,8 @@ from tdrsim.core.checks import check_count, check_positive
 from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError, warn
 from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.nodes.ikeda import DelayNode, Device
+from tdrsim.dynamics.nodes.ikeda import DelayNode
+from tdrsim.dynamics.nodes.ikeda_device import Device
 from tdrsim.dynamics.nonlinearities import MachZehnder
 from tdrsim.experiment.experiment import DeviceLike, Experiment
 from tdrsim.experiment.load import ExperimentLike, load_experiment
@@ -136,7 +137,7 @@ def _phase_for(device: Device, node: DelayNode) -> float:
         return node.phase
     if node.highpass_time:
         return node.phase - device.feedback_gain * float(device.nonlinearity(node.phase))
-    return node.phase + node.resting_output()
+    return node.phase + node.resting_x()
 
 
 def _bias_for(device: Device, phase: float, bench: BenchFile | None) -> tuple[float, list[str]]:

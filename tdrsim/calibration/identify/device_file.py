@@ -28,7 +28,7 @@ from tdrsim.calibration.measure.survey import CalibrationError
 from tdrsim.calibration.result import DEVICE_NUMBERS, Calibration, Measurements, device_of
 from tdrsim.calibration.validation import Noise, aligned, finished, judge
 from tdrsim.core.errors import warn
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 from tdrsim.dynamics.nonlinearities import MachZehnder
 from tdrsim.experiment.writer import toml_text
 from tdrsim.io.settings import normal_keys, parse_toml

@@ -13,7 +13,8 @@ from tdrsim.calibration.fit.least_squares import Fit, best
 from tdrsim.calibration.fit.views import View
 from tdrsim.calibration.measure.edges import RoughTimes
 from tdrsim.calibration.measure.shots import Shot
-from tdrsim.dynamics.nodes.ikeda import Device, Tap, fastest_filter
+from tdrsim.dynamics.nodes.ikeda import Tap, fastest_filter
+from tdrsim.dynamics.nodes.ikeda_device import Device
 from tdrsim.dynamics.nonlinearities import MachZehnder
 
 DOUBTFUL = 1.4

@@ -22,7 +22,7 @@ from tdrsim.calibration.measure.edges import RoughTimes
 from tdrsim.calibration.measure.shots import Shot
 from tdrsim.calibration.validation import POOR, finished
 from tdrsim.core.parameters import Fitted, marked
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 
 Shape = Literal["auto", "mach-zehnder", "measured"]
 

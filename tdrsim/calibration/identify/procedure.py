@@ -20,7 +20,7 @@ from tdrsim.core.checks import Floats
 from tdrsim.core.progress import track
 from tdrsim.core.seeds import random_stream
 from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.nodes.ikeda import Device
+from tdrsim.dynamics.nodes.ikeda_device import Device
 
 # Shares of the supply's range. Small steps come first, so that no turn of the phase is missed.
 _BIAS_SHARES = (0.0, 1 / 32, 1 / 12, 0.2, 0.4, 0.6, 0.8, 1.0)

@@ -1,9 +1,10 @@
-"""The Ikeda kind: a filter, and a nonlinearity that sees only the past. As a node, and a device."""
+"""The Ikeda kind: a linear filter, and a nonlinearity that sees only the past."""
 
+import functools
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Annotated, Any, Literal, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
@@ -19,17 +20,28 @@ from tdrsim.core.parameters import (
     Size,
     Time,
     Tuned,
-    Volts,
 )
-from tdrsim.dynamics.device import BaseDevice, Detector, DrivenSystem
-from tdrsim.dynamics.filters import DriveFilter, FilteredDrive
+from tdrsim.dynamics.filter_shapes import FilterShape
+from tdrsim.dynamics.filters import UNFILTERED, Filter
+from tdrsim.dynamics.network import INPUT, Feed, Network, Stage
 from tdrsim.dynamics.nonlinearities import Nonlinearity, Saturated, as_nonlinearity
-from tdrsim.dynamics.system import DelaySystem, TimeScales
-from tdrsim.signals.pattern import Pattern
+from tdrsim.dynamics.system import DelaySystem
 
 Tap = Literal["state", "detector", "modulator"]
 
-_OUTWARD = np.append(0, np.geomspace(1e-9, 1e6, 4000))
+MAX_SEVERAL = 16
+
+# Calibration finds loops with one of each, and works with them as plain numbers.
+if TYPE_CHECKING:
+    Delays = Any
+    Times = Any
+    Weights = Any
+    MaybeTime = Any
+else:
+    Delays = Delay | tuple[Delay, ...]
+    Times = Time | tuple[Time, ...] | None
+    Weights = Number | tuple[Number, ...] | None
+    MaybeTime = Time | None
 
 
 def fastest_filter(response_time: float, interval: float) -> float:
@@ -37,39 +49,38 @@ def fastest_filter(response_time: float, interval: float) -> float:
     return max(response_time / 12, interval / 3)
 
 
-def _lowpass(device: "Device", _: float, interval: float) -> Coordinate:
-    unit = device.response_time
+def _lowpass(loop: "Loop", _: float, interval: float) -> Coordinate:
+    unit = loop.response_time
     return Coordinate(unit, low=max(0.2, interval / 10 / unit), high=5.0)
 
 
-def _drive_lowpass(device: "Device", _: float, interval: float) -> Coordinate:
-    unit = device.response_time
+def _drive_lowpass(loop: "Loop", _: float, interval: float) -> Coordinate:
+    unit = loop.response_time
     return Coordinate(unit, low=fastest_filter(unit, interval) / unit, high=30.0)
 
 
-def _highpass(device: "Device", duration: float, _: float) -> Coordinate:
-    shortest = 2 * max(device.response_time, device.drive_response_time or 0.0)
+def _highpass(loop: "Loop", duration: float, _: float) -> Coordinate:
+    shortest = 2 * max(loop.response_time, loop.drive_response_time or 0.0)
     return Coordinate(duration, -1, 1e-7, duration / shortest)
 
 
-def _delay(device: "Device", *_: float) -> Coordinate:
-    unit = device.response_time
-    return Coordinate(unit, low=0.0, high=2 * device.delay / unit + 10)
-
-
-def _phase(device: "Device", *_: float) -> Coordinate:
-    return Coordinate(1.0, low=device.phase_at_zero_bias - 2, high=device.phase_at_zero_bias + 2)
+def _delay(loop: "Loop", *_: float) -> Coordinate:
+    unit = loop.response_time
+    return Coordinate(unit, low=0.0, high=2 * loop.delay / unit + 10)
 
 
 @dataclass(frozen=True)
-class _Loop:
+class Loop:
     """What a node and a device share."""
 
     nonlinearity: Nonlinearity | Callable[[Any], Any]
     _: KW_ONLY
-    response_time: Annotated[Time, Fitted(_lowpass)]
-    highpass_time: Annotated[Time | None, Fitted(_highpass)] = None
-    delay: Annotated[Delay, Tuned(0.6, 3.2, of="ratio"), Fitted(_delay)]
+    response_time: Annotated[MaybeTime, Fitted(_lowpass)] = None
+    filter: FilterShape | None = None
+    highpass_time: Annotated[Times, Fitted(_highpass)] = None
+    delay: Annotated[Delays, Tuned(0.6, 3.2, of="ratio"), Fitted(_delay)]
+    delay_weights: Weights = None
+    input_enters: Literal["after-delays", "before-delays"] | None = None
     feedback_gain: Annotated[Number, Tuned(0.2, 1.0), Fitted(lambda *_: Coordinate(1, 1, 1e-3, 5))]
     drive_response_time: Annotated[
         Time | None,
@@ -77,25 +88,39 @@ class _Loop:
             _drive_lowpass, lambda own, _, gap: 2 * fastest_filter(1.8 * own.response_time, gap)
         ),
     ] = None
+    drive_filter: FilterShape | None = None
     drive_highpass_time: Annotated[
-        Time | None, Fitted(_highpass, start=lambda _, duration, __: 100 * duration)
+        Times, Fitted(_highpass, start=lambda _, duration, __: 100 * duration)
     ] = None
     saturation: Annotated[
         Annotated[Angle, Parameter(above=0)] | None,
         Fitted(lambda *_: Coordinate(1.0, -2, 1e-6, 100.0), start=lambda *_: 5.0),
     ] = None
+    tap: Tap = "state"
+    output_response_time: Time | None = None
+    output_filter: FilterShape | None = None
+    output_highpass_time: Times = None
+
+    def _freeze_lists(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, list | np.ndarray):
+                vars(self)[name] = tuple(np.ravel(value).tolist())
 
 
 @dataclass(frozen=True, kw_only=True)
-class DelayNode(_Loop, DelaySystem):
+class DelayNode(Loop, DelaySystem):
     """``T_r dx/dt = -x - (1/T_h) ∫x dt + β f(x(t - τ) + γ J(t) + φ) + noise``
 
     T_r is ``response_time``, T_h ``highpass_time`` (None for a DC-coupled loop) and τ ``delay``,
     all in seconds. β is ``feedback_gain``, γ ``input_gain`` and φ ``phase``. The noise is white,
     and ``noise`` is the RMS that it alone gives x with the loop open.
 
-    A real loop may also filter J, by ``drive_response_time`` and ``drive_highpass_time``, and
-    limit ``x(t - τ) + γJ`` softly to ±``saturation`` before φ is added.
+    A ``filter``, such as `Bessel`, replaces the first-order low-pass. Several high-passes or delays
+    are given as lists; the delayed values are summed by ``delay_weights``, and with a weight of 0
+    there is no feedback. The same keys with ``drive_`` filter J, and with ``output_`` what is read.
+    That is x, or else the ``tap`` "modulator", ``x(t - τ) + γJ``, or "detector", ``β f``.
+    ``saturation`` limits the modulator's value softly, before φ is added. If ``input_enters``
+    "before-delays", J goes through the delays' weights and differences too, as in a phase loop.
 
     >>> times = {"response_time": 40e-9, "delay": 1e-6}
     >>> node = td.DelayNode(td.MachZehnder(), **times, feedback_gain=0.8, input_gain=0.4)
@@ -107,171 +132,99 @@ class DelayNode(_Loop, DelaySystem):
     phase: Annotated[Angle, Tuned(-math.pi * 3 / 4, math.pi / 4)] = 0.0
     noise: Size = 0.0
 
-    variables = "x", "integral"
-    outputs = ("x",)
-
     def __post_init__(self) -> None:
-        object.__setattr__(self, "nonlinearity", as_nonlinearity(self.nonlinearity))
+        vars(self)["nonlinearity"] = as_nonlinearity(self.nonlinearity)
+        self._freeze_lists()
         super().__post_init__()
-        lowpass, highpass = self.drive_response_time, self.drive_highpass_time
-        if lowpass and highpass and highpass < 1.01 * lowpass:
-            raise InputError("drive_highpass_time must be longer than drive_response_time.")
 
-    @property
-    def function(self) -> Nonlinearity:
-        """What is applied to ``x(t - τ) + γJ + drive_phase``."""
-        function = as_nonlinearity(self.nonlinearity)
-        return Saturated(function, self.saturation, self.phase) if self.saturation else function
-
-    @property
-    def drive_phase(self) -> float:
-        return 0.0 if self.saturation else self.phase
+    @functools.cached_property
+    def form(self) -> Network:
+        echoes, drive, shown = self._echoes(), self._filter("drive_"), self._filter("output_")
+        inputs = [(1.0, 0.0)]
+        if self.input_enters == "before-delays" and echoes:
+            shortest = min(delay for _, delay in echoes)
+            inputs = [(weight, delay - shortest) for weight, delay in echoes]
+        stages = [Stage((Feed(INPUT),), drive)] if drive.sections or len(inputs) > 1 else []
+        source, loop = 0 if stages else INPUT, len(stages)
+        feeds = (
+            *(Feed(source, self.input_gain * weight, delay) for weight, delay in inputs),
+            *(Feed(loop, *echo) for echo in echoes),
+        )
+        function, phase = as_nonlinearity(self.nonlinearity), self.phase
+        if self.saturation:
+            function, phase = Saturated(function, self.saturation, phase), 0.0
+        force = function, self.feedback_gain, phase
+        stages.append(Stage(feeds, self._loop_filter(), *force, self.noise))
+        if self.tap == "detector":
+            stages.append(Stage(feeds, shown, *force))
+        elif self.tap == "modulator":
+            stages.append(Stage(feeds, shown))
+        elif shown.sections:
+            stages.append(Stage((Feed(loop),), shown))
+        return Network(
+            tuple(stages), (len(stages) - 1,), ("x" if self.tap == "state" else self.tap,)
+        )
 
     def force(self, driven: Floats) -> Floats:
         """``β f`` of ``x(t - τ) + γJ``."""
-        return self.feedback_gain * self.function(driven + self.drive_phase)
+        return self.form.stages[self.form.loops[0]].force(driven)
 
-    def drive_filter(self, unit: float = 1.0) -> DriveFilter:
-        times = self.drive_response_time, self.drive_highpass_time
-        return DriveFilter(*(time and time / unit for time in times))
-
-    @property
-    def time_scales(self) -> TimeScales:
-        response, highpass = self.response_time, self.highpass_time
-        # A high-pass that is faster than the low-pass makes the filter ring.
-        ringing = math.sqrt(response * (highpass or math.inf))
-        return TimeScales(
-            (self.delay,),
-            response,
-            fastest=min(response, ringing, *self.drive_filter().times),
-            slowest=max(highpass or 0.0, self.drive_highpass_time or 0.0),
-            round_trip_gain=abs(self.feedback_gain),
-        )
-
-    @property
-    def noise_size(self) -> float:
-        return self.noise
-
-    def without_noise(self) -> Self:
-        return replace(self, noise=0.0)
-
-    def rest(self) -> tuple[float, float]:
-        """x and ``(1/T_h) ∫x dt``. Of several rests, the one that x relaxes to from zero."""
-        push = float(self.force(np.zeros(1))[0])
-        if math.isfinite(push) and (self.highpass_time or push == 0):
-            return 0.0, push
-        places = math.copysign(1, push) * _OUTWARD
-        # Each pass narrows it 200 times, in far less time than importing a root finder takes.
-        for _ in range(6):
-            forces = self.force(places)
-            onward = (forces - places) * push > 0
-            stop = int(onward.argmin())
-            if onward.all() or not math.isfinite(forces[stop]):
-                raise InputError(
-                    f"The device has no steady state when idle. {self.function.blow_up_remedy()}"
-                )
-            places = np.linspace(places[max(stop - 1, 0)], places[stop], 200)
-        return float(places[-1]), 0.0
-
-    def resting_output(self) -> float:
-        return self.rest()[0]
+    def resting_x(self) -> float:
+        """Of several rests, the one that x relaxes to from zero."""
+        return self.form.rest[self.form.loops[0]][0]
 
     def resting_slope(self) -> float:
-        """The idle loop's gain, β f'. Beyond ±1, the loop does not stay at rest."""
-        below, above = self.force(self.resting_output() + np.array([-1e-4, 1e-4]))
+        """The gain of an idle loop with one delay, β f'. Beyond ±1, it does not stay at rest."""
+        below, above = self.force(self.resting_x() + np.array([-1e-4, 1e-4]))
         return float(above - below) / 2e-4
 
-
-@dataclass(frozen=True, kw_only=True)
-class Device(BaseDevice, _Loop):
-    """The keys of a device file, in seconds, volts and radians. `docs/device.md` explains each.
-
-    Under a drive of ``scale`` volts per unit of J and a ``bias``, it is the node with
-    ``γ = π scale / (2 v_pi_drive)`` and ``φ = phase_at_zero_bias + π bias / (2 v_pi_bias)``.
-
-    >>> times = {"response_time": 40e-9, "delay": 1e-6}
-    >>> device = td.Device(td.MachZehnder(), **times, feedback_gain=0.8, v_pi_drive=2.0)
-    >>> round(device.node(scale=1.0).input_gain, 3)  # π/4
-    0.785
-    """
-
-    v_pi_drive: Annotated[Volts, Fitted(lambda own, *_: Coordinate(own.v_pi_drive, -1, 0.02, 50))]
-    v_pi_bias: Annotated[
-        Volts | None, Fitted(lambda own, *_: Coordinate(own.v_pi_bias, -1, -10, 10))
-    ] = None
-    phase_at_zero_bias: Annotated[Angle, Fitted(_phase)] = 0.0
-    fixed_bias: Volts = 0.0
-    loop_noise: Size = 0.0
-    tap: Tap = "state"
-
-    def __post_init__(self) -> None:
-        for name in ("v_pi_drive", "v_pi_bias"):
-            if getattr(self, name) == 0:
-                raise InputError(f"{name} is 0. Give it in volts.")
-        super().__post_init__()
-
-    def node(self, *, scale: float, bias: float = 0.0) -> DelayNode:
-        if self.v_pi_bias is None and not math.isclose(bias, self.fixed_bias):
+    def _echoes(self) -> list[tuple[float, float]]:
+        """Each weight and its delay."""
+        delays, weights = self._several("delay"), self._several("delay_weights")
+        if self.delay_weights is None and len(delays) < 2:
+            weights = (1.0,) * len(delays)
+        if len(weights) != len(delays):
             raise InputError(
-                f"The bias is {bias:g} V, but the device has no v_pi_bias, and is known only at "
-                f"{self.fixed_bias:g} V. Make that the drive.bias, or calibrate it with a supply."
+                f"There are {len(delays)} delay(s) and {len(weights)} delay_weights. Give a weight "
+                "for each delay, as in delay_weights = [0.5, 0.5]."
             )
-        turn = math.pi * bias / (2 * self.v_pi_bias) if self.v_pi_bias else 0.0
-        return DelayNode(
-            **{field.name: getattr(self, field.name) for field in fields(_Loop)},
-            input_gain=math.pi * scale / (2 * self.v_pi_drive),
-            phase=self.phase_at_zero_bias + turn,
-            noise=self.loop_noise,
+        return list(zip(weights, delays, strict=True))
+
+    def _loop_filter(self) -> Filter:
+        if self.filter is None and self.response_time is None:
+            raise InputError('response_time is missing. Give it, as in response_time = "40 ns".')
+        if self.filter is None and (highpasses := self._several("highpass_time")):
+            first, *others = highpasses
+            return math.prod(
+                map(Filter.highpass, others), start=Filter.bandpass(self.response_time, first)
+            )
+        if not (found := self._filter("")).smoothing:
+            raise InputError(
+                "The loop's filter passes any frequency. Give it more poles than zeros."
+            )
+        return found
+
+    def _filter(self, place: str) -> Filter:
+        shape, time = getattr(self, f"{place}filter"), getattr(self, f"{place}response_time")
+        if shape is None:
+            lowpass = Filter.lowpass(time) if time else UNFILTERED
+        elif not isinstance(shape, FilterShape):
+            raise InputError(f"{place}filter is {shape!r}. Give one such as Bessel(4).")
+        elif shape.has_own_times == bool(time):
+            raise InputError(
+                f"{place}filter has its own frequencies. Leave out {place}response_time."
+                if time
+                else f"{place}filter needs {place}response_time, which sets its corner."
+            )
+        else:
+            lowpass = shape.filter().stretched(time or 1.0)
+        return math.prod(
+            map(Filter.highpass, self._several(f"{place}highpass_time")), start=lowpass
         )
 
-    def node_at(self, bias: float) -> DelayNode:
-        return self.node(scale=1.0, bias=bias if self.v_pi_bias else self.fixed_bias)
-
-    def held_at(self, bias: float, drift: float) -> Self:
-        return replace(self, phase_at_zero_bias=self.node_at(bias).phase + drift, fixed_bias=0.0)
-
-    def about(self, volts: float) -> Self:
-        shift = 0.0 if self.drive_highpass_time else self.node_at(0.0).input_gain * volts
-        seen = self.output_scale * shift if self.tap == "modulator" else 0.0
-        return replace(
-            self,
-            phase_at_zero_bias=self.phase_at_zero_bias + shift,
-            output_offset=self.output_offset + seen,
-        )
-
-    @property
-    def full_drive(self) -> float:
-        return 2 * abs(self.v_pi_drive)
-
-    @property
-    def full_bias(self) -> float | None:
-        return self.v_pi_bias and 2 * abs(self.v_pi_bias)
-
-    @property
-    def shown(self) -> str:
-        return self.tap
-
-    @property
-    def jumps(self) -> bool:
-        """Whether the scope sees the drive's edges unfiltered."""
-        return self.tap != "state" and not self.drive_response_time
-
-    def with_loop_noise(self, size: float) -> Self:
-        return replace(self, loop_noise=size)
-
-    @property
-    def _lag(self) -> float:
-        """The other taps show x one delay later."""
-        return 0.0 if self.tap == "state" else self.delay
-
-    def _detector(self, reservoir: DrivenSystem, inputs: Floats) -> Detector:
-        if self.tap == "state":
-            return super()._detector(reservoir, inputs)
-        node, slot = reservoir.solver.system, reservoir.solver.node_time
-        drive = FilteredDrive(node.drive_filter(), Pattern(reservoir.mask, inputs), slot)
-
-        def detect(times: Floats, x: Floats) -> Floats:
-            driven: Floats = x + node.input_gain * drive.at(times)
-            return node.force(driven) if self.tap == "detector" else driven
-
-        return detect
+    def _several(self, name: str) -> tuple[float, ...]:
+        value = getattr(self, name)
+        values = () if value is None else value if isinstance(value, tuple) else (value,)
+        if len(values) > MAX_SEVERAL:
+            raise InputError(f"{name} has {len(values)} values. Give {MAX_SEVERAL} at most.")
+        return values

@@ -1,20 +1,23 @@
 """What a solver offers: runs of one system, driven through a mask."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdrsim.core.checks import Floats
-from tdrsim.core.errors import InputError
+from tdrsim.core.checks import Floats, Integers
+from tdrsim.core.errors import BlowUpError, InputError, warn
 from tdrsim.core.units import format_quantity
-from tdrsim.dynamics.system import DelaySystem
-from tdrsim.signals.mask import Mask
+from tdrsim.dynamics.solvers.probe import Choice, Span
+from tdrsim.dynamics.system import Form
+from tdrsim.signals.mask import Mask, spread
 from tdrsim.signals.window import Window
 
-System = TypeVar("System", bound=DelaySystem)
+System = TypeVar("System", bound=Form)
 
 SHORTEST_SLOT, LONGEST_SLOT = 1e-4, 1e4
 """In the system's fastest time."""
@@ -35,22 +38,45 @@ class DelayState:
     """
 
     steps: int = 0
+    slots: int = 0
     earlier_inputs: Floats | None = None
-    random: np.random.Generator | None = None
+    span: Span = (0.0, 0.0)
+    choice: Choice | None = None
+    chosen_for: object = None
 
     def __repr__(self) -> str:
         return f"DelayState(steps={self.steps})"
 
-    @property
-    def is_contracting(self) -> bool:
-        """Whether the run so far was sure to forget its start. If not, it still may."""
-        return False
-
 
 class Run(ABC):
-    """Some input steps, of which either the states or samples are taken, once."""
+    """Some input steps, of which either the states or samples are taken, once.
 
-    steps: int
+    The mesh is chosen for the largest drive so far, and refined at the step where a larger one
+    arrives. No step therefore depends on a later input, or on how the inputs were cut into calls.
+    """
+
+    def __init__(
+        self,
+        solver: "Solver[Any]",
+        mask: Mask,
+        inputs: ArrayLike,
+        state: DelayState,
+        seed: int,
+        *,
+        dense: bool,
+    ) -> None:
+        self.solver, self.mask, self.seed, self.dense = solver, mask, seed, dense
+        self.nodes, self._before = mask.nodes, state
+        self._values, self._earlier = mask.gather(inputs, state.earlier_inputs)
+        self._weights, self._bias = mask.scaled(1.0, 0.0)
+        self.steps = len(self._values)
+        self.choice = state.choice if state.chosen_for == (solver, dense) else None
+        by_least = self._values * self._weights.min(axis=1)
+        by_most = self._values * self._weights.max(axis=1)
+        below = -np.minimum(by_least, by_most).sum(axis=1) - self._bias.min()
+        above = np.maximum(by_least, by_most).sum(axis=1) + self._bias.max()
+        self._lowest = np.maximum.accumulate(np.maximum(below, -state.span[0]))
+        self._highest = np.maximum.accumulate(np.maximum(above, state.span[1]))
 
     @abstractmethod
     def states(self) -> Floats:
@@ -58,14 +84,71 @@ class Run(ABC):
 
     @abstractmethod
     def samples(self, slots: Floats) -> Floats:
-        """The output at ascending times, which are counted in slots."""
+        """The outputs at ascending times, which are counted in slots: (outputs, times)."""
 
     @abstractmethod
     def state(self) -> DelayState: ...
 
-    def is_contracting(self) -> bool:
-        """As `DelayState.is_contracting`, without running."""
-        return False
+    @abstractmethod
+    def surely_forgets(self) -> bool:
+        """Whether it is quickly shown to forget its start. If not, it still may."""
+
+    def span(self, step: int) -> Span:
+        """How far J has gone below and above zero by then, at most."""
+        return -float(self._lowest[step]), float(self._highest[step])
+
+    def covered_until(self, span: Span) -> int:
+        low, high = span
+        return int(
+            min(self._lowest.searchsorted(-low, "right"), self._highest.searchsorted(high, "right"))
+        )
+
+    def spread(self, start: int, stop: int, levels: Floats) -> None:
+        """Write J for these steps."""
+        spread(self._values[start:stop], self._weights, self._bias, levels)
+
+    def levels(self, steps: Integers) -> Floats:
+        levels = np.empty(len(steps) * self.nodes)
+        spread(self._values[steps], self._weights, self._bias, levels)
+        return levels
+
+    def slot_of(self, step: int) -> int:
+        """Counted from the first call of all."""
+        return self._before.slots + step * self.nodes
+
+    def _progress(self) -> dict[str, Any]:
+        """The fields of `DelayState`, once it has run."""
+        return {
+            "steps": self._before.steps + self.steps,
+            "slots": self.slot_of(self.steps),
+            "earlier_inputs": self._earlier,
+            "span": self.span(-1),
+            "choice": self.choice,
+            "chosen_for": (self.solver, self.dense),
+        }
+
+    def _warn_if_coarse(self, choice: Choice) -> None:
+        if choice.missed and not self.solver.system.noise_size:
+            warn(
+                f"The finest mesh leaves an error of about {choice.error:.1g}, above tolerance = "
+                f"{self.solver.tolerance:g}. This happens where the equations have a jump or a "
+                "corner, or the node is nearly chaotic. Raise tolerance."
+            )
+
+    def _place(self, slot: int) -> str:
+        """Of a slot that is counted from this call's first."""
+        time = format_quantity((self._before.slots + slot) * self.solver.node_time, "s")
+        step, within = divmod(slot, self.nodes)
+        return f"at t = {time} (input step {self._before.steps + step}, slot {within})"
+
+    def _blow_up(self, slot: int, remedy: str) -> BlowUpError:
+        step = self._before.steps + slot // self.nodes
+        return BlowUpError(f"The node blew up {self._place(slot)}. {remedy}", step)
+
+    def _as_rows(self, means: Floats) -> Floats:
+        """From (outputs, slots, and perhaps some to spare)."""
+        by_step = means[:, : self.steps * self.nodes].reshape(len(means), self.steps, self.nodes)
+        return by_step.swapaxes(0, 1).reshape(self.steps, len(means) * self.nodes)
 
 
 @dataclass(frozen=True)
@@ -78,7 +161,10 @@ class Solver(ABC, Generic[System]):
     tolerance: float
     refinement: int | None = None
 
+    takes: ClassVar[type[Form]]
     has_gradient: ClassVar[bool] = False
+    lanes: ClassVar[int] = 1
+    """How many runs `prepare` works out in about the time of one."""
 
     def __post_init__(self) -> None:
         if self.tolerance < MIN_TOLERANCE:
@@ -86,22 +172,26 @@ class Solver(ABC, Generic[System]):
                 f"tolerance is {self.tolerance:g}, which rounding would exceed. "
                 f"Give {MIN_TOLERANCE:g} or more."
             )
-        slot = self.node_time / self.system.time_scales.fastest
-        if not SHORTEST_SLOT <= slot <= LONGEST_SLOT:
+        fastest = self.fastest_time
+        if math.isfinite(fastest) and not SHORTEST_SLOT <= self.node_time / fastest <= LONGEST_SLOT:
             raise InputError(
-                f"node_time = {format_quantity(self.node_time, 's')} is {slot:.3g} times the "
-                f"node's shortest time; it must be from {SHORTEST_SLOT:g} to {LONGEST_SLOT:g} "
-                "times. Check the units of node_time and of the node's times: a bare number is in "
-                "seconds."
+                f"node_time = {format_quantity(self.node_time, 's')} is "
+                f"{self.node_time / fastest:.3g} times the node's shortest time; it must be from "
+                f"{SHORTEST_SLOT:g} to {LONGEST_SLOT:g} times. Check the units of node_time and of "
+                "the node's times: a bare number is in seconds."
             )
 
-    @staticmethod
-    @abstractmethod
-    def accepts(system: DelaySystem) -> bool: ...
+    @property
+    def fastest_time(self) -> float:
+        return self.system.time_scales.fastest
 
     @abstractmethod
     def constant_past(self, *values: float) -> DelayState:
         """The state in which the variables have had these values; without any, the usual start."""
+
+    @abstractmethod
+    def rest(self) -> tuple[DelayState, Floats]:
+        """The state once it has had no input for long, and its outputs."""
 
     @abstractmethod
     def other_pasts(self) -> list[DelayState]:
@@ -113,8 +203,12 @@ class Solver(ABC, Generic[System]):
     ) -> Run:
         """Only a ``dense`` run gives samples."""
 
+    @staticmethod
+    def prepare(runs: Sequence[Run]) -> None:
+        """Work out these runs of its own side by side, if that is quicker. No result changes."""
+
     def drive_gradient(
-        self, mask: Mask, inputs: Floats, start: DelayState, by_states: Floats, tap: str
+        self, mask: Mask, inputs: Floats, start: DelayState, by_states: Floats
     ) -> Floats:
-        """A loss's derivative by J, from that by the states at ``tap``. Both are (steps, nodes)."""
+        """A loss's derivative by J, (steps, nodes), from that by the states."""
         raise InputError("The solver of this kind of node gives no gradients.")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from tdrsim.core import elementary
 from tdrsim.core.checks import Floats, Integers
 from tdrsim.core.compiling import inlined, kernel
+from tdrsim.core.generated import for_kernels
 from tdrsim.core.lanes import (
     LANES,
     add_scaled,
@@ -23,6 +24,8 @@ MAX_NODES = 65_535
 
 # Roughly how many entries of a diagonal cost as much as one scattered entry.
 _DIAGONAL_ADVANTAGE = 9
+
+_tanh = for_kernels(elementary.tanh)
 
 
 class Matrix(NamedTuple):
@@ -109,7 +112,7 @@ def iterate(
             store(total, lane, sums)
         _add_rows(matrix, x, total)
         for node in range(width):
-            total[node] = elementary.tanh(total[node])
+            total[node] = _tanh(total[node])
         for lane in range(0, width, LANES):
             sums = load(total, lane)
             if leak_rate < 1:

@@ -1,8 +1,10 @@
 """What is measured at each point."""
 
-from pathlib import Path
+import functools
+from collections.abc import Callable
 from typing import Any, Literal
 
+from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError, noting_warnings, warn
 from tdrsim.core.rows import Rows
 from tdrsim.experiment.experiment import Experiment
@@ -13,7 +15,7 @@ from tdrsim.readout.scores import score_states
 from tdrsim.readout.whiteness import check_white
 from tdrsim.reservoirs.consistency import NOT_FORGETTING
 from tdrsim.sources.base import Source
-from tdrsim.studies.outcome import Outcome
+from tdrsim.studies.outcome import Outcome, attempt
 from tdrsim.studies.sweeps.grid import Grid
 from tdrsim.studies.sweeps.results import VALIDATION
 from tdrsim.studies.validation import validation_capacity, validation_nmse_of
@@ -68,22 +70,25 @@ def measured(measure: Measure, states: Rows, task: Task) -> Row:
     }
 
 
-def point_of(source: Source, measure: Measure, grid: Grid, index: int) -> Row:
-    return run_point(source, measure, grid.at(index))
+def points_of(source: Source, measure: Measure, grid: Grid, indices: list[int]) -> list[Row]:
+    made = {index: attempt(grid.at, index) for index in indices}
+    sound = {index: one.result for index, one in made.items() if one.result}
+    rows = {index: row_of(one) for index, one in made.items() if index not in sound}
+    for index, states in zip(sound, source.states_of_each([*sound.values()]), strict=True):
+        rows[index] = row_of(attempt(functools.partial(run_point, measure, sound[index]), states))
+    return [rows[index] for index in indices]
 
 
-def run_point(
-    source: Source, measure: Measure, experiment: Experiment, keep: Path | None = None
-) -> Row:
+def run_point(measure: Measure, experiment: Experiment, states: Callable[[], Floats]) -> Row:
     """With the status and the message that the point's warnings give it."""
     with noting_warnings() as notes:
-        row = measured(measure, source.states(experiment, keep), experiment.task)
+        row = measured(measure, states(), experiment.task)
     marks = {NOT_FORGETTING: "unstable", NO_RESPONSE: "no response"}
     status = next((marks[note] for note in marks if note in notes), "ok")
     return {"status": status, "message": " ".join(notes), **row}
 
 
-def row_of(outcome: Outcome[Row]) -> Row:
+def row_of(outcome: Outcome[Any]) -> Row:
     if outcome.result is not None:
-        return outcome.result
+        return dict(outcome.result)
     return {"status": "diverged" if outcome.diverged else "failed", "message": outcome.error}

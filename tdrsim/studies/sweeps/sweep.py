@@ -27,7 +27,7 @@ from tdrsim.sources.simulate import source_of
 from tdrsim.studies.folders import own_folder
 from tdrsim.studies.points import Runner
 from tdrsim.studies.sweeps.grid import Grid, Values
-from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, point_of, row_of
+from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, points_of, row_of
 from tdrsim.studies.sweeps.results import SWEEP, Sweep, checksum_of
 from tdrsim.studies.sweeps.table import table_type, write_table
 from tdrsim.studies.sweeps.turns import check_limits, reference_turns, run_in_turn
@@ -110,9 +110,20 @@ def sweep(
             run_in_turn(grid, measure, source, journal, folder, foresee)
         else:
             left = [index for index in range(len(grid)) if f"point-{index}" not in journal]
-            simulate = functools.partial(point_of, source, measure, grid)
-            for at, outcome in track(runner.run(simulate, left, 0, foresee), "Sweeping", len(left)):
-                journal.put(f"point-{left[at]}", row_of(outcome) | grid.named(left[at]))
+            simulate, lanes = (
+                functools.partial(points_of, source, measure, grid),
+                source.lanes(first),
+            )
+            batches = [left[at : at + lanes] for at in range(0, len(left), lanes)]
+            finished = (
+                point
+                for at, outcome in runner.run(simulate, batches, 0, foresee)
+                for point in zip(
+                    batches[at], outcome.result or [row_of(outcome)] * lanes, strict=False
+                )
+            )
+            for index, row in track(finished, "Sweeping", len(left)):
+                journal.put(f"point-{index}", row | grid.named(index))
         _assemble(output, grid, first.task.name, columns, source, journal, force=force)
         journal.remove()
         result = Sweep(output)

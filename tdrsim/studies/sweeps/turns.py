@@ -48,7 +48,7 @@ def run_in_turn(
         nonlocal foresee
         started = time.perf_counter()
         keep = folder / f"{name}.h5" if folder and name else None
-        row = run_point(source, measure, experiment, keep)
+        row = run_point(measure, experiment, lambda: source.states(experiment, keep))
         if foresee:
             left = len(order) - turn + sum(later >= turn for later in turns)
             foresee((time.perf_counter() - started) * left)

@@ -30,7 +30,8 @@ _ENOUGH_ROWS, _ROWS_PER_NODE = 8000, 20
 
 
 def is_optimisable(experiment: Experiment) -> bool:
-    return experiment.gives_gradients and experiment.task.sequences is None
+    solver = experiment.solver
+    return bool(solver and solver.has_gradient) and experiment.task.sequences is None
 
 
 def optimised_mask(
@@ -62,7 +63,7 @@ class _Loss:
         assert isinstance(reservoir, DelayReservoir)
         assert task.targets is not None
         self._reservoir = replace(
-            reservoir, node=reservoir.node.without_noise(), tolerance=_TOLERANCE
+            reservoir, node=reservoir.node.form.without_noise(), tolerance=_TOLERANCE
         )
         self._model = model
         self._steady = math.hypot(model.steady, reservoir.node.noise_size * model.scale)

@@ -192,7 +192,9 @@ def _mask_steps(experiment: Experiment, steps: int | None, *, usual: bool, blind
     if steps and blind:
         raise InputError("A mask is optimised against a twin. Give the calibrated --device too.")
     if steps and not is_optimisable(experiment):
-        raise InputError("A mask is optimised only for a delay node on a series. Give 0 steps.")
+        raise InputError(
+            "A mask is optimised only on a series, and not for a laser or equations. Give 0 steps."
+        )
     return steps
 
 

@@ -1,7 +1,7 @@
-"""How a loss of a delay node's states changes with the drive in each slot.
+"""How a loss of a network's states changes with the drive in each slot.
 
-The integrator gives the run. The loop's equation, linearised about it, is then taken backwards
-on a few cells a slot. That is approximate, but only has to point downhill.
+The integrator gives the run. The equations, linearised about it, are then taken backwards on a few
+cells a slot. That is approximate, but only has to point downhill.
 """
 
 import math
@@ -9,63 +9,85 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tdrsim.core.checks import Floats
+from tdrsim.core.checks import Floats, Integers
 from tdrsim.core.compiling import kernel
-from tdrsim.dynamics.nodes.ikeda import DelayNode
-from tdrsim.dynamics.solvers.exponential.mesh import Geometry
+from tdrsim.dynamics.network import INPUT, Network
+from tdrsim.dynamics.solvers.exponential.mesh import Geometry, Mesh
+from tdrsim.dynamics.solvers.exponential.weights import slot_rows
 
 _MIN_CELLS, _MAX_CELLS = 2, 6
 _NUDGE = 1e-5
+_ONE_CELL = Mesh((0.0, 1.0), 1)
 
 
 def drive_gradient(
-    node: DelayNode,
+    network: Network,
     geometry: Geometry,
     levels: Floats,
-    x_at: Callable[[Floats], Floats],
+    output_at: Callable[[int, Floats], Floats],
     by_states: Floats,
-    tap: str,
 ) -> Floats:
-    """``levels`` is J in each slot, and ``x_at`` gives the run at times that count slots."""
-    cells = min(max(math.ceil(1.5 * geometry.slot), _MIN_CELLS), _MAX_CELLS)
-    width, filters = geometry.slot / cells, geometry.drive_filter
-    delay = node.delay / node.response_time / width
-    drive = filters.means(levels.repeat(cells), width)
-    sent = np.maximum(np.arange(len(drive)) + 0.5 - delay, 0) / cells
-    driven = x_at(sent) + node.input_gain * drive
-    slopes = (node.force(driven + _NUDGE) - node.force(driven)) / _NUDGE
+    """``levels`` is J, (steps, nodes). ``output_at`` samples a stage, at times in slots."""
+    rate = max(geometry.filters[index].fastest_rate for index in network.loops)
+    cells = min(max(math.ceil(1.5 * rate), _MIN_CELLS), _MAX_CELLS)
+    middles = (np.arange(levels.size * cells) + 0.5) / cells
+    arriving = {INPUT: levels.repeat(cells)}
 
     opens, closes = cells * np.array(geometry.window)
     opens = min(opens, closes - 0.01) if closes > 0.01 else 0.0
     edges = np.clip(np.arange(cells + 1), opens, max(closes, 0.01))
-    seen = np.outer(by_states, np.diff(edges) / np.ptp(edges)).ravel()
-    taps = np.array([tap == "state", tap == "detector", tap == "modulator"], np.float64)
-    gradient = _backwards(slopes, seen, taps, width, width * geometry.highpass, max(delay, 1.0))
-    # A filter's transpose is the filter, run backwards in time.
-    gradient = filters.means(gradient[::-1].copy(), width)[::-1]
-    by_slot: Floats = node.input_gain * gradient.reshape(-1, cells).sum(axis=1)
-    return by_slot.reshape(by_states.shape)
+    # By each stage's mean output in each cell. The last row is the input's.
+    by_outputs = np.zeros((len(network.stages) + 1, len(middles)))
+    for index, own in zip(
+        network.output_stages, np.hsplit(by_states, len(network.output_stages)), strict=True
+    ):
+        by_outputs[index] = np.outer(own, np.diff(edges) / np.ptp(edges)).ravel()
+
+    for index, stage in reversed(list(enumerate(network.stages))):
+        lines, slopes = geometry.feeds[index], np.full(len(middles), stage.gain)
+        lags = np.array([0.0 if line == INPUT else sum(geometry.lines[line].lag) for line in lines])
+        sources, weights, _ = map(np.array, zip(*stage.feeds, strict=True))
+        if stage.function:
+            driven = np.zeros(len(middles))
+            for line, feed, lag in zip(lines, stage.feeds, lags, strict=True):
+                if line not in arriving:
+                    arriving[line] = output_at(feed.source, np.maximum(middles - lag, 0))
+                driven += feed.weight * arriving[line]
+            slopes = (stage.force(driven + _NUDGE) - stage.force(driven)) / _NUDGE
+        rows = slot_rows(geometry.filters[index].stretched(cells), _ONE_CELL, (0.0, 1.0))
+        delays = np.maximum(cells * lags, sources == index)
+        _backwards(
+            by_outputs, index, slopes, rows, sources % len(by_outputs), weights * 1.0, delays
+        )
+    by_slot: Floats = by_outputs[INPUT].reshape(-1, cells).sum(axis=1)
+    return by_slot.reshape(levels.shape)
 
 
 @kernel
 def _backwards(
-    slopes: Floats, seen: Floats, taps: Floats, rate: float, highpass: float, delay: float
-) -> Floats:
-    """The derivative by f's argument in each cell. ``rate`` is a cell in response times."""
-    kept = math.exp(-rate)
-    mean_kept = (1 - kept) / rate
-    whole = int(delay)
-    part = delay - whole
-    by_argument, by_mean = np.empty(len(seen)), taps[0] * seen
-    by_x = by_integral = 0.0
-    for cell in range(len(seen) - 1, -1, -1):
-        mean = by_mean[cell] + highpass * by_integral
-        by_force = (1 - kept) * by_x + (1 - mean_kept) * mean
-        by_x = kept * by_x + mean_kept * mean
-        by_integral -= by_force
-        value = slopes[cell] * (by_force + taps[1] * seen[cell]) + taps[2] * seen[cell]
-        by_argument[cell] = value
-        if cell > whole:
-            by_mean[cell - whole] += (1 - part) * value
-            by_mean[cell - whole - 1] += part * value
-    return by_argument
+    by_outputs: Floats,
+    stage: int,
+    slopes: Floats,
+    rows: Floats,
+    sources: Integers,
+    weights: Floats,
+    delays: Floats,
+) -> None:
+    """Add to ``by_outputs`` what a stage passes back to its sources. ``rows`` cross one cell."""
+    order = len(rows) - 1
+    later, earlier = np.zeros(order + 1), np.zeros(order + 1)
+    for cell in range(len(slopes) - 1, -1, -1):
+        later[order] = by_outputs[stage, cell]
+        for column in range(order + 1):
+            total = 0.0
+            for row in range(order + 1):
+                total += rows[row, column] * later[row]
+            earlier[column] = total
+        for row in range(order):
+            later[row] = earlier[row]
+        for feed in range(len(sources)):
+            value, whole = weights[feed] * slopes[cell] * earlier[order], int(delays[feed])
+            if cell >= whole:
+                by_outputs[sources[feed], cell - whole] += (1 - delays[feed] + whole) * value
+            if cell > whole:
+                by_outputs[sources[feed], cell - whole - 1] += (delays[feed] - whole) * value

@@ -1,162 +1,118 @@
-"""One call of a delay reservoir: its inputs, through the stepper, a cacheful at a time.
+"""One call of a delay reservoir: its inputs, through the stepper, a cacheful at a time."""
 
-The mesh is chosen for the largest drive so far, and refined at the step where a larger one
-arrives. No step therefore depends on a later input, or on how the inputs were cut into calls.
-"""
-
-import copy
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tdrsim.core.checks import Floats
-from tdrsim.core.errors import BlowUpError, InputError, warn
+from tdrsim.core.errors import InputError
 from tdrsim.core.lanes import LANES, aligned_zeros
-from tdrsim.core.seeds import random_stream
-from tdrsim.core.units import format_quantity
+from tdrsim.core.normals import noise_key
 from tdrsim.dynamics.solvers.base import DelayState, Run
-from tdrsim.dynamics.solvers.exponential.accuracy import Choice, Problem, Span, choose_mesh
+from tdrsim.dynamics.solvers.exponential.accuracy import Levels, choose_mesh
 from tdrsim.dynamics.solvers.exponential.mesh import Geometry, build_mesh
-from tdrsim.dynamics.solvers.exponential.stepper import Past, Stepper
-from tdrsim.signals.mask import Mask, spread
+from tdrsim.dynamics.solvers.exponential.stepper import Past, Problem, Stepper
+from tdrsim.dynamics.solvers.probe import Choice
+from tdrsim.dynamics.solvers.slots import SAME_TIME
 
-_SLOTS_AT_ONCE = 1 << 16
+_SLOTS_AT_ONCE = 1 << 15
 _POINTS_AT_ONCE = 1 << 20
+# Points in the fastest time: for the noise that comes round the loop, and to show its roughness.
+_NOISY_DENSITY, _ROUGH_DENSITY = 1.5, 4.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ExponentialState(DelayState):
     geometry: Geometry
     past: Past
-    start: tuple[float, float]
-    span: Span = (0.0, 0.0)
-    choice: Choice | None = None
-    chosen_for: Problem | None = None
-
-    @property
-    def is_contracting(self) -> bool:
-        return self.choice is None or self.choice.loop_gain < 1
+    start: Levels
 
 
 class Integration(Run):
-    def __init__(
-        self, problem: Problem, mask: Mask, inputs: ArrayLike, state: ExponentialState, seed: int
-    ) -> None:
-        self._problem, self._nodes, self._state = problem, mask.nodes, state
-        self._values, self._earlier = mask.gather(inputs, state.earlier_inputs)
-        self.steps = len(self._values)
-        self._weights, self._bias = mask.scaled(problem.node.input_gain, problem.node.drive_phase)
-        self._random = copy.deepcopy(state.random)
-        if problem.node.noise and self._random is None:
-            self._random = random_stream(seed, "noise")
-        self._choice = state.choice if state.chosen_for == problem else None
+    _before: ExponentialState
+
+    def __init__(self, problem: Problem, *arguments: Any) -> None:
+        super().__init__(*arguments, dense=problem.dense)
+        self._problem = problem
         self._stepper: Stepper | None = None
-        self._lowest, self._highest = self._reach()
 
     def states(self) -> Floats:
-        means = np.empty(self.steps * self._nodes + LANES)
+        means = np.empty((len(self._problem.kept), self.steps * self.nodes + LANES))
         for _ in self._chunks(means):
             pass
-        return means[:-LANES].reshape(self.steps, self._nodes)
+        return self._as_rows(means)
 
     def samples(self, slots: Floats) -> Floats:
-        values, first = np.empty(len(slots)), 0
+        values, first = np.empty((len(self._problem.kept), len(slots))), 0
         for stepper, start, stop in self._chunks(None):
-            last = len(slots) if stop == self.steps else np.searchsorted(slots, stop * self._nodes)
-            values[first:last] = stepper.sample(slots[first:last] - start * self._nodes)
-            first = int(last)
+            end = stop * self.nodes - SAME_TIME if stop < self.steps else math.inf
+            last = int(np.searchsorted(slots, end))
+            values[:, first:last] = stepper.sample(slots[first:last] - start * self.nodes)
+            first = last
         return values
 
     def state(self) -> ExponentialState:
         if self._stepper is None:
-            return self._state
-        return replace(
-            self._state,
-            past=self._stepper.past(),
-            steps=self._state.steps + self.steps,
-            earlier_inputs=self._earlier,
-            random=self._random,
-            span=self._span(self.steps - 1),
-            choice=self._choice,
-            chosen_for=self._problem,
-        )
+            return self._before
+        return replace(self._before, past=self._stepper.past(), **self._progress())
 
-    def is_contracting(self) -> bool:
-        start = self._state.start
-        return not self.steps or choose_mesh(self._problem, self._span(-1), 0, start).loop_gain < 1
+    def surely_forgets(self) -> bool:
+        if self.choice and self.covered_until(self.choice.span) == self.steps:
+            return self.choice.contracting
+        return not self.steps or self._chosen(-1).contracting
 
-    def _reach(self) -> tuple[Floats, Floats]:
-        """How far γJ has gone below and above zero by each step, at most."""
-        by_least = self._values * self._weights.min(axis=1)
-        by_most = self._values * self._weights.max(axis=1)
-        bias = self._bias - self._problem.node.drive_phase
-        below = -np.minimum(by_least, by_most).sum(axis=1) - bias.min()
-        above = np.maximum(by_least, by_most).sum(axis=1) + bias.max()
-        low, high = self._state.span
-        return (
-            np.maximum.accumulate(np.maximum(below, -low)),
-            np.maximum.accumulate(np.maximum(above, high)),
-        )
-
-    def _span(self, step: int) -> Span:
-        return -float(self._lowest[step]), float(self._highest[step])
-
-    def _covered_until(self, choice: Choice) -> int:
-        low, high = choice.span
-        return int(
-            min(self._lowest.searchsorted(-low, "right"), self._highest.searchsorted(high, "right"))
-        )
+    def _chosen(self, step: int) -> Choice:
+        if self.solver.refinement is not None:
+            return Choice(self.solver.refinement, (-math.inf, math.inf))
+        coarsest = self.choice.refinement if self.choice else 0
+        return choose_mesh(self._problem, self.span(step), coarsest, self._before.start)
 
     def _prepare(self, step: int) -> tuple[Stepper, int]:
         """A stepper that is fine enough for ``step``, and the step up to which it is."""
-        problem, choice = self._problem, self._choice
-        if choice is None or self._covered_until(choice) <= step:
-            coarsest = choice.refinement if choice else 0
-            choice = choose_mesh(problem, self._span(step), coarsest, self._state.start)
-            if choice.error > problem.tolerance and not problem.node.noise:
-                warn(
-                    f"The finest mesh leaves an error of about {choice.error:.1g}, above "
-                    f"tolerance = {problem.tolerance:g}. This happens where f has a jump or a "
-                    "corner, or the node is nearly chaotic. Raise tolerance."
-                )
-            self._choice = choice
-        mesh = build_mesh(problem.geometry, choice.refinement, problem.node.noise > 0)
+        if self.choice is None or self.covered_until(self.choice.span) <= step:
+            self.choice = self._chosen(step)
+            self._warn_if_coarse(self.choice)
+        problem, density = self._problem, 0.0
+        if noisy := {at for at, stage in enumerate(problem.network.stages) if stage.noise}:
+            lines = problem.geometry.lines
+            passed_on = any(
+                line.source in noisy and line.readers != (line.source,) for line in lines
+            )
+            density = _ROUGH_DENSITY if self.dense or passed_on else _NOISY_DENSITY
+        mesh = build_mesh(problem.geometry.within_slot, self.choice.refinement, density)
         if self._stepper is None or self._stepper.mesh != mesh:
-            past = self._stepper.past() if self._stepper else self._state.past
-            self._stepper = problem.stepper(mesh, past, problem.node.noise)
-        return self._stepper, self._covered_until(choice)
+            past = self._stepper.past() if self._stepper else self._before.past
+            self._stepper = Stepper(problem, mesh, past, noise_key(self.seed) if noisy else None)
+        return self._stepper, self.covered_until(self.choice.span)
 
     def _chunks(self, means: Floats | None) -> Iterator[tuple[Stepper, int, int]]:
         """Integrate, and after each chunk give its stepper and its range of steps."""
-        nodes, start = self._nodes, 0
+        nodes, start = self.nodes, 0
         while start < self.steps:
             stepper, end = self._prepare(start)
             slots = min(_SLOTS_AT_ONCE, _POINTS_AT_ONCE // stepper.mesh.size)
             at_once = min(max(slots // nodes, 1), end - start)
             drive = aligned_zeros(at_once * nodes + LANES)
-            unwanted = np.empty(len(drive) if means is None else 0)
+            kept = np.empty((len(self._problem.kept), len(drive))) if means is None else means
             while start < end:
                 stop = min(start + at_once, end)
-                count = (stop - start) * nodes
-                spread(self._values[start:stop], self._weights, self._bias, drive)
-                output = unwanted if means is None else means[start * nodes :]
-                done = stepper.run(drive, count, output, self._random)
-                if done < count:
-                    self._fail(stepper, (self._state.steps + start) * nodes + done)
+                count, first = (stop - start) * nodes, start * nodes * (kept is means)
+                self.spread(start, stop, drive)
+                if (done := stepper.run(drive, count, kept, first, self.slot_of(start))) < count:
+                    self._fail(stepper, start * nodes + done)
                 yield stepper, start, stop
                 start = stop
 
     def _fail(self, stepper: Stepper, slot: int) -> None:
-        stepper.routine.raise_if_failed()
-        node = self._problem.node
-        time = format_quantity(slot * self._problem.geometry.slot * node.response_time, "s")
-        step = slot // self._nodes
-        where = f"at t = {time} (input step {step}, slot {slot % self._nodes})"
-        if stepper.blown_up:
-            raise BlowUpError(f"The node blew up {where}. {node.function.blow_up_remedy()}", step)
+        for routine in stepper.routines.values():
+            routine.raise_if_failed()
+        if stepper.blown_stage >= 0:
+            stage = self._problem.network.stages[stepper.blown_stage]
+            raise self._blow_up(slot, stage.blow_up_remedy())
         raise InputError(
-            f"The node's equation has no settled solution {where}: its delay is very short and "
-            "its loop very steep. Lower feedback_gain, or tolerance."
+            f"The node's equation has no settled solution {self._place(slot)}: its delay is very "
+            "short and its loop very steep. Lower feedback_gain, or tolerance."
         )

@@ -1,230 +1,280 @@
-"""The integrator's inner loop.
+"""The exponential solver's inner loop.
 
 f sees only the past, so its arguments are known for a whole delay ahead. A block of that many
-slots is therefore worked on side by side, one slot a lane, and only the hand-over of x from slot
-to slot is serial. A delay shorter than a slot leaves one slot a block, solved element by element.
+slots is therefore worked on side by side, one slot a lane, and only the hand-over of the filter's
+state from slot to slot is serial. A delay shorter than a slot leaves one slot a block, solved
+element by element.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tdrsim.core.checks import Floats
-from tdrsim.core.compiling import inlined, kernel
+from numba import types
+from numba.extending import intrinsic
+
+from tdrsim.core.checks import Floats, Integers
+from tdrsim.core.compiling import inlined, leaf_kernel
 from tdrsim.core.lanes import LANES, Lanes, add_scaled, filled, load, store
+from tdrsim.core.normals import STREAM, fill_normals
 from tdrsim.dynamics.nonlinearities import call_routine
-from tdrsim.dynamics.solvers.exponential.weights import Weights
 from tdrsim.dynamics.system import BLOWN_UP
 
 _MAX_ITERATIONS = 400
 
-
-class Stimulus(NamedTuple):
-    levels: Floats
-    """γJ + φ in each slot, once the drive's filters have settled."""
-    transients: Floats
-    """How far from settled each filter (row) is at the start of each slot."""
-    noise: Floats
-    """At each mesh point (column) of each slot; or no rows."""
+# The columns of `Plan.stages` and of `Plan.gains`.
+ORDER, ROUTINE, OUTPUT, SHORT, FIRST_FEED, LAST_FEED, NOISY = range(7)
+PHASE, DIRECT, GAIN = range(3)
 
 
-class Loop(NamedTuple):
-    """The node as the kernel needs it, and the memory that the kernel works in."""
+class Plan(NamedTuple):
+    """A network on a mesh, and the memory that the kernel works in."""
 
-    routine: int
+    stages: Integers
+    """An output of -1 is not kept, and a routine of 0 is f(z) = z. A short loop is under a slot."""
+    gains: Floats
+    """The phase, the weight of J, and the gain where it is not in the weights."""
     parameters: Floats
-    feedback_gain: float
-    whole_slots: int
-    band_pass: bool
-    settled: float
-    """The change of x below which an element that feeds itself counts as solved."""
-    block: int
-    decays: Floats
-    """What is left at each mesh point (row) of each of the drive's transients."""
+    feed_places: Integers
+    """Where each feed's line begins in the flat history."""
+    feed_weights: Floats
+    slot_rows: Floats
+    end_rows: Floats
+    echo_rows: Floats
+    dense_rows: Floats
+    first_echo: Integers
+    echo_places: Integers
+    """Where in the flat history each echo of the slot at column 0 arrives."""
+    echo_inside: Integers
+    """1 for an echo that the element which sends it is waiting for."""
+    noise_weights: Floats
+    pending: Integers
+    """For each row of the history, the slots that are on their way."""
     history: Floats
-    """x(t - τ) at each mesh point (row) of each slot (column), written a delay ahead."""
+    """Each line's value at each mesh point (row) of each slot (column), written a delay ahead."""
     force: Floats
     """f at each mesh point of each slot in the block, one point after the other."""
+    normals: Floats
     starts: Floats
-    """x and y (rows) at the start of the slots in the lanes, and a row to spare."""
-    filter_state: Floats
+    """Three sets of a filter's states (rows) at the start of the slots in the lanes."""
+    filter_states: Floats
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _as_plan(_: Any, arrays: Any) -> Any:
+    return types.NamedTuple(arrays.types, Plan)(arrays), lambda *passed: passed[-1][0]
+
+
+class Block(NamedTuple):
+    stage: int
+    slot: int
+    column: int
+    slots: int
 
 
 @inlined
 def _combine(
-    rows: Floats, row: int, x: Lanes, y: Lanes, force: Floats, at: int, count: int
+    rows: Floats, row: int, starts: Floats, order: int, force: Floats, at: int, count: int
 ) -> Lanes:
-    total = add_scaled(add_scaled(filled(0.0), rows[row, 0], x), rows[row, 1], y)
-    for point in range(rows.shape[1] - 2):
-        total = add_scaled(total, rows[row, 2 + point], load(force, at + point * count))
+    """``starts`` has room for as many states as the rows have."""
+    total, room = filled(0.0), len(starts) - 1
+    for point in range(rows.shape[1] - room):
+        total = add_scaled(total, rows[row, room + point], load(force, at + point * count))
+    for state in range(order):
+        total = add_scaled(total, rows[row, state], load(starts, state * LANES))
     return total
 
 
 @inlined
-def _evaluate(
-    loop: Loop,
-    drive: Stimulus,
-    slot: int,
-    column: int,
-    count: int,
-    first: int,
-    last: int,
-) -> None:
-    """Fill in the force at mesh points ``first`` to ``last`` of ``count`` slots."""
-    force, width = loop.force, loop.history.shape[1]
-    for point in range(first, last):
-        for lane in range(0, count, LANES):
-            delayed = load(loop.history, point * width + column + lane)
-            argument = add_scaled(delayed, 1.0, load(drive.levels, slot + lane))
-            for mode in range(len(drive.transients)):
-                amplitude = load(drive.transients, mode * drive.transients.shape[1] + slot + lane)
-                argument = add_scaled(argument, loop.decays[point, mode], amplitude)
-            store(force, point * count + lane, argument)
-    call_routine(loop.routine, force, first * count, (last - first) * count, loop.parameters)
-    if len(drive.noise):
+def _evaluate(plan: Plan, drive: Floats, block: Block, first: int, last: int) -> None:
+    """Fill in the force at mesh points ``first`` to ``last``."""
+    stage, slot, column, count = block
+    force, width, settings = plan.force, plan.history.shape[1], plan.stages[stage]
+    # Backwards, since the last lanes of each point spill over the first of the next.
+    for lane in range((count - 1) // LANES * LANES, -1, -LANES):
+        level = filled(plan.gains[stage, PHASE])
+        level = add_scaled(level, plan.gains[stage, DIRECT], load(drive, slot + lane))
         for point in range(first, last):
+            argument = level
+            for feed in range(settings[FIRST_FEED], settings[LAST_FEED]):
+                at = plan.feed_places[feed] + point * width + column + lane
+                argument = add_scaled(argument, plan.feed_weights[feed], load(plan.history, at))
+            store(force, point * count + lane, argument)
+    if settings[ROUTINE]:
+        values = (last - first) * count
+        call_routine(settings[ROUTINE], force, first * count, values, plan.parameters[stage])
+    if settings[NOISY]:
+        gain = plan.gains[stage, GAIN]
+        for point in range(first, last):
+            own, normals = force[point * count :], plan.normals[point]
+            weight = plan.noise_weights[stage, point]
             for lane in range(count):
-                at = point * count + lane
-                force[at] = loop.feedback_gain * force[at] + drive.noise[slot + lane, point]
+                own[lane] = gain * own[lane] + weight * normals[lane]
 
 
 @inlined
-def _hand_over(loop: Loop, rows: Floats, lane: int, count: int) -> Lanes:
-    """Carry the filter through the slots from ``lane`` on, and return their window means."""
-    starts, zero = loop.starts, filled(0.0)
-    x, y = loop.filter_state[0], loop.filter_state[1]
-    x_x, x_y, y_x, y_y = rows[0, 0], rows[0, 1], rows[1, 0], rows[1, 1]
-    store(starts, 0, _combine(rows, 0, zero, zero, loop.force, lane, count))
-    if loop.band_pass:
-        store(starts, LANES, _combine(rows, 1, zero, zero, loop.force, lane, count))
-        for slot in range(min(count - lane, LANES)):
-            pushed_x, pushed_y = starts[0, slot], starts[1, slot]
-            starts[0, slot], starts[1, slot] = x, y
-            x, y = pushed_x + x_y * y + x_x * x, pushed_y + y_y * y + y_x * x
-    else:
-        for slot in range(min(count - lane, LANES)):
-            starts[0, slot], x = x, starts[0, slot] + x_x * x
-    loop.filter_state[0], loop.filter_state[1] = x, y
-    return _combine(rows, 2, load(starts, 0), load(starts, LANES), loop.force, lane, count)
+def _hand_over(plan: Plan, block: Block, lane: int) -> None:
+    """Carry the filter through the slots from ``lane`` on, two states at a time."""
+    rows, state = plan.slot_rows[block.stage], plan.filter_states[block.stage]
+    starts, order = plan.starts[0], plan.stages[block.stage, ORDER]
+    slots = min(block.slots - lane, LANES)
+    for one in range(0, order, 2):
+        x, x_x, xs = state[one], rows[one, one], starts[one]
+        store(xs, 0, _combine(rows, one, starts, one, plan.force, lane, block.slots))
+        if one + 1 < order:
+            y, y_y, ys = state[one + 1], rows[one + 1, one + 1], starts[one + 1]
+            x_y, y_x = rows[one, one + 1], rows[one + 1, one]
+            store(ys, 0, _combine(rows, one + 1, starts, one, plan.force, lane, block.slots))
+            for slot in range(slots):
+                pushed_x, pushed_y = xs[slot], ys[slot]
+                xs[slot], ys[slot] = x, y
+                x, y = pushed_x + x_y * y + x_x * x, pushed_y + y_y * y + y_x * x
+            state[one + 1] = y
+        else:
+            for slot in range(slots):
+                xs[slot], x = x, xs[slot] + x_x * x
+        state[one] = x
 
 
 @inlined
-def _send_echoes(
-    loop: Loop, weights: Weights, element: int, x: Lanes, y: Lanes, at: int, count: int, column: int
-) -> None:
-    for echo in range(weights.first_echo[element], weights.first_echo[element + 1]):
-        row = weights.echo_point[echo] * loop.history.shape[1]
-        arrival = row + column + loop.whole_slots + weights.echo_carry[echo]
-        store(loop.history, arrival, _combine(weights.echoes, echo, x, y, loop.force, at, count))
+def _keep_means(plan: Plan, block: Block, lane: int, means: Floats, first: int) -> int:
+    """Returns the first lane that has blown up, or -1."""
+    stage, starts, spare = block.stage, plan.starts[0], plan.starts[0, -1]
+    order, output = plan.stages[stage, ORDER], plan.stages[stage, OUTPUT]
+    mean = _combine(
+        plan.slot_rows[stage], len(starts) - 1, starts, order, plan.force, lane, block.slots
+    )
+    if plan.stages[stage, NOISY]:
+        rest = plan.noise_weights.shape[1] - 1
+        normals = load(plan.normals, rest * plan.normals.shape[1] + lane)
+        mean = add_scaled(mean, plan.noise_weights[stage, rest], normals)
+    store(spare, 0, mean)
+    if output >= 0:
+        store(means, output * means.shape[1] + first + block.slot + lane, mean)
+    if abs(spare[min(block.slots - lane, LANES) - 1]) < BLOWN_UP:
+        return -1
+    sound = 0
+    while abs(spare[sound]) < BLOWN_UP:
+        sound += 1
+    return sound
 
 
 @inlined
 def _settle(
-    loop: Loop,
-    weights: Weights,
-    drive: Stimulus,
-    element: int,
-    x: Lanes,
-    y: Lanes,
-    slot: int,
-    column: int,
+    plan: Plan, drive: Floats, block: Block, element: int, starts: Floats, settled: float
 ) -> bool:
     """Solve an element of one slot whose echoes may arrive within it, by iterating."""
-    points = weights.echoes.shape[1] - 2
-    first, last = element * points, (element + 1) * points
-    guesses = loop.starts[2]
-    store(guesses, 0, x)
-    inside = 0
-    for echo in range(weights.first_echo[element], weights.first_echo[element + 1]):
-        if weights.echo_carry[echo] == 0 and weights.echo_point[echo] < last:
-            loop.history[weights.echo_point[echo], column] = guesses[0]
-            inside += 1
-    for _ in range(_MAX_ITERATIONS):
-        for point in range(points):
-            guesses[point] = loop.history[first + point, column]
-        _evaluate(loop, drive, slot, column, 1, first, last)
-        if inside == 0:
+    room, order = len(starts) - 1, plan.stages[block.stage, ORDER]
+    points, history = plan.echo_rows.shape[1] - room, plan.history.flat
+    first = element * points
+    sender = block.stage * ((len(plan.first_echo) - 1) // len(plan.stages)) + element
+    for iteration in range(_MAX_ITERATIONS):
+        change, size, inside = 0.0, 1.0, False
+        for echo in range(plan.first_echo[sender], plan.first_echo[sender + 1]):
+            if plan.echo_inside[echo]:
+                value, at = 0.0, plan.echo_places[echo] + block.column
+                for state in range(order):
+                    value += plan.echo_rows[echo, state] * starts[state, 0]
+                for point in range(points if iteration else 0):
+                    value += plan.echo_rows[echo, room + point] * plan.force[first + point]
+                change, size, inside = (
+                    change + abs(value - history[at]),
+                    max(size, abs(value)),
+                    True,
+                )
+                history[at] = value
+        if iteration and not change > settled * size:
             return True
-        _send_echoes(loop, weights, element, x, y, first, 1, column)
-        change = 0.0
-        for point in range(points):
-            change += abs(loop.history[first + point, column] - guesses[point])
-        if not change > loop.settled * (1.0 + abs(guesses[0])):
+        _evaluate(plan, drive, block, first, first + points)
+        if not inside:
             return True
     return False
 
 
-@kernel
+@inlined
+def _cross_element(plan: Plan, block: Block, lane: int, element: int, dense: Floats) -> None:
+    """Send its echoes, keep its series, and leave the next one's starts."""
+    stage, count, force = block.stage, block.slots, plan.force
+    starts, following = plan.starts[_set_of(element)], plan.starts[_set_of(element + 1)]
+    room, order, output = len(starts) - 1, plan.stages[stage, ORDER], plan.stages[stage, OUTPUT]
+    elements = (len(plan.first_echo) - 1) // len(plan.stages)
+    at, sender = (
+        element * (plan.echo_rows.shape[1] - room) * count + lane,
+        stage * elements + element,
+    )
+    for echo in range(plan.first_echo[sender], plan.first_echo[sender + 1]):
+        value = _combine(plan.echo_rows, echo, starts, order, force, at, count)
+        store(plan.history, plan.echo_places[echo] + block.column + lane, value)
+    samples = plan.dense_rows.shape[1] // elements * (output >= 0)
+    for row in range(element * samples, (element + 1) * samples):
+        value = _combine(plan.dense_rows[stage], row, starts, order, force, at, count)
+        store(dense, (output * dense.shape[1] + row) * dense.shape[2] + block.slot + lane, value)
+    for state in range(order if element + 1 < elements else 0):
+        row = element * room + state
+        value = _combine(plan.end_rows[stage], row, starts, order, force, at, count)
+        store(following, state * LANES, value)
+
+
+@inlined
+def _set_of(element: int) -> int:
+    """Set 0 stays at the slot's start, and the others take turns."""
+    return 1 + (element & 1) if element else 0
+
+
+@leaf_kernel
 def integrate(
-    loop: Loop,
-    weights: Weights,
-    drive: Stimulus,
-    slots: int,
-    column: int,
+    arrays: tuple[Floats | Integers, ...],
+    drive: Floats,
     means: Floats,
     dense: Floats,
-) -> tuple[int, int]:
-    """Run ``slots`` slots of ``drive``, the first of which is ``column`` of the history.
+    first: int,
+    slots: int,
+    column: int,
+    at_once: int,
+    settled: float,
+    key: int,
+    clock: int,
+) -> tuple[int, int, int]:
+    """Run ``slots`` slots of ``drive`` from ``column`` of the history, into ``means[:, first:]``.
 
-    Returns the slots done and the next column. It stops early in a slot where x blows up or an
-    element does not settle.
+    ``arrays`` are a `Plan` as a plain tuple, which Numba takes far more quickly. An element that
+    feeds itself is solved once it changes by less than ``settled``. Noise is drawn by ``key`` and
+    by the ``clock``, which counts slots.
+
+    Returns the slots done, the next column, and the stage that blew up, or else -1.
     """
-    history, force, starts = loop.history, loop.force, loop.starts
-    elements, points = len(weights.ends) // 2, weights.ends.shape[1] - 2
-    samples, pending = len(weights.dense) // elements, loop.whole_slots + 1
-    ahead = loop.whole_slots > 0
-    slot = 0
+    plan = _as_plan(arrays)
+    history, size = plan.history, plan.noise_weights.shape[1] - 1
+    elements = (len(plan.first_echo) - 1) // len(plan.stages)
+    room_needed, slot = plan.pending[-1] + LANES, 0
     while slot < slots:
-        count = min(loop.block, slots - slot)
-        if column + pending + count + LANES > history.shape[1]:
-            for point in range(len(history)):
-                for lane in range(0, pending, LANES):
-                    at = point * history.shape[1] + lane
+        count = min(at_once, slots - slot)
+        if column + count + room_needed > history.shape[1]:
+            for row in range(len(history)):
+                for lane in range(0, plan.pending[row], LANES):
+                    at = row * history.shape[1] + lane
                     store(history, at, load(history, at + column))
             column = 0
-        if ahead:
-            _evaluate(loop, drive, slot, column, count, 0, len(history))
-        for lane in range(0, count, LANES):
-            x, y = filled(loop.filter_state[0]), filled(loop.filter_state[1])
-            if ahead:
-                store(means, slot + lane, _hand_over(loop, weights.slot, lane, count))
-                x, y = load(starts, 0), load(starts, LANES)
-            for element in range(elements):
-                at = element * points * count + lane
-                if not (ahead or _settle(loop, weights, drive, element, x, y, slot, column)):
-                    return slot, column
-                _send_echoes(loop, weights, element, x, y, at, count, column + lane)
-                for row in range(element * samples, (element + 1) * samples):
-                    value = _combine(weights.dense, row, x, y, force, at, count)
-                    store(dense, row * dense.shape[1] + slot + lane, value)
-                if element + 1 < elements:
-                    end = _combine(weights.ends, 2 * element, x, y, force, at, count)
-                    if loop.band_pass:
-                        y = _combine(weights.ends, 2 * element + 1, x, y, force, at, count)
-                    x = end
-            if not ahead:
-                store(means, slot, _hand_over(loop, weights.slot, 0, 1))
-            if not abs(loop.filter_state[0]) < BLOWN_UP:
-                sound = 1
-                while sound < min(count - lane, LANES) and abs(starts[0, sound]) < BLOWN_UP:
-                    sound += 1
-                return slot + lane + sound - 1, column
+        for stage in range(len(plan.stages)):
+            block, short = Block(stage, slot, column, count), plan.stages[stage, SHORT]
+            if plan.stages[stage, NOISY]:
+                streams = stage * (size + 2) * STREAM
+                fill_normals(key, streams + clock + slot, count, size + 1, plan.normals)
+            if short:
+                for state in range(plan.stages[stage, ORDER]):
+                    store(plan.starts, state * LANES, filled(plan.filter_states[stage, state]))
+                for element in range(elements):
+                    starts = plan.starts[_set_of(element)]
+                    if not _settle(plan, drive, block, element, starts, settled):
+                        return slot, column, -1
+                    _cross_element(plan, block, 0, element, dense)
+            else:
+                _evaluate(plan, drive, block, 0, size)
+            for lane in range(0, count, LANES):
+                _hand_over(plan, block, lane)
+                for element in range(0 if short else elements):
+                    _cross_element(plan, block, lane, element, dense)
+                sound = _keep_means(plan, block, lane, means, first)
+                if sound >= 0:
+                    return slot + lane + sound, column, stage
         slot += count
         column += count
-    return slot, column
-
-
-@kernel
-def sum_series(series: Floats, slots: int, edges: Floats, times: Floats, values: Floats) -> None:
-    """Evaluate Chebyshev ``series[element, degree, slot]`` at ``times``, which are in slots."""
-    element = 0
-    for index in range(len(times)):
-        slot = min(int(times[index]), slots - 1)
-        within = times[index] - slot
-        if within < edges[element]:
-            element = 0
-        while within > edges[element + 1] and element + 2 < len(edges):
-            element += 1
-        place = 2 * (within - edges[element]) / (edges[element + 1] - edges[element]) - 1
-        later, latest = 0.0, 0.0
-        for degree in range(series.shape[1] - 1, 0, -1):
-            later, latest = series[element, degree, slot] - latest + 2 * place * later, later
-        values[index] = series[element, 0, slot] - latest + place * later
+    return slot, column, -1

@@ -1,18 +1,22 @@
-"""How a slot is cut into elements. Times here are in response times."""
+"""How a slot is cut into elements. Times here are in slots."""
 
 import functools
+import heapq
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from tdrsim.core.checks import Floats, Integers, frozen
-from tdrsim.dynamics.filters import DriveFilter
+from tdrsim.dynamics.filters import Filter
+from tdrsim.dynamics.network import INPUT, Network
+from tdrsim.dynamics.solvers.slots import SAME_TIME, Lag, cut_at, gauss, shortened
 from tdrsim.signals.window import Window
 
-# The refinements, coarsest first: points in an element, echoes of the mask edge that get
+# The refinements, coarsest first: points in an element, the highest derivative whose jumps get
 # an element edge of their own, and subdivision. Each is better than the last in every part
 # of the slot, so the difference between two neighbours measures the error of the coarser.
 REFINEMENTS = (
@@ -22,42 +26,73 @@ REFINEMENTS = (
 
 _FIRST_ELEMENT = 3.0
 _LONGEST_ELEMENT = 24.0
-_SAME_TIME = 1e-9
-_UNFILTERED = DriveFilter()
+_JUMPS_PER_KINK = 8
+
+
+class Line(NamedTuple):
+    """A stage's output, on its way to the ``readers``."""
+
+    source: int
+    lag: Lag
+    readers: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """What the mesh and the weights depend on: neither the gains nor f.
+    """What the mesh and the weights depend on: neither the gains nor f."""
 
-    The delay is ``whole_slots · slot + remainder``. ``highpass`` is T_r / T_h, or zero.
-    """
-
-    slot: float
-    whole_slots: int
-    remainder: float
-    highpass: float
+    filters: tuple[Filter, ...]
+    lines: tuple[Line, ...]
+    feeds: tuple[tuple[int, ...], ...]
+    """The line of each stage's each feed, or `INPUT`."""
     window: Window
-    drive_filter: DriveFilter = _UNFILTERED
 
     @staticmethod
-    def of(
-        slot: float,
-        delay: float,
-        highpass: float,
-        window: Window,
-        drive_filter: DriveFilter = _UNFILTERED,
-    ) -> "Geometry":
-        slots = delay / slot
-        # A delay meant to be on the grid comes out of the division a few bits off it.
-        if math.isclose(slots, round(slots), rel_tol=1e-13):
-            return Geometry(slot, round(slots), 0.0, highpass, window, drive_filter)
-        return Geometry(slot, math.floor(slots), slot * (slots % 1), highpass, window, drive_filter)
+    def of(network: Network, slot: float, window: Window) -> "Geometry":
+        named = [
+            [(feed.source, Lag.of(feed.delay / slot)) for feed in stage.feeds]
+            for stage in network.stages
+        ]
+        lines = list(dict.fromkeys(key for keys in named for key in keys if key[0] != INPUT))
+        return Geometry(
+            tuple(stage.filter.stretched(1 / slot) for stage in network.stages),
+            tuple(
+                Line(*line, tuple(stage for stage, keys in enumerate(named) if line in keys))
+                for line in lines
+            ),
+            tuple(
+                tuple(INPUT if key[0] == INPUT else lines.index(key) for key in keys)
+                for keys in named
+            ),
+            window,
+        )
 
     @functools.cached_property
     def fastest_rate(self) -> float:
-        """A high-pass faster than the low-pass makes the filter ring."""
-        return max(1.0, math.sqrt(self.highpass), *(1 / self.drive_filter.times))
+        return max(one.fastest_rate for one in self.filters)
+
+    @functools.cached_property
+    def longest(self) -> int:
+        """In whole slots, as `shortest_loop` is."""
+        return max((line.lag.whole for line in self.lines), default=0)
+
+    @functools.cached_property
+    def shortest_loop(self) -> int | None:
+        loops = (line.lag.whole for line in self.lines if line.source in line.readers)
+        return min(loops, default=None)
+
+    def shortened(self, longest: int) -> "Geometry":
+        lags = shortened((line.lag for line in self.lines), longest)
+        return self._with_lags(lags)
+
+    @functools.cached_property
+    def within_slot(self) -> "Geometry":
+        """Without the delays' whole slots, which no mesh or weight depends on."""
+        return self._with_lags([line.lag._replace(whole=0) for line in self.lines])
+
+    def _with_lags(self, lags: list[Lag]) -> "Geometry":
+        lines = (line._replace(lag=lag) for line, lag in zip(self.lines, lags, strict=True))
+        return replace(self, lines=tuple(lines))
 
 
 @dataclass(frozen=True)
@@ -100,11 +135,6 @@ class Mesh:
 
 
 @functools.cache
-def gauss(points: int) -> tuple[Floats, Floats]:
-    return legendre.leggauss(points)
-
-
-@functools.cache
 def _to_legendre(points: int) -> Floats:
     """From the values at the Gauss points to the coefficients of their Legendre series."""
     return np.asarray(np.linalg.inv(legendre.legvander(gauss(points)[0], points - 1)), np.float64)
@@ -116,37 +146,44 @@ def lagrange(points: int, places: Floats) -> Floats:
 
 
 @functools.lru_cache(maxsize=512)
-def build_mesh(geometry: Geometry, refinement: int, noisy: bool = False) -> Mesh:
+def build_mesh(geometry: Geometry, refinement: int, density: float = 0.0) -> Mesh:
+    """``density`` is the fewest points in the system's fastest time, which noise needs."""
     points, echoes, parts = REFINEMENTS[refinement]
-    slot = geometry.slot
-    # Each mask edge returns as a kink once a round trip, one derivative smoother each time.
-    kinks = [echo * geometry.remainder % slot for echo in range(1, echoes + 1)]
-    if noisy:
-        # Noise is rough everywhere. The ends of an element get its whole variance.
-        points = max(points, 4)
-        kinks += [fraction * slot for fraction in geometry.window]
-    stops = [0.0]
-    for kink in sorted(kinks):
-        if min(kink - stops[-1], slot - kink) > _SAME_TIME * slot:
-            stops.append(kink)
     edges = []
-    for start, stop in itertools.pairwise([*stops, slot]):
+    for start, stop in itertools.pairwise(cut_at(_kinks(geometry, echoes, parts))):
         length = (stop - start) * geometry.fastest_rate
-        if noisy:
-            fractions = np.linspace(0, 1, max(math.ceil(4 * length / points), parts) + 1)
-        else:
-            fractions = _graded(length, parts)
+        fractions = _graded(length, parts, points / density if density else math.inf)
         edges += list(start + (stop - start) * fractions[:-1])
-    return Mesh((*map(float, edges), slot), points)
+    return Mesh((*map(float, edges), 1.0), points)
 
 
-def _graded(length: float, parts: int) -> Floats:
+def _kinks(geometry: Geometry, derivative: int, parts: int) -> list[float]:
+    """Where the mask's edge returns to a stage, the roughest first. Each filter smooths it."""
+    allowed = derivative * parts * len({line.lag.remainder for line in geometry.lines} - {0.0})
+    waiting = [(0, 0, 0.0, stage) for stage, lines in enumerate(geometry.feeds) if INPUT in lines]
+    seen, kinks = set(), {0: 0.0}
+    while waiting and allowed > 0:
+        order, trips, time, stage = heapq.heappop(waiting)
+        name = round(time / SAME_TIME) % round(1 / SAME_TIME)
+        if order > derivative or (name, stage) in seen:
+            continue
+        seen.add((name, stage))
+        if name not in kinks:
+            kinks[name] = time
+            allowed -= 1 if order else 1 / _JUMPS_PER_KINK  # type: ignore[assignment]
+        order += geometry.filters[stage].smoothing
+        for line in geometry.lines:
+            for reader in line.readers if line.source == stage else ():
+                heapq.heappush(waiting, (order, trips + 1, (time + line.lag.remainder) % 1, reader))
+    return list(kinks.values())
+
+
+def _graded(length: float, parts: int, longest: float) -> Floats:
     """Edges on [0, 1] that widen with the root of the time since a kink, as echoes do."""
     edges = [0.0]
-    while edges[-1] < length:
-        edges.append(
-            edges[-1] + min(_FIRST_ELEMENT * math.sqrt(1 + edges[-1] / 4), _LONGEST_ELEMENT)
-        )
+    while edges[-1] < length or len(edges) < 2:
+        widened = _FIRST_ELEMENT * math.sqrt(1 + edges[-1] / 4)
+        edges.append(edges[-1] + min(widened, _LONGEST_ELEMENT, longest))
     elements = len(edges) - 1
     places = np.linspace(0, elements, elements * parts + 1)
     return np.interp(places, np.arange(elements + 1), edges) / edges[-1]

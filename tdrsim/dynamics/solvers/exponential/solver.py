@@ -1,6 +1,7 @@
 """The exponential solver, as the rest of tdrsim sees it."""
 
 import functools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,60 +9,75 @@ from numpy.typing import ArrayLike
 
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError
-from tdrsim.dynamics.nodes.ikeda import DelayNode
+from tdrsim.dynamics.network import Network
 from tdrsim.dynamics.solvers.base import DelayState, Solver
-from tdrsim.dynamics.solvers.exponential.accuracy import Problem
+from tdrsim.dynamics.solvers.exponential.accuracy import Levels
 from tdrsim.dynamics.solvers.exponential.adjoint import drive_gradient
 from tdrsim.dynamics.solvers.exponential.integration import ExponentialState, Integration
 from tdrsim.dynamics.solvers.exponential.mesh import Geometry
-from tdrsim.dynamics.solvers.exponential.stepper import Past
-from tdrsim.dynamics.system import DelaySystem
+from tdrsim.dynamics.solvers.exponential.stepper import Past, Problem
 from tdrsim.signals.mask import Mask
 
 
 @dataclass(frozen=True)
-class ExponentialSolver(Solver[DelayNode]):
+class ExponentialSolver(Solver[Network]):
+    takes = Network
     has_gradient = True
 
-    @staticmethod
-    def accepts(system: DelaySystem) -> bool:
-        return isinstance(system, DelayNode)
+    @property
+    def fastest_time(self) -> float:
+        rate = self._geometry.fastest_rate
+        return self.node_time / rate if rate else math.inf
 
     def constant_past(self, *values: float) -> ExponentialState:
-        geometry, (x, integral, *_) = self._geometry, (*map(float, values), 0.0, 0.0)
-        y = integral / geometry.highpass if geometry.highpass else 0.0
-        return ExponentialState(geometry, Past.constant(geometry, x, y), start=(x, y))
+        """For each loop in turn: its output, and the force that its high-pass has taken up."""
+        given, loops = iter(map(float, values)), self.system.loops
+        if len(values) > 2 * len(loops):
+            raise InputError(f"The past has {len(values)} values. Give {2 * len(loops)} at most.")
+        return self._held(
+            tuple(
+                (next(given, 0.0), next(given, 0.0)) if index in loops else (0.0, 0.0)
+                for index in range(len(self.system.stages))
+            )
+        )
+
+    def rest(self) -> tuple[ExponentialState, Floats]:
+        levels = self.system.rest
+        return self._held(levels), np.array([levels[at][0] for at in self.system.output_stages])
 
     def other_pasts(self) -> list[DelayState]:
-        state, shape = self.constant_past(), (1, self._geometry.whole_slots + 1)
-        ragged = np.random.default_rng(0).uniform(0, 1.5, shape)
-        return [
-            replace(state, past=replace(state.past, x=level, history=level * ragged))
-            for level in abs(self.system.feedback_gain) * np.array([0.8, -0.3, 1e-3])
-        ]
+        random, pasts = np.random.default_rng(0), list[DelayState]()
+        ragged = [random.uniform(0, 1.5, (1, line.lag.whole + 1)) for line in self._geometry.lines]
+        for share in (0.8, -0.3, 1e-3):
+            gains = (self.system.stages[index].gain for index in self.system.loops)
+            state = self.constant_past(*(one for gain in gains for one in (share * abs(gain), 0)))
+            lines = tuple(map(np.multiply, state.past.lines, ragged))
+            pasts.append(replace(self.constant_past(), past=replace(state.past, lines=lines)))
+        return pasts
 
     def begin(
         self, mask: Mask, inputs: ArrayLike, state: DelayState, seed: int, *, dense: bool
     ) -> Integration:
         if not isinstance(state, ExponentialState) or state.geometry != self._geometry:
             raise InputError("The state comes from a reservoir with other times or another window.")
-        problem = Problem(self.system, self._geometry, self.tolerance, dense, self.refinement)
-        return Integration(problem, mask, inputs, state, seed)
+        kept = self.system.output_stages
+        problem = Problem(self.system, self._geometry, self.tolerance, kept, dense)
+        return Integration(problem, self, mask, inputs, state, seed)
 
     def drive_gradient(
-        self, mask: Mask, inputs: Floats, start: DelayState, by_states: Floats, tap: str
+        self, mask: Mask, inputs: Floats, start: DelayState, by_states: Floats
     ) -> Floats:
-        x_at = self.begin(mask, inputs, start, 0, dense=True).samples
-        levels = mask.apply(inputs).ravel()
-        return drive_gradient(self.system, self._geometry, levels, x_at, by_states, tap)
+        def output_at(stage: int, slots: Floats) -> Floats:
+            solver = replace(self, system=replace(self.system, output_stages=(stage,)))
+            values: Floats = solver.begin(mask, inputs, start, 0, dense=True).samples(slots)[0]
+            return values
+
+        levels = mask.apply(inputs)
+        return drive_gradient(self.system, self._geometry, levels, output_at, by_states)
+
+    def _held(self, levels: Levels) -> ExponentialState:
+        return ExponentialState(self._geometry, Past.constant(self._geometry, levels), levels)
 
     @functools.cached_property
     def _geometry(self) -> Geometry:
-        node = self.system
-        return Geometry.of(
-            self.node_time / node.response_time,
-            node.delay / node.response_time,
-            node.response_time / node.highpass_time if node.highpass_time else 0.0,
-            self.window,
-            node.drive_filter(node.response_time),
-        )
+        return Geometry.of(self.system, self.node_time, self.window)

@@ -1,0 +1,1 @@
+"""Systems that are written as text: from the words to the terms that a solver compiles."""

@@ -1,0 +1,97 @@
+"""Complex arithmetic and the functions that an equation may call, as pairs of real terms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tdrsim.core.errors import InputError
+from tdrsim.dynamics.equations.terms import ONE, ZERO, Pace, Term, applied, number
+
+_MAX_WHOLE_POWER = 64
+
+
+@dataclass(frozen=True)
+class Pair:
+    real: Term
+    imag: Term = ZERO
+
+    @property
+    def is_complex(self) -> bool:
+        return self.imag is not ZERO
+
+    def __add__(self, other: "Pair") -> "Pair":
+        return Pair(self.real + other.real, self.imag + other.imag)
+
+    def __neg__(self) -> "Pair":
+        return Pair(-self.real, -self.imag)
+
+    def __sub__(self, other: "Pair") -> "Pair":
+        return self + -other
+
+    def __mul__(self, other: "Pair") -> "Pair":
+        return Pair(
+            self.real * other.real - self.imag * other.imag,
+            self.real * other.imag + self.imag * other.real,
+        )
+
+    def __truediv__(self, other: "Pair") -> "Pair":
+        if other.is_complex:
+            return self * _conjugate(other) / Pair(_intensity(other))
+        return Pair(self.real / other.real, self.imag / other.real)
+
+    def __pow__(self, other: "Pair") -> "Pair":
+        exponent = other.real.arguments[0] if other.real.pace == Pace.NUMBER else 0.5
+        if other.is_complex or not exponent.is_integer() or abs(exponent) > _MAX_WHOLE_POWER:
+            return _of_reals("power")(self, other)
+        whole = int(exponent)
+        if whole < 0:
+            return Pair(ONE) / self ** Pair(-other.real)
+        if self.real.operation == "sqrt" and not self.is_complex and whole % 2 == 0:
+            return Pair(*self.real.operands) ** Pair(number(whole // 2))
+        if whole < 2:
+            return self if whole else Pair(ONE)
+        half = self ** Pair(number(whole // 2))
+        return half * half * self if whole % 2 else half * half
+
+
+def _intensity(z: Pair) -> Term:
+    return z.real * z.real + z.imag * z.imag
+
+
+def _conjugate(z: Pair) -> Pair:
+    return Pair(z.real, -z.imag)
+
+
+def _magnitude(z: Pair) -> Pair:
+    return Pair(applied("sqrt", _intensity(z)) if z.is_complex else applied("abs", z.real))
+
+
+def _exp(z: Pair) -> Pair:
+    return Pair(applied("exp", z.real)) * Pair(applied("cos", z.imag), applied("sin", z.imag))
+
+
+def _of_reals(name: str) -> Callable[..., Pair]:
+    def function(*arguments: Pair) -> Pair:
+        if any(argument.is_complex for argument in arguments):
+            raise InputError(
+                f"{name} takes no complex number. Use abs, real or imag first, or exp, which does."
+            )
+        return Pair(applied(name, *(argument.real for argument in arguments)))
+
+    return function
+
+
+_sin, _cos, _HALF = _of_reals("sin"), _of_reals("cos"), Pair(number(0.5))
+
+FUNCTIONS: dict[str, tuple[int, Callable[..., Pair]]] = {
+    "abs": (1, _magnitude),
+    "conj": (1, _conjugate),
+    "real": (1, lambda z: Pair(z.real)),
+    "imag": (1, lambda z: Pair(z.imag)),
+    "exp": (1, _exp),
+    "tan": (1, lambda z: _sin(z) / _cos(z)),
+    "sinh": (1, lambda z: _HALF * (_exp(z) - _exp(-z))),
+    "cosh": (1, lambda z: _HALF * (_exp(z) + _exp(-z))),
+    **{name: (1, _of_reals(name)) for name in ("sin", "cos", "tanh", "log", "sqrt")},
+    **{name: (2, _of_reals(name)) for name in ("min", "max")},
+}
+"""Each with its number of arguments."""

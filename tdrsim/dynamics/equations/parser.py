@@ -1,0 +1,169 @@
+"""From the text of an equation to its terms. Python parses it, and nothing in it is ever run."""
+
+import ast
+import keyword
+import math
+import operator
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tdrsim.core.errors import InputError, suggest
+from tdrsim.dynamics.equations.complex_terms import FUNCTIONS, Pair
+from tdrsim.dynamics.equations.terms import INPUT, ZERO, Pace, Term, in_order, leaf, number
+
+MAX_LENGTH, MAX_DEPTH, MAX_TERMS = 2000, 100, 1000
+
+_OPERATORS: dict[type, Callable[[Pair, Pair], Pair]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+}
+_RESERVED = {"J": "the masked input", "t": "the time", **dict.fromkeys(FUNCTIONS, "a function")}
+# Python's own words, such as lambda, are names like any other here. This hides them from it.
+_HIDDEN = "\N{LATIN LETTER DENTAL CLICK}"
+
+
+class Parser:
+    """It knows the names of one system, and gathers the delays that its equations use."""
+
+    def __init__(self) -> None:
+        self.delays: list[Term] = []
+        self.delay_texts: list[str] = []
+        self._names = {"J": Pair(INPUT)}
+        self._variables: set[str] = set()
+        self._text = ""
+
+    def declare(self, name: str, value: Pair, *, variable: bool = False) -> None:
+        if not name.isidentifier():
+            raise InputError(f"{name!r} is no name. Use letters, digits and _, a letter first.")
+        if name in _RESERVED:
+            raise InputError(f"{name} is {_RESERVED[name]}. Choose another name.")
+        # As Python does with the text, so that the micro sign is the Greek letter.
+        if (name := unicodedata.normalize("NFKC", name)) in self._names:
+            raise InputError(f"{name} is declared twice. Give each thing a name of its own.")
+        self._names[name] = value
+        if variable:
+            self._variables.add(name)
+
+    def parse(self, text: str, title: str) -> Pair:
+        """``title`` says which equation it is, in the message of any mistake."""
+        try:
+            value = self._value(self._tree(text), 0)
+            terms = in_order([value.real, value.imag])
+            if len(terms) > MAX_TERMS or terms[-1].depth > 2 * MAX_DEPTH:
+                raise InputError(f"It comes to over {MAX_TERMS} operations, or is nested too deep.")
+            if not all(math.isfinite(*term.arguments) for term in terms if not term.pace):
+                raise InputError("A part of it is no finite number. Look for a division by zero.")
+        except InputError as error:
+            shown = text if len(text) <= 200 else f"{text[:197]}..."
+            raise InputError(f"In {title}, {shown!r}: {error}") from None
+        return value
+
+    def _tree(self, text: str) -> ast.expr:
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"It is over {MAX_LENGTH} characters. Move parts into definitions.")
+        plain = " ".join(text.replace("\N{MINUS SIGN}", "-").split())
+        if strange := re.search(r"[^\w .,+\-*/()]", plain):
+            remedy = "Write a power with **." if strange[0] == "^" else "Use + - * / ** and ( )."
+            raise InputError(f"{strange[0]!r} has no meaning here. {remedy}")
+        self._text = re.sub(rf"\b({'|'.join(keyword.kwlist)})\b", rf"\1{_HIDDEN}", plain)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(self._text, mode="eval").body
+        except SyntaxError as error:
+            rest = self._text[max((error.offset or 1) - 1, 0) :].replace(_HIDDEN, "")
+            raise InputError(
+                f"It cannot be read from {rest[:30] or 'its end'!r} on. Check the brackets, and "
+                "write every product with *."
+            ) from None
+        except (RecursionError, MemoryError):
+            raise InputError("It is nested too deep. Move parts into definitions.") from None
+
+    def _value(self, node: ast.expr, depth: int) -> Pair:
+        if depth > MAX_DEPTH:
+            raise InputError(f"It is nested over {MAX_DEPTH} deep. Move parts into definitions.")
+        match node:
+            case ast.Constant(value=int() | float() | complex() as value):
+                # A whole number may be too large for a float.
+                found = complex(float(str(value)) if isinstance(value, int) else value)
+                return Pair(number(found.real), number(found.imag))
+            case ast.Name():
+                return self._named(self._words(node))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
+                operand = self._value(node.operand, depth + 1)
+                return -operand if isinstance(sign, ast.USub) else operand
+            case ast.BinOp() if type(node.op) in _OPERATORS:
+                sides = (self._value(side, depth + 1) for side in (node.left, node.right))
+                return _OPERATORS[type(node.op)](*sides)
+            case ast.Call(func=ast.Name() as name, keywords=[]):
+                return self._called(unicodedata.normalize("NFKC", self._words(name)), node, depth)
+        raise InputError(
+            f"{self._words(node)!r} is not allowed. Use numbers, names, + - * / **, and functions."
+        )
+
+    def _named(self, name: str) -> Pair:
+        known = {"pi": Pair(number(math.pi)), **self._names}
+        if (name := unicodedata.normalize("NFKC", name)) in known:
+            return known[name]
+        if name == "t":
+            raise InputError(
+                "t stands only in a delay, as in x(t - tau). For the time itself, add a variable "
+                "whose derivative is 1."
+            )
+        raise InputError(f"{name!r} is not a variable or a parameter. {_nearest(name, known)}")
+
+    def _called(self, name: str, node: ast.Call, depth: int) -> Pair:
+        if name in self._variables and len(node.args) == 1:
+            return self._delayed(self._names[name], node, self._delay(node.args[0], depth + 1))
+        if name in self._names:
+            raise InputError(
+                f"{self._words(node)!r} is not allowed. Only a variable can be delayed, as in "
+                "x(t - tau), and a product needs its *."
+            )
+        if name not in FUNCTIONS:
+            known = [*FUNCTIONS, *self._variables]
+            raise InputError(f"{name!r} is not a function or a variable. {_nearest(name, known)}")
+        count, function = FUNCTIONS[name]
+        if len(node.args) != count:
+            raise InputError(f"{name} takes {count} value(s), and is given {len(node.args)}.")
+        return function(*(self._value(argument, depth + 1) for argument in node.args))
+
+    def _delay(self, node: ast.expr, depth: int) -> Term:
+        """From ``t - delay``."""
+        match node:
+            case ast.Name(id="t"):
+                return ZERO
+            case ast.BinOp(op=ast.Sub() | ast.Add() as sign) if depth <= MAX_DEPTH:
+                earlier, step = (
+                    self._delay(node.left, depth + 1),
+                    self._value(node.right, depth + 1),
+                )
+                if not step.is_complex and step.real.pace <= Pace.PARAMETER:
+                    return earlier + (step.real if isinstance(sign, ast.Sub) else -step.real)
+        raise InputError(
+            f"{self._words(node)!r} is no earlier time. Write t less a delay that is made of "
+            "numbers and real parameters, as in x(t - tau). A product needs its *."
+        )
+
+    def _delayed(self, variable: Pair, node: ast.Call, delay: Term) -> Pair:
+        if delay not in self.delays:
+            self.delays.append(delay)
+            self.delay_texts.append(self._words(node))
+        parts = (variable.real, variable.imag)[: 1 + variable.is_complex]
+        return Pair(
+            *(leaf(Pace.DELAYED, *part.arguments, self.delays.index(delay)) for part in parts)
+        )
+
+    def _words(self, node: ast.expr) -> str:
+        return (ast.get_source_segment(self._text, node) or "").replace(_HIDDEN, "")
+
+
+def _nearest(name: str, known: Mapping[str, Any] | list[str]) -> str:
+    if cased := [one for one in known if one.lower() == name.lower()]:
+        return f"Did you mean {cased[0]!r}? Names keep their letter case."
+    return suggest(name, known)

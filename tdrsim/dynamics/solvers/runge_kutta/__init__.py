@@ -1,0 +1,1 @@
+"""The solver of equations whose right-hand side sees the present."""

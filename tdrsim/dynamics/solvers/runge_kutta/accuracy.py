@@ -1,0 +1,143 @@
+"""Probing models, side by side, for the steps that they need."""
+
+import functools
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import InputError
+from tdrsim.dynamics.equations.model import Model
+from tdrsim.dynamics.solvers.probe import Aim, Choice, Climb, Span, climb, harsh_drive
+from tdrsim.dynamics.solvers.runge_kutta.mesh import Geometry, Mesh, build_mesh
+from tdrsim.dynamics.solvers.runge_kutta.stepper import WIDTH, Lane, Past, Stepper, batches
+from tdrsim.dynamics.solvers.slots import shortened
+
+MAX_STEPS = 20_000
+
+_PROBE_DELAY, _PROBE_ROUND_TRIPS, _PROBE_SLOTS = 32, 48, 2048
+_MARGIN = 2.0
+# The tolerance is absolute, and a user's output may be tiny in its units.
+_SHARE_OF_SPREAD = 1e-3
+# Steps, in the fastest time: the longest that is stable, and one too short to be to blame.
+_STABLE_STEP, _SAFE_STEP = 6.0, 0.2
+_NUDGE = 1e-10
+_SAMPLES = np.array([0.05, 0.35, 0.55, 0.85])
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A model without its noise, on its slots, with what is asked of it."""
+
+    model: Model
+    geometry: Geometry
+    tolerance: float
+    dense: bool
+
+    def mesh(self, refinement: int) -> Mesh:
+        return build_mesh(self.geometry.lags, refinement)
+
+    @functools.cached_property
+    def rate(self) -> float:
+        """The slot in the model's fastest time."""
+        return self.geometry.slot * self.model.time_unit / self.model.time_scales.fastest
+
+    def refinement_for(self, longest: float) -> int:
+        """The first whose steps are no longer than so many of the fastest time."""
+        if min(map(sum, self.geometry.lags), default=1) * MAX_STEPS < 1:
+            raise InputError(
+                f"A delay is under 1/{MAX_STEPS} of node_time, and no step can be longer than it. "
+                "Check its units, or make it zero."
+            )
+        return next(
+            one for one in itertools.count() if self.mesh(one).lengths.max() * self.rate <= longest
+        )
+
+
+def choose_meshes(wanted: Iterable[tuple[Problem, Span]]) -> dict[tuple[Problem, Span], Choice]:
+    """For each, the first refinement that meets the tolerance for drives within the span."""
+    probes = {job: _Probe(*job) for job in wanted}
+    while waiting := [probe for probe in probes.values() if probe.choice is None]:
+        for batch in batches((probe.shared(), probe) for probe in waiting):
+            first, mesh = batch[0], batch[0].problem.mesh(batch[0].trial.refinement)
+            lanes = [probe.lane() for probe in batch]
+            stepper = Stepper(lanes, first.geometry, mesh, dense=first.problem.dense, wide=True)
+            drive = np.zeros((WIDTH, first.slots))
+            for lane, probe in enumerate(batch):
+                drive[lane] = probe.drive
+            means = stepper.run(drive)
+            for lane, probe in enumerate(batch):
+                probe.judge(stepper, lane, means[lane])
+    return {job: probe.choice for job, probe in probes.items() if probe.choice}
+
+
+class _Probe:
+    def __init__(self, problem: Problem, span: Span) -> None:
+        self.problem, self._span = problem, span
+        lags = tuple(shortened(problem.geometry.lags, _PROBE_DELAY))
+        self.geometry = replace(problem.geometry, lags=lags)
+        longest = max((lag.whole for lag in lags), default=0)
+        self._period, self._trips = min(max(longest, 2), _PROBE_DELAY), 3 * (longest + 1)
+        # In steps of a fixed size, so that models which differ a little can share their lanes.
+        settling = _PROBE_SLOTS if problem.rate < 4 else _PROBE_SLOTS // 16
+        self.slots = max(
+            _PROBE_ROUND_TRIPS * self._period, settling, min(self._trips, 16 * _PROBE_SLOTS)
+        )
+        self.choice: Choice | None = None
+        self._climbing = self._climb()
+        self.trial = next(self._climbing)
+
+    def shared(self) -> tuple[object, ...]:
+        problem = self.problem
+        return (
+            problem.model.structure,
+            self.geometry,
+            problem.dense,
+            self.slots,
+            self.trial.refinement,
+        )
+
+    def lane(self) -> Lane:
+        past, nudge = np.array(self.problem.model.past), _NUDGE * self.trial.nudged
+        return Lane(self.problem.model, Past(past + nudge * np.where(past, past, 1e-3)))
+
+    def judge(self, stepper: Stepper, lane: int, means: Floats) -> None:
+        values: Floats | None = means.T
+        if not np.isfinite(means).all():
+            values = None
+        elif self.problem.dense:
+            places = self._coarsest.spread(_SAMPLES)
+            times = np.add.outer(np.arange(self.slots), places).ravel()
+            values = stepper.sample(lane, times).T.reshape(self.slots, -1)
+        try:
+            self.trial = self._climbing.send(values)
+        except StopIteration as stop:
+            self.choice = stop.value
+
+    def _climb(self) -> Climb:
+        problem, first = self.problem, self.problem.refinement_for(_STABLE_STEP)
+        self._coarsest = problem.mesh(first + 2)
+
+        def is_hopeless(refinement: int) -> bool:
+            step = problem.mesh(refinement).lengths.max() * problem.rate
+            return refinement >= first + 10 and bool(step <= _SAFE_STEP)
+
+        # A harsh probe can blow up where the real drive never does.
+        for share in (1.0, 0.7, 0.4, 0.0):
+            span = share * self._span[0], share * self._span[1]
+            self.drive = harsh_drive(span, self.slots, self._period)[: self.slots]
+            refinements = itertools.takewhile(
+                lambda one: one < first + 2 or problem.mesh(one).steps <= MAX_STEPS,
+                itertools.count(first),
+            )
+            if choice := (
+                yield from climb(refinements, self._span, self._aim, is_hopeless, self._trips)
+            ):
+                return choice
+        return Choice(first + 4, self._span)
+
+    def _aim(self, values: Floats) -> Aim:
+        spread = float(values.std(axis=0).min())
+        return Aim(min(self.problem.tolerance, _SHARE_OF_SPREAD * spread or np.inf), _MARGIN)

@@ -1,0 +1,84 @@
+"""What both solvers know of a slot: where delays and kinks fall, and a trace's series in it.
+
+Times are in slots.
+"""
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+from tdrsim.core.checks import Floats
+from tdrsim.core.compiling import kernel
+
+SAME_TIME = 1e-9
+
+
+class Lag(NamedTuple):
+    whole: int
+    remainder: float
+
+    @staticmethod
+    def of(slots: float) -> "Lag":
+        # A delay meant to be on the grid comes out of a division a few bits off it.
+        if math.isclose(slots, round(slots), rel_tol=1e-13, abs_tol=1e-11 * (slots > 0.5)):
+            return Lag(round(slots), 0.0)
+        return Lag(math.floor(slots), slots % 1)
+
+
+def shortened(lags: Iterable[Lag], longest: int) -> list[Lag]:
+    """Delays that are much the same in their ratios and their differences, but quicker to try."""
+    lags = list(lags)
+    unit = min((sum(lag) for lag in lags if lag.whole > longest), default=math.inf)
+    cut = math.floor(unit) - longest if math.isfinite(unit) else 0
+    return [lag._replace(whole=lag.whole - cut * int(sum(lag) / unit + 1e-9)) for lag in lags]
+
+
+def cut_at(kinks: Iterable[float]) -> list[float]:
+    """From 0 to 1, by way of each distinct one."""
+    stops = [0.0]
+    for kink in sorted(kinks):
+        if min(kink - stops[-1], 1 - kink) > SAME_TIME:
+            stops.append(kink)
+    return [*stops, 1.0]
+
+
+@functools.cache
+def gauss(points: int) -> tuple[Floats, Floats]:
+    return legendre.leggauss(points)
+
+
+@functools.cache
+def series_nodes(count: int) -> tuple[Floats, Floats]:
+    """Chebyshev points on [-1, 1], and the matrix from the values there to their series."""
+    nodes = -np.cos(np.linspace(0, np.pi, count))
+    return nodes, np.linalg.inv(chebyshev.chebvander(nodes, count - 1)).astype(np.float64)
+
+
+def sampled(series: Floats, slots: int, edges: tuple[float, ...], times: Floats) -> Floats:
+    """(outputs, times), from Chebyshev ``series[output, element, degree, slot]``."""
+    values = np.empty((len(series), len(times)))
+    for one, row in zip(series, values, strict=True):
+        _sum_series(one, slots, np.array(edges), times, row)
+    return values
+
+
+@kernel
+def _sum_series(series: Floats, slots: int, edges: Floats, times: Floats, values: Floats) -> None:
+    element = 0
+    for index in range(len(times)):
+        # A time that rounding has put just before an edge, where the output may jump, is after it.
+        slot = min(int(times[index] + SAME_TIME), slots - 1)
+        within = times[index] - slot
+        if within < edges[element]:
+            element = 0
+        while within > edges[element + 1] and element + 2 < len(edges):
+            element += 1
+        place = 2 * (within - edges[element]) / (edges[element + 1] - edges[element]) - 1
+        later, latest = 0.0, 0.0
+        for degree in range(series.shape[1] - 1, 0, -1):
+            later, latest = series[element, degree, slot] - latest + 2 * place * later, later
+        values[index] = series[element, 0, slot] - latest + place * later
