@@ -102,7 +102,7 @@ def part_table(kind: str) -> type[SystemSettings]:
 def device_table(kind: str) -> type[SystemSettings]:
     if kind in DEVICES:
         return _table_of(DEVICES[kind], SystemSettings, has_mask=False)
-    base = schema_of(NodeDevice, _NodeDeviceSettings, "system")
+    base: Any = schema_of(NodeDevice, _NodeDeviceSettings, "system")
     return _table_of(NODES[kind], base, has_mask=False)
 
 
