@@ -24,6 +24,7 @@ from .dynamics.nodes.ikeda_device import Device as Device
 from .dynamics.nodes.lang_kobayashi import LangKobayashi as LangKobayashi
 from .dynamics.nodes.lang_kobayashi import PhysicalLangKobayashi as PhysicalLangKobayashi
 from .dynamics.nodes.passive_cavity import PassiveCavity as PassiveCavity
+from .dynamics.nodes.stuart_landau import StuartLandau as StuartLandau
 from .dynamics.nonlinearities import MachZehnder as MachZehnder
 from .dynamics.nonlinearities import MackeyGlass as MackeyGlass
 from .dynamics.nonlinearities import Sigmoid as Sigmoid

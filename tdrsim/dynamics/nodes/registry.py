@@ -1,7 +1,14 @@
 """The kinds of node, by the name that `[node] kind` and `[device] kind` give."""
 
 from tdrsim.dynamics.device import BaseDevice
-from tdrsim.dynamics.nodes import composed, equations, ikeda, lang_kobayashi, passive_cavity
+from tdrsim.dynamics.nodes import (
+    composed,
+    equations,
+    ikeda,
+    lang_kobayashi,
+    passive_cavity,
+    stuart_landau,
+)
 from tdrsim.dynamics.nodes.ikeda_device import Device
 from tdrsim.dynamics.system import DelaySystem
 
@@ -12,6 +19,7 @@ NODES: dict[str, type[DelaySystem]] = {
     "passive-cavity": passive_cavity.PassiveCavity,
     "lang-kobayashi": lang_kobayashi.LangKobayashi,
     "lang-kobayashi-physical": lang_kobayashi.PhysicalLangKobayashi,
+    "stuart-landau": stuart_landau.StuartLandau,
     "equations": equations.Equations,
     "cascade": composed.Cascade,
     "parallel": composed.Parallel,
