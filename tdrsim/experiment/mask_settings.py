@@ -31,15 +31,30 @@ class MaskSettings(Settings):
     def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask: ...
 
 
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise InputError("Give the least weight and then the greatest, as in [0, 1].")
+    return ends
+
+
 class Drawn(MaskSettings):
-    """Drawn by the constructor of `Mask` that has the kind's name."""
+    """Drawn by the constructor of `Mask` that has the kind's name, and moved onto ``range``."""
 
     nodes: Count
+    range: Annotated[tuple[Number, Number], AfterValidator(_rising)] | None = None
+
+    @property
+    def largest_weight(self) -> float:
+        return max(map(abs, self.range or (1.0,)))
 
     def build(self, seed: int, channels: int, arrays: NamedArrays) -> Mask:
         draw: Callable[..., Mask] = getattr(Mask, self.kind.replace("-", "_"))
-        keys = self.model_dump(exclude={"kind", "seed", "node_time", "window"})
-        return draw(seed=seed, channels=channels, **keys)
+        keys = self.model_dump(exclude={"kind", "seed", "node_time", "window", "range"})
+        mask = draw(seed=seed, channels=channels, **keys)
+        if self.range is None:
+            return mask
+        low, high = self.range
+        return Mask((high + low) / 2 + (high - low) / 2 * mask.weights, mask.bias, mask.columns)
 
 
 class Multilevel(Drawn):

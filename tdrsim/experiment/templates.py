@@ -15,6 +15,7 @@ def templates() -> dict[str, Path]:
     return {
         "experiment": experiments["narma10"],
         "device": bundled("calibration", "device.toml"),
+        "laser-device": bundled("calibration", "laser-device.toml"),
         "bench": bundled("drivers", "benches", "bench.toml"),
         **experiments,
     }

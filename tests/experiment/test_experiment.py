@@ -130,4 +130,4 @@ def test_the_commented_lines_of_a_template_are_keys_too(name):
     for line in re.findall(r"^# \w+ = .*", text, re.MULTILINE):
         if not line.startswith("# series"):
             td.load_experiment(tomllib.loads(text.replace(line, line[2:])))
-    assert td.load_experiment(templates()[name]).has("device" if name == "device" else "task")
+    assert td.load_experiment(templates()[name]).has("device" if "device" in name else "task")

@@ -11,6 +11,7 @@ from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError
 from tdrsim.core.parameters import Range
 from tdrsim.experiment.experiment import Experiment
+from tdrsim.experiment.mask_settings import Drawn
 from tdrsim.io.settings import normal_key
 from tdrsim.signals.mask import Mask
 from tdrsim.sources.knobs import Knobs, delay_of
@@ -18,7 +19,6 @@ from tdrsim.studies.sweeps.grid import as_read, parse_list, parse_range, range_e
 from tdrsim.studies.validation import has_fixed_data, training_part
 
 _SPARE, _TAIL = 1.02, 0.995
-_DRAWN_MASKS = ("uniform", "binary", "multilevel", "maximum-length")
 
 
 Dimension = Range | list[Any]
@@ -88,8 +88,8 @@ def greatest_input(experiment: Experiment, max_volts: float | None) -> float:
     """The most that ``|J|`` can be, on this seed or another."""
     mask, settings = experiment.mask, experiment.mask_settings
     reach = input_reach(experiment, mask, max_volts)
-    if settings.kind in _DRAWN_MASKS and settings.seed is None:
-        return float(reach.sum() + settings.bias)
+    if isinstance(settings, Drawn) and settings.seed is None:
+        return float(settings.largest_weight * reach.sum() + settings.bias)
     return float((np.abs(mask.weights) @ reach + np.abs(mask.bias)).max())
 
 
