@@ -23,11 +23,14 @@ AIMS = {"slip": 0.05, "start": 0.05, "transfer": 0.1, "santa fe": 0.15}
 AIMS["transfer, beyond true clocks"] = 0.1
 
 
-def whole(case, found):
+def aligned(case, found):
     try:
-        alignments = case.align(found.channel)
+        return case.align(found.channel)
     except NoLockError:
-        return None
+        return []
+
+
+def whole(case, alignments):
     return next((one for one in alignments if len(one.rows) == case.rows), None)
 
 
@@ -40,13 +43,19 @@ def transfer(states, task):
 def measure(seed):
     case = random_case(seed)
     shots = [case.play(0), case.play(1)]
-    locks = [whole(case, shot) for shot in shots]
+    playings = [aligned(case, shot) for shot in shots]
+    locks = [whole(case, found) for found in playings]
     result = {"seed": seed, "case": case, "locked": sum(map(bool, locks))}
-    late = [case.lateness(*pair) for pair in zip(locks, shots, strict=True) if pair[0]]
     # The steepest of these filters has hardly begun to rise two response times after its onset.
-    result["wrong"] = sum(not -0.1 < one[0] < 1 + 2 * case.response_slots for one in late)
+    # A lock on some of the rows counts too, since `--rows` would use it.
+    result["wrong"] = sum(
+        not -0.1 < case.lateness(one, shot)[0] < 1 + 2 * case.response_slots
+        for found, shot in zip(playings, shots, strict=True)
+        for one in found
+    )
     if not all(locks):
         return result
+    late = [case.lateness(*pair) for pair in zip(locks, shots, strict=True)]
     task = case.experiment.task
     states = [lock.cutter.states(lock.rows) for lock in locks]
     score, moved = transfer(states, task)
@@ -58,7 +67,7 @@ def measure(seed):
     result |= {"slip": max(map(np.ptp, late)), "start": abs(late[0][0] - late[1][0])}
     result["transfer"] = moved / td.score_states(states[1], task).nmse - 1
     result["transfer, beyond true clocks"] = moved / transfer(true, task)[1] - 1
-    if case.kind == "santa-fe" and (clean := whole(case, case.play(0, pickup=None))):
+    if case.kind == "santa-fe" and (clean := whole(case, aligned(case, case.play(0, pickup=None)))):
         unspoilt = td.score_states(clean.cutter.states(clean.rows), task).nmse
         result["santa fe"] = abs(score / unspoilt - 1)
     samples, damage = damaged(case, shots[0], seed)
@@ -76,7 +85,7 @@ def measure(seed):
 
 
 if __name__ == "__main__":
-    first, count = (*map(int, sys.argv[1:]), *(60_000, 300)[len(sys.argv) - 1 :])
+    first, count = (*map(int, sys.argv[1:]), *(70_000, 300)[len(sys.argv) - 1 :])
     results = [one.unwrap() for one in run_points(measure, range(first, first + count), "Aligning")]
     for one in results:
         missed = {name: round(one[name], 3) for name in AIMS if one.get(name, 0) > AIMS[name]}

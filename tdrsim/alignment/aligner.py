@@ -9,8 +9,8 @@ from tdrsim.alignment.clock import BLOCKS, MAX_CLOCK_ERROR, follow
 from tdrsim.alignment.features import Features
 from tdrsim.alignment.flaws import Flaws
 from tdrsim.alignment.playing import Playing
-from tdrsim.alignment.response import RowSums
 from tdrsim.alignment.result import Alignment
+from tdrsim.alignment.row_sums import RowSums
 from tdrsim.alignment.rows import significance
 from tdrsim.alignment.search import (
     SIGNIFICANT,
@@ -203,6 +203,9 @@ class Aligner:
             jump := flaws.displaced_mark(sums, playing.slots)
         ):
             raise NoLockError(f"{jump if whole else flaws.beyond(inputs) or jump} Record it again.")
+        # Rows that a jump has cut off from the start mark may be of other steps that look alike.
+        if pattern.marked and features.alike_rows > 2 and inputs.start > 0:
+            raise NoLockError(f"{flaws.beyond(inputs)} Record it again.")
         playing.start()
         if self._fixed_period:
             middle = playing.slots.start + len(playing.slots) / 2

@@ -1,14 +1,13 @@
 """The clock through a record: following it from one known place, fitting it, and finding jumps."""
 
-import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from tdrsim.alignment.features import Features, half_slot_innovations
-from tdrsim.alignment.search import SIGNIFICANT, Detection, broadened, correlate, peak_place
+from tdrsim.alignment.features import Features, half_slot_means
+from tdrsim.alignment.search import SIGNIFICANT, Detection, correlate, peak_place
 from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap
 from tdrsim.core.checks import Floats
 
@@ -20,6 +19,8 @@ MIN_JUMP = 0.2
 """In slots. A smaller step is followed as wander."""
 
 _MIN_GROUPS = 24
+# In slots: as far as a response's table reaches, and so could take up a jump unseen.
+_SIGHT = 24
 
 
 def fit_clock(
@@ -63,7 +64,7 @@ def follow(
     """
     clock, error = detection.clock.shifted(-anchor.start), 0.25 * detection.width
     sides = _blocks(features, clock.slots_within(len(signal)), anchor, detection.width)
-    find = functools.partial(_find, signal, features, detection, clock)
+    find = _Finder(signal, features, detection, clock, anchor)
     found: dict[range, float] = {anchor: 0.0}
     correlations: list[float] = []
     for side in sides:
@@ -93,7 +94,13 @@ def follow(
     slots = np.array([_middle(block) for block in found])
     samples = clock.start + (slots + list(found.values())) * clock.period
     seen = range(min(block.start for block in found), max(block.stop for block in found))
-    return fit_clock(slots, samples, np.full(len(slots), error), clock.period, 2.5 * error), seen
+    errors = np.full(len(slots), error)
+    # Blocks beyond a small jump must not tilt the line: where the samples hardly slide, that stays.
+    for _ in range(4):
+        line = fit_clock(slots, samples, errors, clock.period, math.inf)
+        off = np.abs(samples - line.start - slots * line.period) / line.period
+        errors = error * np.maximum(off / (3 * np.median(off) + 0.1 * error), 1)
+    return fit_clock(slots, samples, errors, clock.period, 2.5 * error), seen
 
 
 def _middle(block: range) -> float:
@@ -109,27 +116,44 @@ def _foreseen(found: dict[range, float], block: range, error: float) -> tuple[fl
     return offset, drift, 4 * math.hypot(error, math.sqrt(covariance[0, 0]))
 
 
-def _find(
-    signal: Signal,
-    features: Features,
-    detection: Detection,
-    clock: Clock,
-    block: range,
-    offset: float,
-    drift: float,
-    doubt: float,
-) -> tuple[float, float]:
-    """How many slots late the block is, and its correlation there, or 0 if that may be chance."""
-    reach = math.ceil(doubt) + 2 * detection.width
-    start = clock.at(block.start + offset - drift * len(block) / 2)
-    local = Clock(start, clock.period * (1 + drift))
-    values = half_slot_innovations(signal, local, -reach, len(block) + reach)
-    # The working point moves with the drive, and with it the shares of the drive and its square.
-    references = features.whole(block.start, block.stop)[:2]
-    scores = np.hypot(*broadened(correlate(values, references), detection.width))
-    peak = int(scores.argmax())
-    correlation = scores[peak] / math.sqrt(len(block)) if scores[peak] > 0.75 * SIGNIFICANT else 0.0
-    return offset + peak_place(scores, peak) - reach, correlation
+class _Finder:
+    """It finds a block by the shape that the correlation has about the anchor.
+
+    Whitening turns a sharp copy in a slow trace into several peaks, of which any may be highest.
+    """
+
+    def __init__(
+        self, signal: Signal, features: Features, detection: Detection, clock: Clock, anchor: range
+    ) -> None:
+        self._signal, self._features, self._clock = signal, features, clock
+        self._predictor, self._skirt = detection.predictor, 2 + detection.width
+        shape = self._scores(clock.shifted(anchor.start), anchor, self._skirt)[detection.power, :-1]
+        shape *= np.clip(1 - 4 / (shape**2 + 1e-300), 0.05, 1)
+        # Neighbouring half slots share half of their noise.
+        self._shape = shape / math.sqrt(shape @ shape + shape[1:] @ shape[:-1] + 1e-300)
+        self._own = 0.0
+        self._own = self(anchor, 0.0, 0.0, 0.0)[0]
+
+    def __call__(
+        self, block: range, offset: float, drift: float, doubt: float
+    ) -> tuple[float, float]:
+        """How many slots late the block is, and its correlation, or 0 if that may be chance."""
+        # After a small jump the mask still matches a little where the block was due, so the true
+        # peak must be in sight too. That of the next step must not.
+        sight = min(_SIGHT, (self._features.pattern.nodes - 1) // 2) if doubt else 0
+        reach = max(math.ceil(doubt) + self._skirt, sight)
+        start = self._clock.at(block.start + offset - drift * len(block) / 2)
+        local = Clock(start, self._clock.period * (1 + drift))
+        # The working point moves with the drive, and with it the square's share of the response.
+        both = self._scores(local, block, reach + self._skirt)
+        scores = np.hypot(*(np.correlate(one, self._shape) for one in both))
+        peak = int(scores.argmax())
+        correlation = scores[peak] / math.sqrt(len(block)) * (scores[peak] > 0.75 * SIGNIFICANT)
+        return offset + peak_place(scores, peak) - reach - self._own, correlation
+
+    def _scores(self, local: Clock, block: range, reach: int) -> Floats:
+        means = half_slot_means(self._signal, local, -reach, len(block) + reach)
+        return correlate(means, self._predictor, self._features.whole(block.start, block.stop)[:2])
 
 
 def _blocks(features: Features, held: range, anchor: range, width: int) -> list[list[range]]:

@@ -74,12 +74,9 @@ def correlations(rows: Floats, references: Floats, reach: int) -> Floats:
     return np.concatenate([products[..., -reach:], products[..., :reach]], axis=-1)
 
 
-def half_slot_innovations(signal: Signal, clock: Clock, start: int, stop: int) -> Floats:
-    """Shape (2, slots): on the clock's slots, and on slots half a period later."""
-    means = np.array([signal.cut(clock.shifted(half), start - _ORDER, stop) for half in (0, 0.5)])
-    left = unpredicted(means, fit_predictor(means[0]))
-    left -= left.mean()
-    return left
+def half_slot_means(signal: Signal, clock: Clock, start: int, stop: int) -> Floats:
+    """On the clock's slots, and on slots half a period later, with the slots to whiten them by."""
+    return np.array([signal.cut(clock.shifted(half), start - _ORDER, stop) for half in (0, 0.5)])
 
 
 class Features:

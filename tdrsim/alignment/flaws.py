@@ -7,7 +7,8 @@ import numpy as np
 
 from tdrsim.alignment.clock import MIN_JUMP
 from tdrsim.alignment.features import Features
-from tdrsim.alignment.response import Response, RowSums
+from tdrsim.alignment.response import Response
+from tdrsim.alignment.row_sums import RowSums
 from tdrsim.alignment.search import anchor_length, detect
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
 

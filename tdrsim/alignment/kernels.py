@@ -30,16 +30,18 @@ def whiten(points: Floats, predictor: Floats) -> Floats:
 @kernel
 def design_by_bin(
     points: Floats, first: float, spacing: float, drive: Floats, places: Integers, bins: int
-) -> tuple[Floats, Integers]:
+) -> tuple[Floats, Integers, Floats]:
     """A row for each point: the drive at ``places`` from its slot, and last the point itself.
 
     They are sorted by their place in a slot, and the second array says where each bin begins.
+    The third is the sum of each bin's places.
     """
     slots = first + spacing * np.arange(len(points))
     parts = np.minimum(((slots - np.floor(slots)) * bins).astype(np.int64), bins - 1)
-    begins = np.zeros(bins + 1, np.int64)
-    for part in parts:
+    begins, totals = np.zeros(bins + 1, np.int64), np.zeros(bins)
+    for point, part in enumerate(parts):
         begins[part + 1] += 1
+        totals[part] += slots[point] % 1
     begins = np.cumsum(begins)
     design, filled = np.empty((len(points), len(places) + 1)), begins.copy()
     for point in range(len(points)):
@@ -48,7 +50,7 @@ def design_by_bin(
         for tap in range(len(places)):
             row[tap] = drive[np.uint64(slot + places[tap])]
         row[-1] = points[point]
-    return design, begins
+    return design, begins, totals
 
 
 @kernel
@@ -61,8 +63,13 @@ def predict(
     places: Integers,
     table: Floats,
     slope: Floats,
+    centres: Floats,
 ) -> Floats:
-    """For each point: the response to the drive and to its varying part, and its slope."""
+    """For each point: the response to the drive and to its varying part, and its slope.
+
+    The table holds at the ``centres`` of its bins. If it were level across each, samples that slide
+    slowly through one would pass for an error of the clock.
+    """
     predicted = np.empty((3, count))
     for point in range(count):
         place = first + spacing * point
@@ -74,6 +81,7 @@ def predict(
             whole += table[part, tap] * drive[at]
             own += table[part, tap] * varying[at]
             rising += slope[part, tap] * drive[at]
+        whole += rising * (place - slot - centres[part])
         predicted[0, point], predicted[1, point], predicted[2, point] = whole, own, rising
     return predicted
 

@@ -40,19 +40,32 @@ def onset(response: Response, taps: range, peak_by: float) -> float:
     """The lag at which the response starts."""
     half, rise, lags, pulse = rise_of(response, taps, peak_by)
     interval = response.spacing / response.merged
-    end = half + max(0.5, 3 * interval)
-    # The foot's ends fade, so that the start does not jump as a bin enters it.
-    fade = 0.25 + rise / 2
-    weights = np.clip((lags - half + 7 * rise + 0.5) / fade, 0, 1) * np.clip(
-        (end - lags) / fade + 1, 0, 1
-    )
+    weights = _foot(lags - half, rise, 7 * rise + 0.5, max(0.5, 3 * interval))
     weights *= np.tile(response.known, len(taps))
-    foot = weights > 0
     merged = (np.arange(response.merged) - (response.merged - 1) / 2) * interval
-    return dead_time(lags[foot], pulse[foot], weights[foot], half, rise, 1 / response.bins, merged)
+    one, two, gain = _dead_times(lags, pulse, weights, half, rise, 1 / response.bins, merged)
+    # A second pole can stand in for a little delay, so it counts as far as it lowers the misfit.
+    return float(np.interp(gain, _SECOND_POLE_GAINS, [one, two]))
 
 
-def dead_time(
+def slow_onset(lags: Floats, pulse: Floats, peak_by: float) -> float:
+    """The same, for the means over a slot of a response that rises too slowly for one pole."""
+    rise = 1.0
+    for _ in range(3):
+        quarter, half = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) / (lags[1] - lags[0]))
+        rise = half - quarter
+    # A longer quiet would not be level, and the fit would take its slope for a foot.
+    weights = _foot(lags - half, rise, 4.5 * rise + 0.5, rise + 0.5)
+    return _dead_times(lags, pulse, weights, half, rise, 1.0, np.zeros(1))[1]
+
+
+def _foot(lags: Floats, rise: float, before: float, after: float) -> Floats:
+    """Weights about lag 0. They fade, so that the start does not jump as a bin comes in."""
+    fade = 0.25 + rise / 2
+    return np.clip((lags + before) / fade, 0, 1) * np.clip((after - lags) / fade + 1, 0, 1)
+
+
+def _dead_times(
     lags: Floats,
     pulse: Floats,
     weights: Floats,
@@ -60,10 +73,14 @@ def dead_time(
     rise: float,
     width: float,
     merged: Floats,
-) -> float:
-    """``pulse`` answers one slot. Each value is a mean over ``width`` and the lags ``merged``."""
+) -> tuple[float, float, float]:
+    """That of one pole, that of two, and the share of the misfit that the second takes away.
+
+    ``pulse`` answers one slot. Each value is a mean over ``width`` and the lags ``merged``.
+    """
     from scipy.optimize import least_squares
 
+    lags, pulse, weights = (one[weights > 0] for one in (lags, pulse, weights))
     # Their spread is what matters, and a few of them show that.
     few = np.linspace(-1, 1, min(len(merged), 8))
     merged = few * merged.std() / few.std() if len(merged) > 1 else merged
@@ -105,15 +122,12 @@ def dead_time(
     start, cost = fitted(start, time)
     since = max(half - start, _TRIED_TIMES[0])
     earlier, less = fitted(start - since / 3, min(time, 2 * since), since / 2)
-    # A second pole can stand in for a little delay, so it counts as far as it lowers the misfit.
-    gain = (cost - less) / (cost + _CLOSE_FIT) if len(lags) > 8 else 0.0
-    share = np.interp(gain, _SECOND_POLE_GAINS, [0, 1])
-    return float(start + share * (earlier - start))
+    return start, earlier, (cost - less) / (cost + _CLOSE_FIT) if len(lags) > 8 else 0.0
 
 
 def _ramp_response(since: Floats, first: float, second: float = 0.0) -> Floats:
-    first, second = max(first, 1e-6), max(second, 1e-6)
-    second *= 0.999 if abs(second / first - 1) < 1e-3 else 1.0
+    # Kept apart with no step, which would mislead a fit that ends with two equal poles.
+    first, second = max(first, second, 1e-6), 0.9 * max(min(first, second), 1e-6)
     slow, fast = (time**2 * np.expm1(-since / time) for time in (first, second))
     response: Floats = since + (slow - fast) / (first - second)
     return response

@@ -22,6 +22,8 @@ from tdrsim.signals.window import Window
 _QUIET_SLOTS, _STEADY = 32, 9
 _NEAR_STEPS = 3
 _DIRECTIONS = 64
+_TRIED_LEADS = 3
+_FORECASTING_STEPS, _FORECASTING_TERMS = 10, 64
 # The share of a later input's variance that a row may explain.
 _HARMLESS_LEAK = 0.05
 
@@ -80,9 +82,12 @@ class Rows:
         later = pattern.columns[np.add.outer(np.array(rows), 1 + np.arange(self._steps))]
         later = later[..., newest]
         later = np.concatenate([later, later**2], axis=2).reshape(len(rows), -1)
-        past = past_terms(pattern, rows)
+        past = np.hstack([past_terms(pattern, rows), _forecasting_terms(pattern, rows)])
         self._basis, triangle = np.linalg.qr(np.hstack([past, later]))
         self._past = past.shape[1]
+        news = triangle[self._past :, self._past :].reshape(self._steps, width, self._steps, width)
+        self._news = np.sum(news[..., : len(newest)] ** 2, axis=(1, 3))
+        """How much of each later step (columns) is first known at each step (rows)."""
         # Whether the past foretells the next input by more than chance.
         explained = np.sum(triangle[1 : self._past, self._past] ** 2) / np.sum(
             triangle[1:, self._past] ** 2 + 1e-300
@@ -117,9 +122,10 @@ class Rows:
         leads = np.arange(self._guard + 1, reach)
         scores = correlations(np.array([drive, drive**2]), series, reach)[:, reach + leads]
         # A lead between whole steps takes some nodes from each of two later inputs.
-        shares = np.interp((leads - self._guard) / nodes, np.arange(self._steps + 1), [0, *trust])
-        best = (scores**2 / shares).argmax(axis=1) if len(leads) else []
-        return [Term(int(leads[index]), power + 1) for power, index in enumerate(best)]
+        steps, sizes = np.arange(self._steps + 1), np.append(0, trust @ self._news)
+        shares = np.interp((leads - self._guard) / nodes, steps, sizes) + 1e-300
+        best = np.argsort(scores**2 / shares, axis=1)[:, -_TRIED_LEADS:]
+        return [Term(lead, power) for power in (1, 2) for lead in leads[best[power - 1]].tolist()]
 
     def leak(self, pickup: Pickup) -> bool:
         """Whether the rows tell something of a later input that its own past does not.
@@ -158,6 +164,20 @@ class Rows:
         rest = rows[self._sampled] - self._basis[self._sampled] @ along
         later = self._whitening(along[self._past :])
         return later.reshape(self._steps, -1), self._whitening(rest).reshape(1, -1)
+
+
+def _forecasting_terms(pattern: Pattern, rows: range) -> Floats:
+    """Random smooth functions of the last inputs, which foretell the next much as a reservoir does.
+
+    What a reservoir foretells beyond them would hide faint pickup.
+    """
+    steps = np.subtract.outer(np.array(rows), np.arange(_FORECASTING_STEPS))
+    past = pattern.columns[steps].reshape(len(rows), -1)
+    past = (past - past.mean(axis=0)) / (past.std(axis=0) + 1e-300)
+    random, count = np.random.default_rng(0), min(_FORECASTING_TERMS, len(rows) // 16)
+    weights = random.normal(0, 1.25 / math.sqrt(past.shape[1]), (past.shape[1], count))
+    terms: Floats = np.tanh(past @ weights + random.standard_normal(count))
+    return terms
 
 
 class _Whitening:

@@ -12,7 +12,8 @@ from tdrsim.signals.pattern import Pattern
 from tdrsim.signals.window import Window
 
 # Log-likelihoods. A new lag is the best of a thousand, and its neighbour the best of a few.
-_NEW_LAG, _NEIGHBOUR = 12.0, 5.0
+# A cable is linear, so the drive's square needs more.
+_NEW_LAG, _NEIGHBOUR = {1: 9.0, 2: 15.0}, 5.0
 _MAX_TERMS = 64
 
 
@@ -41,7 +42,7 @@ def find_pickup(
         groups = [*rows.groups([*chosen, *tried]), *lead.groups([*chosen, *tried])]
         known = list(range(len(chosen)))
         cost = _fit(groups, known)[1]
-        prices = [_NEIGHBOUR if term in near else _NEW_LAG for term in tried]
+        prices = [_NEIGHBOUR if term in near else _NEW_LAG[term.power] for term in tried]
         gains = [
             cost - _fit(groups, [*known, len(chosen) + index])[1] - price
             for index, price in enumerate(prices)

@@ -8,12 +8,15 @@ import numpy as np
 from tdrsim.alignment.arrivals import Arrival
 from tdrsim.alignment.clock import BLOCKS, MIN_JUMP, fit_clock
 from tdrsim.alignment.features import Features, blend
-from tdrsim.alignment.onset import onset, rise_of
-from tdrsim.alignment.response import Response, RowSums, Taps
+from tdrsim.alignment.loop import Loop
+from tdrsim.alignment.onset import onset, rise_of, slow_onset
+from tdrsim.alignment.response import Response, Taps
 from tdrsim.alignment.result import Cutter
-from tdrsim.alignment.rows import PAST_STEPS, following, splice, strays
+from tdrsim.alignment.row_sums import RowSums
+from tdrsim.alignment.rows import PAST_STEPS, departure, following, splice, strays
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap, whole_rows
+from tdrsim.core.checks import Floats
 from tdrsim.signals.window import Window
 
 # A generator's filter rings for a few slots before an edge.
@@ -43,6 +46,7 @@ class Playing:
     ) -> None:
         self._signal, self._features, self._tracked = signal, features, slots
         self.clock, self.slots = clock, slots
+        self._loop: Loop | None = None
         self._earlier = [other.lag - first.lag for other in others if other.lag < first.lag]
         echoes = [other for other in others if other.lag > first.lag + 2 * first.width]
         echo = max(echoes, key=lambda other: other.energy, default=None)
@@ -113,14 +117,24 @@ class Playing:
             # Noise moves the box that the response was found in, so its own rise places it anew.
             half, rise = rise_of(self.response(self.clock), self._near, self._width + 1)[:2]
             if rise > _SLOW_RISE:
-                self._earlier = [round(earlier - half + rise) for earlier in self._earlier]
-                self._centre(half - rise, 8 if rise < 4.2 * _SLOW_RISE else 16)
+                self._start_slowly(half, rise)
+                return
         response = self.response(self.clock, fine=True)
-        if self._width <= 2:
-            self._trim_rate(response)
+        for _ in range(3 if self._width <= 2 else 0):
+            # A sharp edge keeps time best at its full resolution.
+            if not self._trim_rate(*response.offsets(self.clock), BLOCKS):
+                break
+            response.fit(self.clock)
         response.isolate(self.clock)
-        lag = onset(response, self._near, self._width + 1)
-        self.clock = self.clock.shifted(lag)
+        self.clock = self.clock.shifted(onset(response, self._near, self._width + 1))
+
+    def _start_slowly(self, half: float, rise: float) -> None:
+        self._centre(half - rise, 8 if rise < 4.2 * _SLOW_RISE else 16)
+        lags = range(math.floor(-6 * rise - 3), math.ceil(16 * rise + 56))
+        loop = Loop(self._signal, self._features, self.clock, self.slots, self.mix, lags)
+        self._loop = loop
+        self._trim_rate(*loop.offsets(), BLOCKS // 4)
+        self.clock = self.clock.shifted(slow_onset(*loop.pulse(), self._width + 1))
 
     def cutter(self, window: Window) -> Cutter:
         pattern, guard = self._features.pattern, RINGING + self._width // 2
@@ -138,7 +152,8 @@ class Playing:
         pattern = self._features.pattern
         held = self.clock.slots_within(len(self._signal))
         rows = whole_rows(overlap(self.slots, held, range(pattern.slots)), pattern.nodes)
-        found = strays(cutter.states, pattern, rows), splice(sums, rows, pattern.nodes)
+        found = [strays(cutter.states, pattern, rows), splice(sums, rows, pattern.nodes)]
+        found.append(departure(self._loop, rows, pattern.nodes) if self._loop else None)
         if (dropout := min(filter(None, found), key=lambda one: one.start, default=None)) is None:
             return rows, None
         return overlap(rows, range(rows.start, dropout.start - 1)), dropout
@@ -200,21 +215,19 @@ class Playing:
                 "the scope share a 10 MHz reference, and record it again."
             )
 
-    def _trim_rate(self, response: Response) -> None:
-        """A sharp edge keeps time best at its full resolution."""
-        for _ in range(3):
-            slots, late, weight = response.offsets(self.clock)
-            middle = float(np.average(slots, weights=weight))
-            if len(slots) < BLOCKS:
-                return
-            (rate, _), spread = np.polyfit(slots - middle, late, 1, w=np.sqrt(weight), cov=True)
-            if rate**2 < 9 * spread[0, 0] or abs(rate) * np.ptp(slots) < _STRAIGHT / 8:
-                return
-            start, period = self.clock.start, self.clock.period
-            self.clock = replace(
-                self.clock, start=start - rate * middle * period, period=period * (1 + rate)
-            )
-            response.fit(self.clock)
+    def _trim_rate(self, slots: Floats, late: Floats, weight: Floats, needed: int) -> bool:
+        """Whether the offsets at these slots, if as many as ``needed``, showed a better rate."""
+        if len(slots) < needed:
+            return False
+        middle = float(np.average(slots, weights=weight))
+        (rate, _), spread = np.polyfit(slots - middle, late, 1, w=np.sqrt(weight), cov=True)
+        if rate**2 < 9 * spread[0, 0] or abs(rate) * np.ptp(slots) < _STRAIGHT / 8:
+            return False
+        start, period = self.clock.start, self.clock.period
+        self.clock = replace(
+            self.clock, start=start - rate * middle * period, period=period * (1 + rate)
+        )
+        return True
 
     def _retime(self, sums: RowSums) -> None:
         """By every row, and closely enough to follow any wander."""

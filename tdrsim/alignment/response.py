@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from tdrsim.alignment import kernels
-from tdrsim.alignment.clock import BLOCKS, Timings
+from tdrsim.alignment.clock import BLOCKS
 from tdrsim.alignment.features import Features, fit_predictor, unwhitened
+from tdrsim.alignment.row_sums import SUMS, RowSums
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import STRAIGHT_SLOTS, Clock, Signal, overlap
 from tdrsim.core.checks import Floats, Integers
 
 _ORDER = 16
-_SUMS = 10
 _FIRST_POINTS = 1 << 16
 _BINS_PER_POINT, _MAX_BINS = 8, 64
 
@@ -40,59 +40,6 @@ class Stretch:
     varying: Floats
     held: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
     """Once whitened: the points at which the trace stands still."""
-
-
-@dataclass(frozen=True, eq=False)
-class RowSums:
-    """Sums over the points of each of ``rows``, which go on through the marks.
-
-    ``presence`` is positive where a row looks more like its drive than like silence. The next three
-    are the products of the predicted and the measured points, without the part of the drive that
-    repeats every step. ``pull`` and ``weight`` are those of `Timings`, but for their scale.
-    ``worst`` and ``largest`` are no sums, but the greatest squares of a misfit and of a prediction.
-    ``change`` sums the squares of the predicted changes from point to point, and ``missed`` is the
-    most of them that passed while the trace stood still.
-    """
-
-    rows: range
-    presence: Floats
-    expected: Floats
-    agreed: Floats
-    seen: Floats
-    pull: Floats
-    weight: Floats
-    worst: Floats
-    largest: Floats
-    change: Floats
-    missed: Floats
-
-    @staticmethod
-    def none() -> "RowSums":
-        return RowSums(range(0), *np.zeros((_SUMS, 0)))
-
-    def within(self, rows: range) -> "RowSums":
-        rows = overlap(rows, self.rows)
-        part = slice(rows.start - self.rows.start, rows.stop - self.rows.start)
-        return RowSums(rows, *(sums[part] for sums in list(vars(self).values())[1:]))
-
-    @property
-    def timings(self) -> Timings:
-        return Timings.of(self.pull, self.weight)
-
-    @property
-    def correlation(self) -> float:
-        size = math.sqrt(max(self.expected.sum() * self.seen.sum(), 1e-300))
-        return float(self.agreed.sum()) / size
-
-    @property
-    def gain_drift(self) -> float:
-        """How much stronger the response is in the last third than in the first, as a fraction."""
-        third = max(len(self.rows) // 3, 1)
-        first, last = (
-            self.agreed[part].sum() / max(self.expected[part].sum(), 1e-300)
-            for part in (slice(third), slice(-third, None))
-        )
-        return float(2 * (last - first) / max(abs(first) + abs(last), 1e-300))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +64,7 @@ class Response:
         signal: Signal,
         features: Features,
         mix: Floats,
-        taps: "Taps",
+        taps: Taps,
         clock: Clock,
         slots: range,
         *,
@@ -155,13 +102,16 @@ class Response:
 
     def _fit(self, clock: Clock, stretches: list[Stretch]) -> None:
         products = np.zeros((self.bins, len(self.taps) + 1, len(self.taps) + 1))
+        centres = np.array([np.arange(self.bins) + 0.5, np.full(self.bins, self.bins)]) / self.bins
         for stretch in stretches:
             drive = stretch.drive, self._tapped(stretch)
-            design, begins = kernels.design_by_bin(
+            design, begins, places = kernels.design_by_bin(
                 stretch.points, *self._places(clock, stretch), *drive, self.bins
             )
+            centres += places, np.diff(begins)
             for total, (begin, end) in zip(products, itertools.pairwise(begins), strict=True):
                 total += design[begin:end].T @ design[begin:end]
+        self._centres = centres[0] / centres[1]
         grams, moments = products[:, :-1, :-1], products[:, :-1, -1]
         # Where the two clocks keep step, samples fall at only a few places in a slot.
         # Points of an idle or unchanging drive say little, so a bin counts by its determinant.
@@ -186,7 +136,7 @@ class Response:
     def offsets(self, clock: Clock, every: int = 1) -> tuple[Floats, Floats, Floats]:
         """The middle slot of each fitted stretch, how many slots late it is, and its weight."""
         stretches = self._stretches[::every]
-        sums = np.zeros((len(stretches), _SUMS, 1))
+        sums = np.zeros((len(stretches), SUMS, 1))
         for stretch, own in zip(stretches, sums, strict=True):
             self._add(clock, stretch, stretch.slots.start, 2 * len(stretch.slots) + 8, own)
         middles = np.array([one.slots.start + len(one.slots) / 2 for one in stretches])
@@ -233,7 +183,7 @@ class Response:
     def row_sums(self, clock: Clock, slots: range) -> RowSums:
         slots, nodes = self._usable(clock, slots), self._features.pattern.nodes
         rows = range(slots.start // nodes, -(-slots.stop // nodes))
-        sums = np.zeros((_SUMS, len(rows)))
+        sums = np.zeros((SUMS, len(rows)))
         at_once = STRAIGHT_SLOTS * (1 if clock.knots else 16)
         for first in range(0, len(slots), at_once):
             stretch = self._whitened(self._stretch(clock, slots[first : first + at_once]))
@@ -325,7 +275,7 @@ class Response:
         return np.array([np.sum((stretch.points - one) ** 2) for one in predicted])
 
     def _predicted(self, clock: Clock, stretch: Stretch) -> Floats:
-        drives, tables = (stretch.drive, stretch.varying), (self._table, self._slope)
+        drives, tables = (stretch.drive, stretch.varying), (self._table, self._slope, self._centres)
         places = self._places(clock, stretch)
         return kernels.predict(
             len(stretch.points), *places, *drives, self._tapped(stretch), *tables

@@ -7,7 +7,7 @@ from typing import Any
 
 from tdrsim.alignment.pickup import Pickup
 from tdrsim.alignment.pickup_fit import find_pickup
-from tdrsim.alignment.response import RowSums
+from tdrsim.alignment.row_sums import RowSums
 from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
 from tdrsim.core.checks import Floats

@@ -6,19 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdrsim.alignment.features import Features, box_sums, innovations
-from tdrsim.alignment.response import RowSums
+from tdrsim.alignment.loop import Loop
+from tdrsim.alignment.row_sums import RowSums
 from tdrsim.alignment.search import Detection
 from tdrsim.alignment.slots import Clock, Signal, overlap
-from tdrsim.core.checks import Floats
+from tdrsim.core.checks import Floats, Integers
 from tdrsim.signals.pattern import Pattern
 
 PAST_STEPS = 24
 """How far back a row is predicted from."""
 
 _ROWS_PER_TERM = 8
+_SLOTS_AT_ONCE = 1 << 18
 _SHORTEST_DROPOUT = 16
 # A short dropout may show only where it ends.
 _SPLICED_ROWS = 2
+# A spike of the drive may fold the nonlinearity, and the misfit outlasts it by as many cells.
+_LOUD_CELLS = 12
 
 
 def significance(
@@ -103,7 +107,7 @@ def strays(states: Callable[[range], Floats], pattern: Pattern, rows: range) -> 
     Each node has its own fit, which takes in every echo. The first rows have an unknown past.
     """
     rows = rows[PAST_STEPS:]
-    at_once = max((1 << 18) // pattern.nodes, 128 * _ROWS_PER_TERM)
+    at_once = max(_SLOTS_AT_ONCE // pattern.nodes, 128 * _ROWS_PER_TERM)
     if len(rows) < 16 * _ROWS_PER_TERM:
         return None
     for first in range(0, len(rows), at_once):
@@ -125,16 +129,35 @@ def _strays(states: Floats, terms: Floats) -> NDArray[np.bool_]:
     around = np.lib.stride_tricks.sliding_window_view(levels, 2 * _ROWS_PER_TERM + 1)
     left -= np.median(around, axis=1, keepdims=True)
     predicted -= predicted.mean(axis=0)
+    far = _far(left.ravel(), predicted.ravel(), nodes, 0)
+    return np.isin(np.arange(len(states)), far // nodes)
+
+
+def departure(loop: Loop, rows: range, nodes: int) -> range | None:
+    """The first rows that are far from what a slow loop makes of the drive and of its own past."""
+    slots = loop.foreseen(range(rows.start * nodes, rows.stop * nodes))
+    for first in range(0, len(slots) if len(slots) > _SLOTS_AT_ONCE // 256 else 0, _SLOTS_AT_ONCE):
+        block = slots[max(min(first, len(slots) - _SLOTS_AT_ONCE), 0) :][:_SLOTS_AT_ONCE]
+        if len(far := _far(*loop.misfits(block), nodes, _LOUD_CELLS)):
+            row = block[far.min()] // nodes
+            return range(max(row - _SPLICED_ROWS, 0), row + 1)
+    return None
+
+
+def _far(left: Floats, predicted: Floats, nodes: int, reach: int) -> Integers:
+    """The ends of the runs of slots that leave far more unexplained than the others do.
+
+    It must also be much beside what is predicted, there and within ``reach`` cells.
+    """
     # Squares are summed over cells of half the shortest dropout, and then over runs of cells.
     cell = _SHORTEST_DROPOUT // 2
-    cells = (
-        np.pad(one.ravel(), (0, -one.size % cell)).reshape(-1, cell) for one in (left, predicted)
-    )
+    cells = (np.pad(one, (0, -one.size % cell)).reshape(-1, cell) for one in (left, predicted))
     squares = np.array([np.einsum("ij,ij->i", one, one) for one in cells])
-    found = np.zeros(len(states), bool)
+    ends = []
     for width in {2, max(nodes // cell, 2)}:
         error, size = box_sums(squares, width) / width
-        far = np.flatnonzero(error > np.maximum(_rare(error), 0.3 * np.maximum(size, size.mean())))
-        for end in (far * cell, (far + width) * cell - 1):
-            found[np.minimum(end // nodes, len(states) - 1)] = True
-    return found
+        near = np.lib.stride_tricks.sliding_window_view(np.pad(size, reach), 2 * reach + 1)
+        size = np.maximum((size + near.max(axis=1)) / 2, size.mean())
+        far = np.flatnonzero(error > np.maximum(_rare(error), 0.3 * size))
+        ends += [far * cell, (far + width) * cell - 1]
+    return np.minimum(np.concatenate(ends), len(left) - 1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from tdrsim.alignment.features import box_sums, half_slot_innovations
+from tdrsim.alignment.features import box_sums, fit_predictor, half_slot_means, unpredicted
 from tdrsim.alignment.slots import Clock, Signal
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError
@@ -25,11 +25,12 @@ class NoLockError(InputError):
     """The trace does not hold this input, or does not show where."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detection:
     """The stretch seems to begin at ``clock.start``, following feature ``power`` with ``sign``.
 
     The peak is about ``width`` slots wide. It may be of the response, an echo or pickup.
+    ``predictor`` is what the trace was whitened by.
     """
 
     clock: Clock
@@ -37,6 +38,7 @@ class Detection:
     sign: float
     width: int
     significance: float
+    predictor: Floats
 
 
 def anchor_length(pattern: Pattern) -> int:
@@ -44,11 +46,13 @@ def anchor_length(pattern: Pattern) -> int:
     return min(max(48 * pattern.nodes, 2048), pattern.slots)
 
 
-def correlate(values: Floats, references: Floats) -> Floats:
-    """``result[reference, 2 · lag + half]``, for ``values`` of shape (2, slots).
+def correlate(means: Floats, predictor: Floats, references: Floats) -> Floats:
+    """``result[reference, 2 · lag + half]``, for `half_slot_means` that ``predictor`` whitens.
 
     They are in standard deviations of what unrelated values of the same energy would give.
     """
+    values = unpredicted(means, predictor)
+    values -= values.mean()
     length, lags = references.shape[1], values.shape[1] - references.shape[1] + 1
     size = fft.next_fast_len(values.shape[1], real=True)
     units = references - references.mean(axis=1, keepdims=True)
@@ -81,8 +85,8 @@ def peak_place(scores: Floats, peak: int) -> float:
 
 def detect(signal: Signal, clock: Clock, lags: int, references: Floats) -> Detection | None:
     """The best match of the references, at ``lags`` slots from the clock's start on."""
-    values = half_slot_innovations(signal, clock, 0, lags + references.shape[1])
-    sharp = correlate(values, references)
+    means = half_slot_means(signal, clock, 0, lags + references.shape[1])
+    sharp = correlate(means, predictor := fit_predictor(means[0]), references)
     scores = {width: broadened(sharp, width) for width in (1, BROAD)}
     strengths = {width: np.sqrt(one[0] ** 2 + one[1] ** 2) for width, one in scores.items()}
     # Summing halves a sharp peak, so one that nearly keeps its height is broad.
@@ -93,7 +97,7 @@ def detect(signal: Signal, clock: Clock, lags: int, references: Floats) -> Detec
     power = int(np.abs(scores[width][:, peak]).argmax())
     sign = math.copysign(1, scores[width][power, peak])
     place = clock.shifted(peak_place(strengths[width], peak))
-    return Detection(place, power, sign, width, significance)
+    return Detection(place, power, sign, width, significance, predictor)
 
 
 def chunks(signal: Signal, start: float, period: float, length: int) -> Iterator[tuple[float, int]]:

@@ -150,6 +150,7 @@ def test_the_start_does_not_move_with_the_scope_rate(samples_per_slot):
     [
         pytest.param(10056, id="marks around a smooth input"),
         pytest.param(30137, id="a weak false peak in the drive's square, a step early"),
+        pytest.param(40332, id="a slow loop that matches a mark by chance where it is loud"),
     ],
 )
 def test_a_hard_bench_is_aligned(seed):
@@ -165,12 +166,14 @@ def test_a_hard_bench_is_aligned(seed):
         pytest.param(10038, id="a flat spot, whose linear response is a step late"),
         pytest.param(20397, id="a flat spot, with a false peak a step early"),
         pytest.param(10485, id="a chance correlation to a start mark"),
+        pytest.param(40303, id="a binary mask, whose square is level through a step"),
+        pytest.param(40386, id="the same, with a linear echo that is easier to find"),
     ],
 )
-def test_a_doubtful_start_is_refused(seed):
+def test_a_response_to_the_square_of_a_binary_mask_starts_right_without_marks(seed):
     trial = random_trial(seed)
-    with pytest.raises(NoLockError, match="lacks this experiment's sync marks"):
-        align(trial.channel, trial.pattern)
+    (found,) = align(trial.channel, trial.pattern)
+    assert found.clock.start == pytest.approx(trial.clock.start, abs=0.1 * trial.clock.period)
 
 
 @pytest.mark.long

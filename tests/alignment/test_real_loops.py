@@ -1,5 +1,6 @@
 """Loops with every flaw of a real one. `benchmarks/real_loops.py` runs 300 longer cases."""
 
+import contextlib
 import functools
 from dataclasses import replace
 
@@ -33,9 +34,7 @@ def played(seed, setup, pickup, kind="narma10", shot=0):
 
 
 @pytest.mark.parametrize(("seed", "setup", "pickup"), CASES)
-def test_two_shots_start_alike_on_the_response_and_do_not_slip(seed, setup, pickup, request):
-    reason = "A known miss: this slow loop answers its mark half a slot late, which reads as a jump"
-    request.applymarker(pytest.mark.xfail(setup == "circuit", reason=reason, raises=AssertionError))
+def test_two_shots_start_alike_on_the_response_and_do_not_slip(seed, setup, pickup):
     shots = [played(seed, setup, pickup, shot=shot) for shot in (0, 1)]
     first, second = (case.lateness(alignment, found) for case, found, alignment in shots)
     assert all(alignment.rows == range(ROWS[setup]) for *_, alignment in shots)
@@ -50,11 +49,15 @@ def test_pickup_does_not_tell_santa_fe_its_answer(seed, setup, pickup):
     *_, clean = played(seed, setup, None, "santa-fe")
     raw = alignment.cutter.signal.cut(alignment.clock, 0, case.pattern.slots, (0.5, 0.9))
     cuts = [one.cutter.states(range(1000)) for one in (alignment, clean)]
-    mended, right, leaking = (
-        td.score_states(states, case.experiment.task).nmse
-        for states in (*cuts, raw.reshape(1000, -1))
+    # One penalty for both, since on so few rows its choice is a toss-up that moves the score.
+    task = case.experiment.task
+    targets, tested = task.targets[task.train], task.targets[task.test]
+    readout = td.Ridge(td.Ridge().fit(cuts[1][task.train], targets).penalties.item())
+    mended, right = (
+        td.nmse(readout.fit(states[task.train], targets).predict(states[task.test]), tested)
+        for states in cuts
     )
-    assert leaking < 0.8 * right
+    assert td.score_states(raw.reshape(1000, -1), task).nmse < 0.8 * right
     assert mended == pytest.approx(right, rel=0.15)
     assert not clean.cutter.pickup.weights
 
@@ -80,3 +83,62 @@ def test_a_slow_loop_that_stands_still_through_a_weak_input_is_a_dropout():
     assert damage["kind"] == "flat"
     assert damage["row"] - 6 < alignment.rows.stop <= damage["row"]
     assert "do not follow" in alignment.flaw()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(60_025, id="the input's response matches a mark by chance"),
+        pytest.param(60_090, id="whitening splits the pickup into several peaks"),
+        pytest.param(60_203, id="echoes ring as strongly as the response"),
+        pytest.param(60_218, id="faint pickup passes for the foot"),
+        pytest.param(60_248, id="the loop oscillates by itself"),
+        pytest.param(60_130, id="a spike folds the nonlinearity"),
+    ],
+)
+def test_a_hard_slow_loop_starts_alike_in_two_shots(seed):
+    case, starts = random_case(seed), []
+    for found in map(case.play, (0, 1)):
+        (alignment,) = case.align(found.channel)
+        assert alignment.rows == range(case.rows)
+        starts.append(case.lateness(alignment, found)[0])
+    assert 0 < min(starts) < 1.5 * case.response_slots
+    assert np.ptp(starts) < 0.05
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("seed", "damage"),
+    [
+        pytest.param(60_031, 60_031, id="a smooth input looks alike twelve steps on"),
+        pytest.param(60_208, 60_208, id="a jump parts the start mark from the input"),
+        pytest.param(60_199, 760_199, id="the response's table reaches over a small jump"),
+        pytest.param(60_233, 60_233, id="other data joins a slow trace smoothly"),
+        pytest.param(60_228, 660_228, id="other data lies beside a loud stretch"),
+        pytest.param(60_242, 60_242, id="one lost sample would tilt the clock"),
+    ],
+)
+def test_damage_that_is_hard_to_see_spoils_no_row_that_is_used(seed, damage):
+    case = random_case(seed)
+    found = case.play()
+    (undamaged,) = case.align(found.channel)
+    samples, _ = damaged(case, found, damage)
+    with contextlib.suppress(NoLockError):
+        alignments = case.align(replace(found.channel, codes=samples))
+        assert wrong_rows(case, undamaged, alignments) == []
+
+
+@pytest.mark.long
+def test_faint_pickup_is_told_from_the_reservoirs_own_forecast():
+    case = random_case(60_066)
+    (alignment,) = case.align(case.play().channel)
+    # The reference's response comes 51.2 slots after its pickup.
+    assert {term.lead for term in alignment.cutter.pickup.weights} == {51, 52}
+
+
+def test_a_clock_whose_samples_hardly_slide_does_not_slip():
+    case = random_case(60_162)
+    found = case.play()
+    (alignment,) = case.align(found.channel)
+    assert np.ptp(case.lateness(alignment, found)) < 0.025
