@@ -1,19 +1,17 @@
-"""The integrator against RK4 in C and against jitcdde, on one thread. Needs a C compiler."""
+"""The integrator against RK4 in C and against jitcdde, on one thread. Needs a C compiler.
 
-import ctypes
+With NUMBA_CPU_NAME=znver3 and NUMBA_CPU_FEATURES="", both it and C use AVX2 alone.
+"""
+
 import itertools
-import subprocess
-import tempfile
-import time
-import warnings
-from contextlib import chdir
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+import jitcdde
 import numpy as np
+import symengine
 from scipy.integrate import simpson
 from threadpoolctl import threadpool_limits
-from timing import best_times, header, row
+from timing import best_times, compiled_in_c, header, jitcdde_run, row
 
 import tdrsim as td
 
@@ -25,18 +23,7 @@ DRIVE = (INPUT_GAIN * MASK.apply(INPUTS) + PHASE).ravel()
 SLOTS = len(DRIVE)
 
 
-def compile_rk4():
-    with tempfile.TemporaryDirectory() as folder:
-        library, source = f"{folder}/rk4.so", Path(__file__).with_name("rk4.c")
-        options = ["-O3", "-march=native", "-ffast-math", "-shared", "-fPIC"]
-        subprocess.run(["cc", *options, source, "-o", library, "-lm"], check=True)
-        integrate = ctypes.CDLL(library).integrate
-    array = np.ctypeslib.ndpointer(np.float64)
-    integrate.argtypes = [array, *[ctypes.c_long] * 4, *[ctypes.c_double] * 3, array]
-    return integrate
-
-
-RK4 = compile_rk4()
+RK4 = compiled_in_c("rk4.c", 4, 3)
 
 
 @dataclass(frozen=True)
@@ -80,37 +67,64 @@ def headline():
     row(
         f"RK4 in C, {substeps} steps a slot", errors[1], times[1] / SLOTS * 1e9, times[1] / times[0]
     )
-    error, seconds = jitcdde_run(case, exact)
+    argument = jitcdde.y(0, jitcdde.t - case.delay * case.slot) + jitcdde.input(0)
+    slope = -jitcdde.y(0) + GAIN * symengine.sin(argument) ** 2
+    values, seconds = jitcdde_run([slope], [0.0], DRIVE[:2001], case.slot, 1e-8)
+    error = float(np.abs(values[:, 0] - exact[:2000, 0]).max())
     row("jitcdde", error, round(seconds * 1e9), round(seconds / times[0] * SLOTS))
 
 
-def jitcdde_run(case, exact, slots=2000):
-    """Its error and seconds a slot, compilation left out."""
-    import chspy
-    import jitcdde
-    import symengine
+def short_run(nodes, slot, delay, tolerance):
+    """A steeper drive and 2000 steps, with the reservoir built anew each time."""
+    mask, inputs = td.Mask.uniform(nodes, seed=6), np.random.default_rng(6).uniform(0, 0.5, 2000)
+    drive = mask.apply(inputs).ravel() + 0.6
 
-    delay = case.delay * case.slot
-    argument = jitcdde.y(0, jitcdde.t - delay) + jitcdde.input(0)
-    slope = -jitcdde.y(0) + GAIN * symengine.sin(argument) ** 2
-    # Its inputs are splines, so each mask edge becomes a very short ramp.
-    drive = chspy.CubicHermiteSpline(n=1)
-    for slot, level in enumerate(DRIVE[: slots + 1]):
-        drive.add(((slot + 1e-9 * bool(slot)) * case.slot, [level], [0.0]))
-        drive.add(((slot + 1 - 1e-9) * case.slot, [level], [0.0]))
-    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as empty, chdir(empty):
-        warnings.simplefilter("ignore")
-        solver = jitcdde.jitcdde_input([slope], drive, verbose=False)
-        solver.constant_past([0.0])
-        solver.compile_C(simplify=False)
-        solver.set_integration_parameters(
-            atol=1e-8, rtol=0, first_step=1e-6, max_step=case.slot / 2, min_step=1e-14
+    def rk4(substeps):
+        out = np.empty(len(drive))
+        RK4(
+            drive,
+            len(out),
+            substeps,
+            round(delay * substeps),
+            substeps,
+            slot / substeps,
+            0.8,
+            0,
+            out,
         )
-        solver.adjust_diff(1e-7)
-        start = time.perf_counter()
-        values = [solver.integrate((slot + 1) * case.slot)[0] for slot in range(slots)]
-        seconds = time.perf_counter() - start
-    return float(np.abs(np.array(values) - exact[:slots, 0]).max()), seconds / slots
+        return out
+
+    def ours():
+        settings = {"delay": delay * slot, "feedback_gain": 0.8, "input_gain": 1.0, "phase": 0.6}
+        node = td.DelayNode(td.MachZehnder(), response_time=1.0, **settings)
+        options = {"node_time": slot, "window": (1, 1), "tolerance": tolerance}
+        return td.DelayReservoir(node, mask, **options).run(inputs).ravel()
+
+    exact, fitting = rk4(96), (n for n in itertools.count(1) if delay * n % 1 == 0)
+    substeps = next(n for n in fitting if np.abs(rk4(n) - exact).max() <= tolerance)
+    times = best_times(ours, lambda: rk4(substeps), repeats=15)
+    error, each = float(np.abs(ours() - exact).max()), times[0] / len(drive) * 1e9
+    row(nodes, slot, f"{delay:g}", tolerance, error, each, substeps, times[1] / times[0])
+
+
+def additions():
+    changes = {
+        "Loop noise": lambda node: replace(node, noise=1e-3),
+        "Bessel filter of order 4": lambda node: replace(node, filter=td.Bessel(4)),
+        "Butterworth of order 4": lambda node: replace(node, filter=td.Butterworth(4)),
+        "A second delay, 2.5 times the first": lambda node: replace(
+            node, delay=(node.delay, 2.5 * node.delay), delay_weights=(0.5, 0.5)
+        ),
+        "A cascade of two": lambda node: td.Cascade([node, node]),
+    }
+    cases, columns = [Case(0.2), Case(1.0), Case(4.0), Case(0.2, 723.3), Case(4.0, 723.3)], []
+    header("Time over the plain node's", *(f"θ = {one.slot:g}, {one.delay:g}" for one in cases))
+    for plain in (case.reservoir() for case in cases):
+        models = [plain, *(replace(plain, node=change(plain.node)) for change in changes.values())]
+        times = best_times(*(lambda model=model: model.run(INPUTS) for model in models), repeats=4)
+        columns.append([seconds / times[0] for seconds in times[1:]])
+    for name, *ratios in zip(changes, *columns, strict=True):
+        row(name, *ratios)
 
 
 def at_equal_error(case):
@@ -172,6 +186,10 @@ def set_up():
 if __name__ == "__main__":
     with threadpool_limits(1):
         headline()
+        header("N", "θ", "Delay", "Tolerance", "Error", "ns a slot", "RK4's steps", "Ratio")
+        short_run(400, 0.2, 400, 1e-8)
+        short_run(130, 1.0, 171.375, 1e-6)
+        additions()
         header("θ", "Delay in slots", "Filter", "Error", "tdrsim, ns a slot", "RK4, ns", "Ratio")
         for slot, (delay, highpass) in itertools.product(
             [0.2, 1.0, 4.0], [(400, 0), (723.3, 0), (400, 0.002), (723.3, 0.002)]

@@ -175,9 +175,19 @@ def counting(
     yield index
     for join, following in zip(joins, (index + step, *carried), strict=True):
         join.add_incoming(following.code, builder.block)
-    builder.branch(head)
+    builder.branch(head).set_metadata("llvm.loop", _rolled(builder.module))
     builder.position_at_end(after)
     carried[:] = current
+
+
+def _rolled(module: Any) -> Any:
+    """Marks a loop as not to be unrolled. These are short, and choosing a copy costs more."""
+    mark = ir.MDValue(module, [], name=str(len(module.metadata)))
+    mark.operands = (
+        mark,
+        module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")]),
+    )
+    return mark
 
 
 def for_kernels(formula: Callable[[Value], Value]) -> Callable[[Any], Any]:

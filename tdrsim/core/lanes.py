@@ -19,6 +19,7 @@ from numba.extending import intrinsic, models, register_model
 
 from tdrsim.core.checks import Floats
 from tdrsim.core.compiling import inlined
+from tdrsim.core.generated import Memory, Value, counting
 
 LANES = 32
 
@@ -39,13 +40,6 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())
-
-
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(_VECTOR, ir.Undefined)
-    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
-    return builder.shuffle_vector(first, empty, everywhere)
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
@@ -83,7 +77,7 @@ def _gather(_: Any, array: Any, indices: Any, first: Any) -> Any:
 
 def _filled(_: Any, scalar: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _broadcast(builder, values[0])
+        return Value(builder, values[0]).tiled(LANES).code
 
     return LANES_TYPE(types.float64), generate
 
@@ -96,6 +90,24 @@ def _multiply_add(_: Any, total: Any, left: Any, right: Any) -> Any:
     return LANES_TYPE(LANES_TYPE, LANES_TYPE, LANES_TYPE), generate
 
 
+def _add_weighted(_: Any, total: Any, weights: Any, values: Any, places: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, passed: Any) -> Any:
+        factors, terms = (
+            Memory(builder, context.make_array(kind)(context, builder, one).data)
+            for kind, one in zip((weights, values), passed[1:3], strict=True)
+        )
+        first, count, at, stride = (
+            Value(builder, builder.extract_value(passed[3], one)) for one in range(4)
+        )
+        carried = [Value(builder, passed[0]), at]
+        with counting(first, first + count, carried=carried) as index:
+            product = factors.load(index).tiled(LANES) * terms.load(carried[1], LANES)
+            carried[:] = carried[0] + product, carried[1] + stride
+        return carried[0].code
+
+    return LANES_TYPE(LANES_TYPE, weights, values, types.UniTuple(types.intp, 4)), generate
+
+
 load: Callable[[Any, int], Lanes] = intrinsic(_load)
 store: Callable[[Any, int, Lanes], None] = intrinsic(_store)
 gather: Callable[[Any, Any, int], Lanes] = intrinsic(_gather)
@@ -103,6 +115,10 @@ gather: Callable[[Any, Any, int], Lanes] = intrinsic(_gather)
 filled: Callable[[float], Lanes] = intrinsic(_filled)
 multiply_add: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_multiply_add)
 """``total + left * right``"""
+add_weighted: Callable[[Lanes, Any, Any, tuple[int, int, int, int]], Lanes] = intrinsic(
+    _add_weighted
+)
+"""For (first, count, at, stride), adds ``weights[first + k] * load(values, at + k * stride)``."""
 
 
 @inlined

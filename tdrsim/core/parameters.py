@@ -143,7 +143,7 @@ class Declaration:
     def unit(self) -> str:
         return max((marker.unit for marker in self.markers(Parameter)), default="")
 
-    @property
+    @functools.cached_property
     def choices(self) -> tuple[str, ...]:
         literals = (part for part in self.parts if get_origin(part) is Literal)
         return tuple(choice for literal in literals for choice in get_args(literal))
@@ -151,7 +151,7 @@ class Declaration:
     def check(self, name: str, value: Any) -> None:
         if (value is None and type(None) in self.parts) or value in self.choices:
             return
-        if not (bounds := self.markers(Parameter)):
+        if not (bounds := self._bounds):
             raise InputError(f"{name} is {value!r}. {suggest(str(value), self.choices)}")
         for one in value if isinstance(value, tuple) and self.is_several else [value]:
             if int in self.parts and isinstance(one, Real):
@@ -159,7 +159,11 @@ class Declaration:
             for bound in bounds:
                 bound.check(name, one)
 
-    @property
+    @functools.cached_property
+    def _bounds(self) -> list[Parameter]:
+        return self.markers(Parameter)
+
+    @functools.cached_property
     def is_several(self) -> bool:
         return any(get_origin(part) is tuple for part in self.parts)
 

@@ -130,20 +130,13 @@ class Filter:
 
     @functools.cached_property
     def peak_gain(self) -> float:
-        return float(self._outline[1].max()) if self.sections else 1.0
+        return float(_outline(self)[1].max()) if self.sections else 1.0
 
     @property
     def bandwidth(self) -> float:
         """The highest angular frequency at which it passes half of its steady or its peak power."""
-        frequencies, gains = self._outline
+        frequencies, gains = _outline(self)
         return float(frequencies[gains**2 >= (self.steady_gain or self.peak_gain) ** 2 / 2][-1])
-
-    @functools.cached_property
-    def _outline(self) -> tuple[Floats, Floats]:
-        rates = np.abs(self.poles)
-        spaced = np.exp(np.linspace(np.log(rates.min() / 100), np.log(100 * rates.max()), 300))
-        frequencies = np.sort(np.concatenate([[0], spaced, rates]))
-        return frequencies, np.abs(self.response(frequencies))
 
     @functools.cached_property
     def state_space(self) -> StateSpace:
@@ -180,6 +173,15 @@ class Filter:
 
 
 UNFILTERED = Filter()
+
+
+@functools.lru_cache(maxsize=64)
+def _outline(own: Filter) -> tuple[Floats, Floats]:
+    """Angular frequencies, and the gain at each."""
+    rates = np.abs(own.poles)
+    spaced = np.exp(np.linspace(np.log(rates.min() / 100), np.log(100 * rates.max()), 300))
+    frequencies = np.sort(np.concatenate([[0], spaced, rates]))
+    return frequencies, np.abs(own.response(frequencies))
 
 
 def _factors(roots: Sequence[complex]) -> list[list[float]]:

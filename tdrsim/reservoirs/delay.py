@@ -70,8 +70,9 @@ class DelayReservoir:
     def run(self, inputs: ArrayLike) -> Floats:
         """The states, (steps, features), from the usual past. Warns if the node does not forget."""
         states, state = self.advance(inputs)
-        start = replace(self.constant_past(), choice=state.choice, chosen_for=state.chosen_for)
-        self._warn_unless_forgetting(self._begin(inputs, start, dense=False), inputs)
+        if state.choice and not state.choice.contracting:
+            start = replace(self.constant_past(), choice=state.choice, chosen_for=state.chosen_for)
+            self._warn_unless_forgetting(self._begin(inputs, start, dense=False), inputs)
         return states
 
     def advance(

@@ -27,7 +27,7 @@ _CHAOTIC_GROWTH = 100.0
 
 @dataclass(frozen=True)
 class Choice:
-    refinement: int
+    refinement: float
     span: Span
     """The drives that the refinement is good for."""
     error: float = 0.0
@@ -38,7 +38,7 @@ class Choice:
 
 
 class Trial(NamedTuple):
-    refinement: int
+    refinement: float
     nudged: bool = False
 
 
@@ -59,8 +59,13 @@ def climb(
     aim_for: Callable[[Floats], Aim],
     is_hopeless: Callable[[int], bool],
     first_trips: int,
+    *,
+    halves: bool = False,
 ) -> Climb:
-    """``is_hopeless`` says whether a refinement's blow-up is the system's, and not the mesh's."""
+    """``is_hopeless`` says whether a refinement's blow-up is the system's, and not the mesh's.
+
+    ``halves`` of a refinement are too like the whole to measure its error, but may be enough.
+    """
     tried: list[Choice] = []
     coarse, coarser, aim, compared = None, 0, None, None
     for refinement in refinements:
@@ -77,6 +82,10 @@ def climb(
             error = float(errors[:compared].max())
             missed = error > max(aim.tolerance, allowed)
             tried.append(Choice(coarser, span, error, missed, aim.contracting))
+            if halves and error <= allowed and len(tried) > 1:
+                half = yield Trial(coarser - 0.5)
+                if half is not None and (own := np.abs(fine - half)[:compared].max()) <= allowed:
+                    return Choice(coarser - 0.5, span, float(own), False, aim.contracting)
             if error <= allowed or _no_use_going_on(tried, aim.tolerance):
                 break
         coarse, coarser = fine, refinement

@@ -8,7 +8,7 @@ import numpy as np
 from tdrsim.core.checks import Floats
 from tdrsim.core.lanes import LANES
 from tdrsim.dynamics.network import INPUT
-from tdrsim.dynamics.solvers.exponential.mesh import REFINEMENTS, build_mesh
+from tdrsim.dynamics.solvers.exponential.mesh import REFINEMENTS, Geometry, build_mesh
 from tdrsim.dynamics.solvers.exponential.stepper import Past, Problem, Stepper
 from tdrsim.dynamics.solvers.probe import (
     MIN_MARGIN,
@@ -38,14 +38,17 @@ def choose_mesh(problem: Problem, needed: Span, coarsest: int, start: Levels) ->
     """The first refinement from ``coarsest`` that meets the tolerance over the span."""
     geometry = problem.geometry
     # In a long slot, two meshes can miss the same late echo and still agree in the window.
-    off_grid = any(line.lag.remainder for line in geometry.lines)
-    dense = problem.dense or (off_grid and geometry.fastest_rate > _LONG_SLOT)
+    dense = problem.dense or (_is_off_grid(geometry) and geometry.fastest_rate > _LONG_SLOT)
     wide, tight = roomy(needed), (1.05 * needed[0], 1.05 * needed[1])
     # A harsh probe can leave f's domain where the real drive never does.
     for span, share in [(wide, 1.0), (tight, 1.0), (tight, 0.7), (tight, 0.4), (tight, 0.0)]:
         if choice := _Probe(replace(problem, dense=dense), span, share, start).choice(coarsest):
             return choice
     return Choice(max(coarsest, 4), wide)
+
+
+def _is_off_grid(geometry: Geometry) -> bool:
+    return any(line.lag.remainder for line in geometry.lines)
 
 
 class _Probe:
@@ -70,7 +73,14 @@ class _Probe:
             for one in range(coarsest, len(REFINEMENTS))
             if one < coarsest + 2 or build_mesh(geometry, one).size <= _MAX_POINTS
         )
-        climbing = climb(refinements, self._span, self._aim, self._is_hopeless, self._trips)
+        climbing = climb(
+            refinements,
+            self._span,
+            self._aim,
+            self._is_hopeless,
+            self._trips,
+            halves=_is_off_grid(geometry),
+        )
         try:
             trial = next(climbing)
             while True:

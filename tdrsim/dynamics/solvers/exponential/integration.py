@@ -67,7 +67,7 @@ class Integration(Run):
     def _chosen(self, step: int) -> Choice:
         if self.solver.refinement is not None:
             return Choice(self.solver.refinement, (-math.inf, math.inf))
-        coarsest = self.choice.refinement if self.choice else 0
+        coarsest = math.ceil(self.choice.refinement) if self.choice else 0
         return choose_mesh(self._problem, self.span(step), coarsest, self._before.start)
 
     def _prepare(self, step: int) -> tuple[Stepper, int]:

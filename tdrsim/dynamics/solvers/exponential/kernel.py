@@ -8,12 +8,13 @@ element by element.
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from tdrsim.core.checks import Floats, Integers
 from tdrsim.core.compiling import inlined, leaf_kernel
-from tdrsim.core.lanes import LANES, Lanes, add_scaled, filled, load, store
+from tdrsim.core.lanes import LANES, Lanes, add_scaled, add_weighted, filled, load, store
 from tdrsim.core.normals import STREAM, fill_normals
 from tdrsim.dynamics.nonlinearities import call_routine
 from tdrsim.dynamics.system import BLOWN_UP
@@ -75,12 +76,9 @@ def _combine(
     rows: Floats, row: int, starts: Floats, order: int, force: Floats, at: int, count: int
 ) -> Lanes:
     """``starts`` has room for as many states as the rows have."""
-    total, room = filled(0.0), len(starts) - 1
-    for point in range(rows.shape[1] - room):
-        total = add_scaled(total, rows[row, room + point], load(force, at + point * count))
-    for state in range(order):
-        total = add_scaled(total, rows[row, state], load(starts, state * LANES))
-    return total
+    first, room = row * rows.shape[1], len(starts) - 1
+    total = add_weighted(filled(0.0), rows, force, (first + room, rows.shape[1] - room, at, count))
+    return add_weighted(total, rows, starts, (first, order, 0, LANES))
 
 
 @inlined
@@ -94,7 +92,7 @@ def _evaluate(plan: Plan, drive: Floats, block: Block, first: int, last: int) ->
         level = add_scaled(level, plan.gains[stage, DIRECT], load(drive, slot + lane))
         for point in range(first, last):
             argument = level
-            for feed in range(settings[FIRST_FEED], settings[LAST_FEED]):
+            for feed in range(np.uint64(settings[FIRST_FEED]), np.uint64(settings[LAST_FEED])):
                 at = plan.feed_places[feed] + point * width + column + lane
                 argument = add_scaled(argument, plan.feed_weights[feed], load(plan.history, at))
             store(force, point * count + lane, argument)
@@ -165,21 +163,18 @@ def _settle(
     room, order = len(starts) - 1, plan.stages[block.stage, ORDER]
     points, history = plan.echo_rows.shape[1] - room, plan.history.flat
     first = element * points
-    sender = block.stage * ((len(plan.first_echo) - 1) // len(plan.stages)) + element
+    echoes = plan.first_echo[block.stage]
     for iteration in range(_MAX_ITERATIONS):
         change, size, inside = 0.0, 1.0, False
-        for echo in range(plan.first_echo[sender], plan.first_echo[sender + 1]):
+        for echo in range(echoes[element], echoes[element + 1]):
             if plan.echo_inside[echo]:
                 value, at = 0.0, plan.echo_places[echo] + block.column
                 for state in range(order):
                     value += plan.echo_rows[echo, state] * starts[state, 0]
                 for point in range(points if iteration else 0):
                     value += plan.echo_rows[echo, room + point] * plan.force[first + point]
-                change, size, inside = (
-                    change + abs(value - history[at]),
-                    max(size, abs(value)),
-                    True,
-                )
+                change += abs(value - history[at])
+                size, inside = max(size, abs(value)), True
                 history[at] = value
         if iteration and not change > settled * size:
             return True
@@ -194,22 +189,18 @@ def _cross_element(plan: Plan, block: Block, lane: int, element: int, dense: Flo
     """Send its echoes, keep its series, and leave the next one's starts."""
     stage, count, force = block.stage, block.slots, plan.force
     starts, following = plan.starts[_set_of(element)], plan.starts[_set_of(element + 1)]
-    room, order, output = len(starts) - 1, plan.stages[stage, ORDER], plan.stages[stage, OUTPUT]
-    elements = (len(plan.first_echo) - 1) // len(plan.stages)
-    at, sender = (
-        element * (plan.echo_rows.shape[1] - room) * count + lane,
-        stage * elements + element,
-    )
-    for echo in range(plan.first_echo[sender], plan.first_echo[sender + 1]):
+    order, output = plan.stages[stage, ORDER], plan.stages[stage, OUTPUT]
+    at = element * (plan.echo_rows.shape[1] + 1 - len(starts)) * count + lane
+    for echo in range(plan.first_echo[stage, element], plan.first_echo[stage, element + 1]):
         value = _combine(plan.echo_rows, echo, starts, order, force, at, count)
-        store(plan.history, plan.echo_places[echo] + block.column + lane, value)
-    samples = plan.dense_rows.shape[1] // elements * (output >= 0)
-    for row in range(element * samples, (element + 1) * samples):
-        value = _combine(plan.dense_rows[stage], row, starts, order, force, at, count)
-        store(dense, (output * dense.shape[1] + row) * dense.shape[2] + block.slot + lane, value)
+        store(plan.history, plan.echo_places[np.uint64(echo)] + block.column + lane, value)
+    _, elements, terms, _ = plan.dense_rows.shape
+    for term in range(terms * (output >= 0)):
+        value = _combine(plan.dense_rows[stage, element], term, starts, order, force, at, count)
+        row = (output * elements + element) * terms + term
+        store(dense, row * dense.shape[3] + block.slot + lane, value)
     for state in range(order if element + 1 < elements else 0):
-        row = element * room + state
-        value = _combine(plan.end_rows[stage], row, starts, order, force, at, count)
+        value = _combine(plan.end_rows[stage, element], state, starts, order, force, at, count)
         store(following, state * LANES, value)
 
 
@@ -243,7 +234,7 @@ def integrate(
     """
     plan = _as_plan(arrays)
     history, size = plan.history, plan.noise_weights.shape[1] - 1
-    elements = (len(plan.first_echo) - 1) // len(plan.stages)
+    elements = plan.end_rows.shape[1]
     room_needed, slot = plan.pending[-1] + LANES, 0
     while slot < slots:
         count = min(at_once, slots - slot)

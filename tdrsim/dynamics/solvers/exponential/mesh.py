@@ -146,9 +146,12 @@ def lagrange(points: int, places: Floats) -> Floats:
 
 
 @functools.lru_cache(maxsize=512)
-def build_mesh(geometry: Geometry, refinement: int, density: float = 0.0) -> Mesh:
-    """``density`` is the fewest points in the system's fastest time, which noise needs."""
-    points, echoes, parts = REFINEMENTS[refinement]
+def build_mesh(geometry: Geometry, refinement: float, density: float = 0.0) -> Mesh:
+    """Half a refinement has the last one's elements, and the next one's points in them.
+
+    ``density`` is the fewest points in the system's fastest time, which noise needs.
+    """
+    points, (_, echoes, parts) = REFINEMENTS[math.ceil(refinement)][0], REFINEMENTS[int(refinement)]
     edges = []
     for start, stop in itertools.pairwise(cut_at(_kinks(geometry, echoes, parts))):
         length = (stop - start) * geometry.fastest_rate

@@ -73,10 +73,10 @@ class Stepper:
         self.mesh, self._problem, self._key = mesh, problem, key
         functions = enumerate(stage.function for stage in problem.network.stages)
         self.routines = {index: function.routine() for index, function in functions if function}
-        self.blown_stage, self._column, self._dense = -1, 0, np.empty((0, 0, 0))
+        self.blown_stage, self._column, self._dense = -1, 0, np.empty((0, 0, 0, 0))
         self._at_once = max(_BLOCK_VALUES // mesh.size // LANES, 1) * LANES
         if (shortest := problem.geometry.shortest_loop) is not None:
-            self._at_once = min(self._at_once, max(shortest, 1))
+            self._at_once = min(self._at_once, shortest // LANES * LANES or shortest or 1)
         self._plan = self._planned(self._history(past), past.filter_states.copy())
 
     def run(self, drive: Floats, slots: int, means: Floats, first: int = 0, clock: int = 0) -> int:
@@ -84,7 +84,7 @@ class Stepper:
 
         Both arrays need ``LANES`` values to spare. ``clock`` is the slots that came before.
         """
-        shape = len(self._problem.kept), self._plan.dense_rows.shape[1], slots + LANES
+        shape = len(self._problem.kept), *self._plan.dense_rows.shape[1:3], slots + LANES
         self._dense = self._dense if self._dense.shape == shape else np.empty(shape)
         settled = max(1e-3 * self._problem.tolerance, 1e-14)
         done, self._column, self.blown_stage = integrate(
@@ -104,9 +104,7 @@ class Stepper:
 
     def sample(self, slots: Floats) -> Floats:
         """The outputs at times, counted in slots, within the last run of a dense stepper."""
-        outputs, _, width = self._dense.shape
-        series = self._dense.reshape(outputs, len(self.mesh.lengths), -1, width)
-        return sampled(series, width - LANES, self.mesh.edges, slots)
+        return sampled(self._dense, self._dense.shape[3] - LANES, self.mesh.edges, slots)
 
     def past(self) -> Past:
         history = self._plan.history[:, self._column :]
@@ -168,7 +166,7 @@ class Stepper:
             filter_states.shape[1],
         )
         # Without noise to add to it, the force is f itself and the gain is in the weights.
-        factors = np.where(table[:, NOISY], 1.0, gains[:, GAIN])[:, np.newaxis]
+        factors = np.where(table[:, NOISY], 1.0, gains[:, GAIN])
         arrival = lags[rows.echo_line] + rows.echo_carry
         inside = np.array(short, bool)[rows.echo_line] & (arrival == 0) & rows.echo_stays
         drawn = (self._at_once // LANES + 1) * LANES * (self._key is not None)
@@ -178,10 +176,10 @@ class Stepper:
             parameters=parameters,
             feed_places=np.array([place for place, _ in feeds], np.int64),
             feed_weights=np.array([weight for _, weight in feeds], np.float64),
-            slot_rows=_amplified(rows.slot, room, factors[:, np.newaxis]),
-            end_rows=_amplified(rows.ends, room, factors[:, np.newaxis]),
+            slot_rows=_amplified(rows.slot, room, factors),
+            end_rows=_amplified(rows.ends, room, factors),
             echo_rows=_amplified(rows.echoes, room, factors[rows.echo_stage]),
-            dense_rows=_amplified(rows.dense, room, factors[:, np.newaxis]),
+            dense_rows=_amplified(rows.dense, room, factors),
             first_echo=rows.first_echo,
             echo_places=(rows.echo_line * mesh.size + rows.echo_point) * width + arrival,
             echo_inside=inside.astype(np.int64),
@@ -197,5 +195,5 @@ class Stepper:
 
 def _amplified(rows: Floats, room: int, gains: Floats) -> Floats:
     scaled = rows.copy()
-    scaled[..., room:] *= gains
+    scaled.T[room:] *= gains
     return scaled

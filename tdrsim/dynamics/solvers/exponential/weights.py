@@ -75,12 +75,15 @@ def build_weights(geometry: Geometry, mesh: Mesh, dense: bool) -> Weights:
     source, *others = np.concatenate(places, axis=1).astype(np.int64)
     stays = others[1] // mesh.points == source % len(elements)
     order_sent = np.argsort(source, kind="stable")
-    first = np.searchsorted(source[order_sent], np.arange(len(slot) * len(elements) + 1))
+    first = np.searchsorted(
+        source[order_sent],
+        np.add.outer(np.arange(len(slot)) * len(elements), np.arange(len(elements) + 1)),
+    )
     return Weights(
         slot,
-        ends.reshape(len(slot), len(elements) * room, room + mesh.points),
+        ends,
         np.concatenate(echoes)[order_sent],
-        series.reshape(len(slot), -1, room + mesh.points),
+        series,
         first,
         *(one[order_sent] for one in (source // len(elements), *others, stays)),
     )

@@ -36,7 +36,7 @@ class Problem:
     tolerance: float
     dense: bool
 
-    def mesh(self, refinement: int) -> Mesh:
+    def mesh(self, refinement: float) -> Mesh:
         return build_mesh(self.geometry.lags, refinement)
 
     @functools.cached_property
@@ -124,6 +124,7 @@ class _Probe:
             step = problem.mesh(refinement).lengths.max() * problem.rate
             return refinement >= first + 10 and bool(step <= _SAFE_STEP)
 
+        off_grid = any(lag.remainder for lag in self.geometry.lags)
         # A harsh probe can blow up where the real drive never does.
         for share in (1.0, 0.7, 0.4, 0.0):
             span = share * self._span[0], share * self._span[1]
@@ -133,7 +134,9 @@ class _Probe:
                 itertools.count(first),
             )
             if choice := (
-                yield from climb(refinements, self._span, self._aim, is_hopeless, self._trips)
+                yield from climb(
+                    refinements, self._span, self._aim, is_hopeless, self._trips, halves=off_grid
+                )
             ):
                 return choice
         return Choice(first + 4, self._span)

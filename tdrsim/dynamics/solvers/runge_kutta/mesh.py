@@ -76,18 +76,19 @@ class Mesh:
 
 
 @functools.lru_cache(maxsize=512)
-def build_mesh(lags: tuple[Lag, ...], refinement: int) -> Mesh:
+def build_mesh(lags: tuple[Lag, ...], refinement: float) -> Mesh:
     """Each refinement's longest step is shorter by a quarter or more, and no longer than a delay.
 
-    The mask's edge returns as a kink on each trip, and the first few of those end a step.
+    The mask's edge returns as a kink on each trip, and the first few of those end a step. Half a
+    refinement has the next one's longest step, and the last one's kinks.
     """
     longest = min(1.0, *(sum(lag) * (1 - SAME_TIME) for lag in lags if not lag.whole), 1.0)
     if refinement:
-        longest = _SHRINKING * float(build_mesh(lags, refinement - 1).lengths.max())
+        longest = _SHRINKING * float(build_mesh(lags, math.ceil(refinement) - 1).lengths.max())
     remainders = sorted({lag.remainder for lag in lags} - {0.0})
     returns = itertools.chain.from_iterable(
         itertools.combinations_with_replacement(remainders, trips + 1)
-        for trips in range(min(refinement + 1, _MAX_TRIPS))
+        for trips in range(min(int(refinement) + 1, _MAX_TRIPS))
     )
     stops = cut_at(sum(path) % 1 for path in itertools.islice(returns, _MAX_KINKS))
     edges = [
