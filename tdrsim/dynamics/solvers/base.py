@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -13,6 +13,8 @@ from tdrsim.core.checks import Floats, Integers
 from tdrsim.core.errors import BlowUpError, InputError, warn
 from tdrsim.core.units import format_quantity
 from tdrsim.dynamics.solvers.probe import Choice, Span
+from tdrsim.dynamics.solvers.series import Series
+from tdrsim.dynamics.solvers.slots import SAME_TIME
 from tdrsim.dynamics.system import Form
 from tdrsim.signals.mask import Mask, spread
 from tdrsim.signals.window import Window
@@ -83,8 +85,8 @@ class Run(ABC):
         """The outputs' means over each slot's window: (steps, outputs × nodes)."""
 
     @abstractmethod
-    def samples(self, slots: Floats) -> Floats:
-        """The outputs at ascending times, which are counted in slots: (outputs, times)."""
+    def scan(self, take: Callable[[int, Series], None]) -> None:
+        """Give ``take`` each stretch in turn: its first slot, and series that the next replaces."""
 
     @abstractmethod
     def state(self) -> DelayState: ...
@@ -92,6 +94,19 @@ class Run(ABC):
     @abstractmethod
     def surely_forgets(self) -> bool:
         """Whether it is quickly shown to forget its start. If not, it still may."""
+
+    def samples(self, slots: Floats) -> Floats:
+        """The outputs at ascending times, which are counted in slots: (outputs, times)."""
+        values = np.empty((len(self.solver.system.outputs), len(slots)))
+
+        def take(first: int, series: Series) -> None:
+            last = first + series.slots
+            end = last - SAME_TIME if last < self.steps * self.nodes else math.inf
+            within = slice(*slots.searchsorted([first - SAME_TIME, end]))
+            values[:, within] = series.at(slots[within] - first)
+
+        self.scan(take)
+        return values
 
     def span(self, step: int) -> Span:
         """How far J has gone below and above zero by then, at most."""

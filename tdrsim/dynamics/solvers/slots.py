@@ -1,4 +1,4 @@
-"""What both solvers know of a slot: where delays and kinks fall, and a trace's series in it.
+"""What both solvers know of a slot: where delays and kinks fall, and where series are fitted.
 
 Times are in slots.
 """
@@ -12,7 +12,6 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from tdrsim.core.checks import Floats
-from tdrsim.core.compiling import kernel
 
 SAME_TIME = 1e-9
 
@@ -56,29 +55,3 @@ def series_nodes(count: int) -> tuple[Floats, Floats]:
     """Chebyshev points on [-1, 1], and the matrix from the values there to their series."""
     nodes = -np.cos(np.linspace(0, np.pi, count))
     return nodes, np.linalg.inv(chebyshev.chebvander(nodes, count - 1)).astype(np.float64)
-
-
-def sampled(series: Floats, slots: int, edges: tuple[float, ...], times: Floats) -> Floats:
-    """(outputs, times), from Chebyshev ``series[output, element, degree, slot]``."""
-    values = np.empty((len(series), len(times)))
-    for one, row in zip(series, values, strict=True):
-        _sum_series(one, slots, np.array(edges), times, row)
-    return values
-
-
-@kernel
-def _sum_series(series: Floats, slots: int, edges: Floats, times: Floats, values: Floats) -> None:
-    element = 0
-    for index in range(len(times)):
-        # A time that rounding has put just before an edge, where the output may jump, is after it.
-        slot = min(int(times[index] + SAME_TIME), slots - 1)
-        within = times[index] - slot
-        if within < edges[element]:
-            element = 0
-        while within > edges[element + 1] and element + 2 < len(edges):
-            element += 1
-        place = 2 * (within - edges[element]) / (edges[element + 1] - edges[element]) - 1
-        later, latest = 0.0, 0.0
-        for degree in range(series.shape[1] - 1, 0, -1):
-            later, latest = series[element, degree, slot] - latest + 2 * place * later, later
-        values[index] = series[element, 0, slot] - latest + place * later

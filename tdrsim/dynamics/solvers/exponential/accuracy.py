@@ -110,8 +110,7 @@ class _Probe:
             return self._means[kept, : self._slots].T
         # Sampled on a mesh, so that the places crowd wherever the output changes fast.
         places = build_mesh(geometry.within_slot, 6).spread(np.array([-0.9, -0.3, 0.1, 0.7]))
-        times = np.add.outer(np.arange(self._slots), places.ravel()).ravel()
-        return stepper.sample(times)[kept].T.reshape(self._slots, -1)
+        return stepper.series().in_every_slot(places.ravel())[kept].reshape(-1, self._slots).T
 
     def _aim(self, _: Floats) -> Aim:
         """Errors add up to 1 / (1 - gain) of one round trip's.

@@ -1,7 +1,7 @@
 """One call of a delay reservoir: its inputs, through the stepper, a cacheful at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from tdrsim.dynamics.solvers.exponential.accuracy import Levels, choose_mesh
 from tdrsim.dynamics.solvers.exponential.mesh import Geometry, build_mesh
 from tdrsim.dynamics.solvers.exponential.stepper import Past, Problem, Stepper
 from tdrsim.dynamics.solvers.probe import Choice
-from tdrsim.dynamics.solvers.slots import SAME_TIME
+from tdrsim.dynamics.solvers.series import Series
 
 _SLOTS_AT_ONCE = 1 << 15
 _POINTS_AT_ONCE = 1 << 20
@@ -45,14 +45,9 @@ class Integration(Run):
             pass
         return self._as_rows(means)
 
-    def samples(self, slots: Floats) -> Floats:
-        values, first = np.empty((len(self._problem.kept), len(slots))), 0
-        for stepper, start, stop in self._chunks(None):
-            end = stop * self.nodes - SAME_TIME if stop < self.steps else math.inf
-            last = int(np.searchsorted(slots, end))
-            values[:, first:last] = stepper.sample(slots[first:last] - start * self.nodes)
-            first = last
-        return values
+    def scan(self, take: Callable[[int, Series], None]) -> None:
+        for stepper, start in self._chunks(None):
+            take(start * self.nodes, stepper.series())
 
     def state(self) -> ExponentialState:
         if self._stepper is None:
@@ -88,8 +83,8 @@ class Integration(Run):
             self._stepper = Stepper(problem, mesh, past, noise_key(self.seed) if noisy else None)
         return self._stepper, self.covered_until(self.choice.span)
 
-    def _chunks(self, means: Floats | None) -> Iterator[tuple[Stepper, int, int]]:
-        """Integrate, and after each chunk give its stepper and its range of steps."""
+    def _chunks(self, means: Floats | None) -> Iterator[tuple[Stepper, int]]:
+        """Integrate, and after each chunk give its stepper and its first step."""
         nodes, start = self.nodes, 0
         while start < self.steps:
             stepper, end = self._prepare(start)
@@ -103,7 +98,7 @@ class Integration(Run):
                 self.spread(start, stop, drive)
                 if (done := stepper.run(drive, count, kept, first, self.slot_of(start))) < count:
                     self._fail(stepper, start * nodes + done)
-                yield stepper, start, stop
+                yield stepper, start
                 start = stop
 
     def _fail(self, stepper: Stepper, slot: int) -> None:

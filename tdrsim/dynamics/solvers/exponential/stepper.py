@@ -24,7 +24,7 @@ from tdrsim.dynamics.solvers.exponential.kernel import (
 )
 from tdrsim.dynamics.solvers.exponential.mesh import Geometry, Mesh
 from tdrsim.dynamics.solvers.exponential.weights import build_weights, noise_weights
-from tdrsim.dynamics.solvers.slots import sampled
+from tdrsim.dynamics.solvers.series import Series
 
 # Values of the force in one block: half of a first-level cache.
 _BLOCK_VALUES = 2048
@@ -102,9 +102,9 @@ class Stepper:
         )
         return done
 
-    def sample(self, slots: Floats) -> Floats:
-        """The outputs at times, counted in slots, within the last run of a dense stepper."""
-        return sampled(self._dense, self._dense.shape[3] - LANES, self.mesh.edges, slots)
+    def series(self) -> Series:
+        """Of the last run of a dense stepper."""
+        return Series(self._dense, np.array(self.mesh.edges))
 
     def past(self) -> Past:
         history = self._plan.history[:, self._column :]

@@ -108,9 +108,8 @@ class _Probe:
         if not np.isfinite(means).all():
             values = None
         elif self.problem.dense:
-            places = self._coarsest.spread(_SAMPLES)
-            times = np.add.outer(np.arange(self.slots), places).ravel()
-            values = stepper.sample(lane, times).T.reshape(self.slots, -1)
+            places = self._coarsest.spread(_SAMPLES).ravel()
+            values = stepper.series(lane).in_every_slot(places).reshape(-1, self.slots).T
         try:
             self.trial = self._climbing.send(values)
         except StopIteration as stop:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from tdrsim.dynamics.solvers.runge_kutta.accuracy import Problem, choose_meshes
 from tdrsim.dynamics.solvers.runge_kutta.forgetting import soon_forget
 from tdrsim.dynamics.solvers.runge_kutta.mesh import Geometry, Mesh
 from tdrsim.dynamics.solvers.runge_kutta.stepper import Lane, Past, Stepper, batches
-from tdrsim.dynamics.solvers.slots import SAME_TIME
+from tdrsim.dynamics.solvers.series import Series
 
 _SLOTS_AT_ONCE, _STEPS_AT_ONCE = 1 << 12, 1 << 17
 # The longest step, in the fastest time: for noise to have its strength, and to show its roughness.
@@ -45,16 +45,16 @@ class Integration(Run):
         self.meshes: list[tuple[int, Mesh]] | None = None
         """Each with the step up to which it is used."""
         self.results: Floats | None = None
-        self.times = np.empty(0)
+        self._take: Callable[[int, Series], None] | None = None
         self.blown_at: int | None = None
         self.forgets: bool | None = None
 
     def states(self) -> Floats:
         return self._as_rows(self._finished())
 
-    def samples(self, slots: Floats) -> Floats:
-        self.times = slots
-        return self._finished()
+    def scan(self, take: Callable[[int, Series], None]) -> None:
+        self._take = take
+        self._finished()
 
     def state(self) -> RungeKuttaState:
         return (
@@ -107,12 +107,10 @@ class Integration(Run):
         first, last = start * self.nodes, stop * self.nodes
         if self.blown_at is None and not np.isfinite(means).all():
             self.blown_at = first + int(np.isfinite(means).all(axis=0).argmin())
-        if not self.dense:
+        if self._take is None:
             self.results[:, first:last] = means
         elif self.blown_at is None:
-            ends = first - SAME_TIME, last - SAME_TIME if stop < self.steps else math.inf
-            within = slice(*self.times.searchsorted(ends))
-            self.results[:, within] = stepper.sample(lane, self.times[within] - first)
+            self._take(first, stepper.series(lane))
 
     def _finished(self) -> Floats:
         if self.results is None:
@@ -128,7 +126,7 @@ class Integration(Run):
 def integrate(runs: Sequence[Integration]) -> None:
     _plan(runs)
     for run in runs:
-        size = len(run.times) if run.dense else run.steps * run.nodes
+        size = 0 if run.dense else run.steps * run.nodes
         run.results = np.empty((len(run.model.output_names), size))
     for alike in batches(
         ((_shared(run), run.steps, run.dense, run.slot_of(0)), run) for run in runs

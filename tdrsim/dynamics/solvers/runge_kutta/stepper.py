@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tdrsim.core.checks import Floats
-from tdrsim.core.lanes import aligned_zeros
+from tdrsim.core.lanes import LANES, aligned_zeros
 from tdrsim.core.limits import check_memory
 from tdrsim.dynamics.equations.model import Model
 from tdrsim.dynamics.solvers.runge_kutta.kernel import (
@@ -25,7 +25,8 @@ from tdrsim.dynamics.solvers.runge_kutta.mesh import (
     build_tables,
 )
 from tdrsim.dynamics.solvers.runge_kutta.tableau import STAGES
-from tdrsim.dynamics.solvers.slots import sampled, series_nodes
+from tdrsim.dynamics.solvers.series import Series
+from tdrsim.dynamics.solvers.slots import series_nodes
 
 WIDTH = ROWS_AT_ONCE
 
@@ -126,11 +127,13 @@ class Stepper:
         means: Floats = self._arrays.means
         return means
 
-    def sample(self, lane: int, times: Floats) -> Floats:
-        """The outputs at times, counted in slots, within the last run of a dense stepper."""
+    def series(self, lane: int) -> Series:
+        """Of the last run of a dense stepper."""
         slots, kept = self._arrays.drive.shape[1], self._arrays.samples[:, :-ROWS_AT_ONCE, lane]
         values = kept.reshape(len(kept), slots, self.mesh.steps, SERIES_TERMS).transpose(0, 2, 3, 1)
-        return sampled(series_nodes(SERIES_TERMS)[1] @ values, slots, self.mesh.edges, times)
+        terms = np.empty((*values.shape[:-1], slots + LANES))
+        np.matmul(series_nodes(SERIES_TERMS)[1], values, out=terms[..., :slots])
+        return Series(terms, np.array(self.mesh.edges))
 
     def past(self, lane: int) -> Past:
         variables, lines = self._arrays.variables[:, lane].copy(), []
