@@ -152,7 +152,10 @@ def write_array(group: h5py.Group, name: str, values: ArrayLike, axes: str) -> h
 def write_tree(group: h5py.Group, tree: Mapping[str, Any]) -> None:
     """Store mappings as groups, arrays as datasets and the rest as attributes. None is absent."""
     for name, value in tree.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
+            # From 1, as in the key node.layers.1.delay.
+            write_tree(group, {name: {str(number): one for number, one in enumerate(value, 1)}})
+        elif isinstance(value, Mapping):
             write_tree(group.require_group(name), value)
         elif isinstance(value, np.ndarray):
             write_array(group, name, value, ", ".join(["row", "column"][: value.ndim]))
