@@ -74,10 +74,20 @@ def test_a_recording_holds_what_was_stored_and_scores_the_same(released, name, s
         assert score.nmse == pytest.approx(NMSE[f"score {name}"], rel=1e-9)
 
 
-@pytest.mark.parametrize("name", ["simulated.h5", "device.h5", "sequences.h5"])
+@pytest.mark.parametrize("name", ["simulated.h5", "sequences.h5"])
 def test_a_recording_is_made_again_from_the_experiment_that_it_holds(name, tmp_path):
     again = td.simulate(KEPT / name, tmp_path / name)
     assert_allclose(states_of(again), states_of(KEPT / name), atol=1e-6)
+
+
+def test_a_device_is_simulated_again_with_the_same_range_and_another_draw_of_noise(tmp_path):
+    paths = KEPT / "device.h5", td.simulate(KEPT / "device.h5", tmp_path / "again.h5")
+    with td.Recording(paths[0]) as stored, td.Recording(paths[1]) as again:
+        scope, ranged = (td.SamplingChain(**one.provenance["sampling"]) for one in (stored, again))
+        assert_allclose(ranged.range, scope.range, atol=0.1 * scope.step)
+        # Each state is the mean of about seven samples.
+        gap = np.sqrt(np.mean((again.states[:] - stored.states[:]) ** 2))
+        assert gap == pytest.approx(scope.whole_noise * np.sqrt(2 / 7), rel=0.1)
 
 
 def test_both_raw_captures_are_cut_into_the_same_states(released, tmp_path):

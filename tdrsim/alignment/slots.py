@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tdrsim.core.checks import Floats
-from tdrsim.core.compiling import kernel
+from tdrsim.core.compiling import inlined, leaf_kernel
 from tdrsim.core.errors import InputError
 from tdrsim.signals.channel import Channel
 from tdrsim.signals.window import Window
@@ -133,35 +133,73 @@ class Signal:
         return least, greatest
 
 
-@kernel
+class Columns:
+    """Slots of a record that begins with slot 0, held with each slot's own samples in a column.
+
+    Row k of column n is ``times[k] + shifts[n]`` slots into its slot. The last may be beyond it.
+    """
+
+    def __init__(self, period: float, start: int, stop: int) -> None:
+        edges = np.arange(start, stop, dtype=np.float64) * period
+        edges -= np.ceil(edges - _ON_THE_EDGE)
+        self._period, self._edges, self._ends = period, edges, (edges.min(), edges.max())
+        self.times = np.arange(math.ceil(self._ends[1] + period - _ON_THE_EDGE) or 1) / period
+        self.shifts = np.clip(edges * (-1 / period), 0, 1)
+
+    def __len__(self) -> int:
+        return len(self._edges)
+
+    def rows_for(self, window: Window) -> range:
+        """All that `cut` takes into account."""
+        opening, closing = np.add(self._ends, np.multiply(window, self._period))
+        rows = range(math.floor(opening - 2 * _ON_THE_EDGE), math.floor(closing) + 2)
+        return overlap(rows, range(len(self.times)))
+
+    def cut(self, samples: Floats, window: Window, means: Floats) -> None:
+        """Write what `Signal.cut` gives for these slots."""
+        _column_means(samples, self._edges, self._period, *window, means)
+
+
+@leaf_kernel
 def _window_means(
     samples: Floats, start: float, period: float, opens: float, closes: float, means: Floats
 ) -> None:
-    end = len(samples) - 1
     for slot in range(len(means)):
-        edge = start + slot * period
-        first = min(max(math.ceil(edge - _ON_THE_EDGE), 0), end)
-        last = min(max(math.ceil(edge + period - _ON_THE_EDGE) - 1, first), end)
-        opening, closing = edge + opens * period, edge + closes * period
-        kept = samples[last]
-        if last > max(first, closing):
-            trust = min(max((edge + period - last) / (_FADING * period), 0.0), 1.0)
-            samples[last] += (1 - trust) * (samples[last - 1] - kept)
-        left, right = min(max(opening, first), last), min(max(closing, first), last)
-        below, under = int(left), int(right)
-        at_left = samples[below] + (left - below) * (samples[min(below + 1, last)] - samples[below])
-        at_right = samples[under] + (right - under) * (
-            samples[min(under + 1, last)] - samples[under]
-        )
-        # Whole trapezoids from `below` to `under`, and then the parts at each end.
-        area = 0.5 * (samples[under] - samples[below])
-        for index in range(np.uint64(below), np.uint64(under)):
-            area += samples[index]
-        area += (right - under) * (samples[under] + at_right) / 2
-        area -= (left - below) * (samples[below] + at_left) / 2
-        area += (left - opening) * at_left + (closing - right) * at_right
-        means[slot] = area / (closing - opening) if right > left else at_left
-        samples[last] = kept
+        means[slot] = _window_mean(samples, start + slot * period, period, opens, closes)
+
+
+@leaf_kernel
+def _column_means(
+    samples: Floats, edges: Floats, period: float, opens: float, closes: float, means: Floats
+) -> None:
+    for slot in range(len(edges)):
+        means[slot] = _window_mean(samples[:, slot], edges[slot], period, opens, closes)
+
+
+@inlined
+def _window_mean(samples: Floats, edge: float, period: float, opens: float, closes: float) -> float:
+    end = len(samples) - 1
+    first = min(max(math.ceil(edge - _ON_THE_EDGE), 0), end)
+    last = min(max(math.ceil(edge + period - _ON_THE_EDGE) - 1, first), end)
+    opening, closing = edge + opens * period, edge + closes * period
+    kept = samples[last]
+    if last > max(first, closing):
+        trust = min(max((edge + period - last) / (_FADING * period), 0.0), 1.0)
+        samples[last] += (1 - trust) * (samples[last - 1] - kept)
+    left, right = min(max(opening, first), last), min(max(closing, first), last)
+    below, under = int(left), int(right)
+    at_left = samples[below] + (left - below) * (samples[min(below + 1, last)] - samples[below])
+    at_right = samples[under] + (right - under) * (samples[min(under + 1, last)] - samples[under])
+    # Whole trapezoids from `below` to `under`, and then the parts at each end.
+    area = 0.5 * (samples[under] - samples[below])
+    for index in range(np.uint64(below), np.uint64(under)):
+        area += samples[index]
+    area += (right - under) * (samples[under] + at_right) / 2
+    area -= (left - below) * (samples[below] + at_left) / 2
+    area += (left - opening) * at_left + (closing - right) * at_right
+    samples[last] = kept
+    mean: float = area / (closing - opening) if right > left else at_left
+    return mean
 
 
 def overlap(*ranges: range) -> range:

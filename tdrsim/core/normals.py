@@ -6,13 +6,12 @@ They have single precision, and reach 6.6 standard deviations.
 
 from typing import Any
 
-import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from tdrsim.core import elementary
 from tdrsim.core.checks import Floats
-from tdrsim.core.compiling import inlined, kernel
+from tdrsim.core.compiling import inlined
 from tdrsim.core.generated import DOUBLE, SINGLE, WORD, Value
 from tdrsim.core.lanes import LANES, LANES_TYPE, store
 from tdrsim.core.seeds import random_stream
@@ -63,14 +62,3 @@ def fill_normals(key: int, first: int, count: int, rows: int, normals: Floats) -
             one, other = _lanes_of_normals(key, row * STREAM + first + lane)
             store(normals, row * width + lane, one)
             store(normals, (row + 1) * width + lane, other)
-
-
-_fill = kernel(fill_normals.py_func)  # type: ignore[attr-defined]
-
-
-def normals(key: int, first: int, count: int) -> Floats:
-    """Numbers ``first`` onwards of one stream."""
-    pairs = (first + count + 1) // 2 - first // 2
-    drawn = np.empty((2, pairs + LANES))
-    _fill(key, first // 2, pairs, 2, drawn)
-    return drawn.T.ravel()[first % 2 :][:count]

@@ -74,6 +74,12 @@ class BaseDevice(ABC):
     def time_scales(self) -> TimeScales:
         return self.node_at(0.0).time_scales
 
+    def volts(self, output: Floats) -> Floats:
+        return self.output_scale * output + self.output_offset
+
+    def output_for(self, volts: float) -> float:
+        return (volts - self.output_offset) / self.output_scale
+
     def response(self, reservoir: DrivenSystem, inputs: Floats, times: Floats) -> Floats:
         """Volts at the scope, before noise, at ascending ``times`` from the response's arrival.
 
@@ -83,7 +89,7 @@ class BaseDevice(ABC):
         within = np.clip(times, 0, len(inputs) * reservoir.step_time)
         output = reservoir.trace(inputs, within, state)[0]
         output[times < 0] = idle
-        return self.output_scale * output + self.output_offset
+        return self.volts(output)
 
     def signal(
         self, reservoir: DrivenSystem, inputs: ArrayLike, *, interval: float, lead: float = 0.0
@@ -100,7 +106,7 @@ class BaseDevice(ABC):
         def first_sample(step: int) -> int:
             return max(math.ceil((step * step_time + arrival) / interval - 1e-9), 0)
 
-        waiting = np.tile(self.output_scale * idle + self.output_offset, (first_sample(0), 1))
+        waiting = np.tile(self.volts(idle), (first_sample(0), 1))
         yield waiting if len(idle) > 1 else waiting.ravel()
         at_once = max(int(_SAMPLES_AT_ONCE / max(step_time / interval, reservoir.mask.nodes)), 1)
         for block in blocks(0, len(inputs), at_once, "Simulating"):
@@ -108,7 +114,7 @@ class BaseDevice(ABC):
             times = samples * interval - (arrival + block.start * step_time)
             within = np.clip(times, 0, (block.stop - block.start) * step_time)
             output, state = reservoir.trace(inputs[block], within, state)
-            yield self.output_scale * output + self.output_offset
+            yield self.volts(output)
 
 
 @dataclass(frozen=True)

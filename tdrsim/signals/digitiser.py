@@ -69,6 +69,11 @@ class SamplingChain:
             return 0.0
         return (self.range[1] - self.range[0]) / float(2**self.bits - 1)
 
+    @property
+    def whole_noise(self) -> float:
+        """The RMS volts of the noise and the rounding together."""
+        return math.hypot(self.noise, self.step / math.sqrt(12))
+
     def ranged(self, least: float, greatest: float) -> Self:
         """With a range, if it had none, that holds these volts and the noise, with headroom."""
         if self.range is not None:

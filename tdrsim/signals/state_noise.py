@@ -46,7 +46,8 @@ def state_precision(
 
 def quantise(values: Floats, lowest: float, step: float, levels: int) -> Floats:
     """The nearest converter code, from 0, as a float. Values beyond the range clip."""
-    return np.clip(np.rint((values - lowest) / step), 0, levels - 1)
+    # Kernels call this with one number, which they cannot give to `np.clip`.
+    return np.minimum(np.maximum(np.rint((values - lowest) / step), 0.0), levels - 1)
 
 
 def degrade(

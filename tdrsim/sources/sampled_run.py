@@ -1,0 +1,181 @@
+"""A device's run through a simulated scope, as far as the states.
+
+The samples are held with a column for each slot, whose row 0 is the slot's first. They are then
+worked out in vectors, and only the rows near the window are given noise and rounded.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tdrsim.alignment.health import clipping_warning
+from tdrsim.alignment.slots import SAMPLES_AT_ONCE, Columns
+from tdrsim.core.checks import Floats
+from tdrsim.core.compiling import inlined, kernel
+from tdrsim.core.errors import InputError, warn
+from tdrsim.core.lanes import LANES, aligned_zeros
+from tdrsim.core.normals import STREAM, fill_normals, noise_key
+from tdrsim.core.rows import blocks, rows_at_once
+from tdrsim.dynamics.solvers.series import Series
+from tdrsim.experiment.experiment import Experiment
+from tdrsim.reservoirs.delay import DelayReservoir
+from tdrsim.signals.digitiser import SamplingChain
+from tdrsim.signals.mask import Mask
+from tdrsim.signals.state_noise import noise_in_states, quantise, state_precision
+
+_MAX_SAMPLES_PER_SLOT = 10_000
+# From here on, a generator's rounding is lost in any detector's noise.
+_FINE_CONVERTER = 14
+_OPENING_SLOTS, _OPENING_TOLERANCE = 1 << 13, 1e-2
+# Of the signal's span: the error allowed in the run that only finds its ends.
+_RANGING_TOLERANCE = 1e-2
+
+Look = Callable[[int, Columns, Floats], None]
+"""It is given the first slot of some columns, and the outputs in them: (outputs, rows, slots)."""
+
+
+class SampledRun:
+    """``chain`` is the scope, ranged on the signal unless the device file gives its range."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        reservoir, inputs = experiment.reservoir, experiment.task.inputs
+        assert isinstance(reservoir, DelayReservoir)
+        self._device, self._nodes = experiment.device, reservoir.mask.nodes
+        self._steps, self._outputs = len(inputs), reservoir.node.outputs
+        self._keys = [noise_key(experiment.seed, f"detector of {name}") for name in self._outputs]
+        with experiment.naming_source():
+            self.chain = experiment.sampling_settings.build(reservoir.node_time, self._device)
+            self._period = reservoir.node_time / self.chain.interval
+            if not 1 - 1e-3 <= self._period <= _MAX_SAMPLES_PER_SLOT:
+                raise InputError(
+                    f"sampling.sample_rate gives {self._period:.3g} samples a slot. Give from 1 to "
+                    f"{_MAX_SAMPLES_PER_SLOT}."
+                )
+        if (bits := experiment.sampling_settings.drive_bits) and bits < _FINE_CONVERTER:
+            levels = reservoir.mask.apply(inputs).reshape(-1, 1)
+            code = np.abs(levels).max() / (2 ** (bits - 1) - 1) or 1.0
+            reservoir, inputs = replace(reservoir, mask=Mask([1.0])), code * np.rint(levels / code)
+        self._reservoir, self._inputs = reservoir, inputs
+        self._clipped = self._taken = 0
+        self.chain, self._tolerance = self._set_up()
+
+    def states(self) -> Iterator[Floats]:
+        size = rows_at_once(4 * len(self._outputs) * self._nodes)
+        means = np.empty((len(self._outputs), size * self._nodes))
+
+        def cut(first: int, columns: Columns, samples: Floats) -> None:
+            self._count_clipped(samples[..., : len(columns)])
+            for key, rows, own in zip(self._keys, samples, means, strict=True):
+                self._digitise(rows, columns, key, first)
+                columns.cut(rows, self._reservoir.window, own[first % len(own) :])
+
+        for steps in self._scan(self._tolerance, size, cut, "Simulating"):
+            yield np.hstack([own.reshape(size, -1)[:steps] for own in means])
+        if self._clipped:
+            warn(clipping_warning(self._clipped / self._taken))
+
+    def precision(self, states: Floats) -> dict[str, float]:
+        noise, step = self.chain.whole_noise, self.chain.step
+        return state_precision(states, noise, step, self._period, self._reservoir.window)
+
+    def _set_up(self) -> tuple[SamplingChain, float]:
+        """The scope with its range, and the solver's tolerance that suits it."""
+        if self.chain.range is not None:
+            return self.chain, self._tolerance_for(self.chain)
+        quiet = self._reservoir.node.form.without_noise()
+        rough = replace(self._reservoir, node=quiet, tolerance=_OPENING_TOLERANCE)
+        opening = self._inputs[: math.ceil(_OPENING_SLOTS / rough.mask.nodes)]
+        outputs = rough.advance(opening, rough.rest()[0])[0]
+        tolerance = self._tolerance_for(self._ranged_on(outputs))
+        # Noise in the loop is another on another mesh, and so are its peaks.
+        if self._reservoir.node.noise_size:
+            return self._ranged_on(self._ends(tolerance)), tolerance
+        chain = self._ranged_on(self._ends(max(_RANGING_TOLERANCE * np.ptp(outputs), tolerance)))
+        return chain, self._tolerance_for(chain)
+
+    def _ranged_on(self, outputs: Floats) -> SamplingChain:
+        volts = self._device.volts(outputs)
+        return self.chain.ranged(float(volts.min()), float(volts.max()))
+
+    def _tolerance_for(self, chain: SamplingChain) -> float:
+        """No sample may be off by the noise that is left in a state. Most are far nearer."""
+        noise = noise_in_states(chain.whole_noise, self._period, self._reservoir.window) or 0.0
+        return max(noise / abs(self._device.output_scale), self._reservoir.tolerance)
+
+    def _ends(self, tolerance: float) -> Floats:
+        """The least and the greatest output in any sample."""
+        ends = np.array([math.inf, -math.inf])
+
+        def widen(_: int, columns: Columns, samples: Floats) -> None:
+            samples = samples[..., : len(columns)]
+            ends[:] = samples.min(initial=ends[0]), samples.max(initial=ends[1])
+
+        for _ in self._scan(tolerance, rows_at_once(self._nodes), widen, "Ranging the scope"):
+            pass
+        return ends
+
+    def _scan(self, tolerance: float, size: int, look: Look, description: str) -> Iterator[int]:
+        """Run from rest, ``size`` steps at a time, and after each block give its steps."""
+        reservoir, done = replace(self._reservoir, tolerance=tolerance), 0
+        state, parts = reservoir.rest()[0], self._nodes // reservoir.mask.nodes
+        at_once = math.ceil(SAMPLES_AT_ONCE / self._period / LANES) * LANES
+        room = aligned_zeros(len(self._outputs), math.ceil(self._period) + 1, at_once + LANES + 8)
+
+        def take(first: int, series: Series) -> None:
+            for start in range(0, series.slots, at_once):
+                slot, count = done + first + start, min(at_once, series.slots - start)
+                columns = Columns(self._period, slot, slot + count)
+                series.in_slots(columns.times, columns.shifts, start, room)
+                look(slot, columns, room[:, : len(columns.times)])
+
+        for block in blocks(0, self._steps, size, description):
+            inputs = self._inputs[block.start * parts : block.stop * parts]
+            run = reservoir.solver.begin(reservoir.mask, inputs, state, reservoir.seed, dense=True)
+            run.scan(take)
+            state, done = run.state(), block.stop * self._nodes
+            yield block.stop - block.start
+
+    def _count_clipped(self, outputs: Floats) -> None:
+        assert self.chain.range is not None
+        low, high = sorted(map(self._device.output_for, self.chain.range))
+        self._taken += outputs.size
+        if outputs.min() < low or outputs.max() > high:
+            self._clipped += int(np.count_nonzero((outputs < low) | (outputs > high)))
+
+    def _digitise(self, samples: Floats, columns: Columns, key: int, first: int) -> None:
+        device, chain, rows = self._device, self.chain, columns.rows_for(self._reservoir.window)
+        assert chain.range is not None
+        settings = device.output_scale, device.output_offset, chain.noise, *chain.range, chain.step
+        _digitise(
+            samples, rows.start, rows.stop, len(columns), key, first, tuple(map(float, settings))
+        )
+
+
+_quantise = inlined(quantise)
+
+
+@kernel
+def _digitise(
+    samples: Floats,
+    start: int,
+    stop: int,
+    slots: int,
+    key: int,
+    first: int,
+    settings: tuple[float, ...],
+) -> None:
+    """Turn these rows into the volts that the scope stores. Each row has a stream of noise."""
+    scale, offset, noise, low, high, step = settings
+    normals, levels = np.zeros((2, slots + LANES)), np.rint((high - low) / step) + 1
+    for row in range(start, stop):
+        if noise and (row == start or row % 2 == 0):
+            fill_normals(key, row // 2 * 2 * STREAM + first, slots, 2, normals)
+        values, own = samples[row], normals[row % 2]
+        for slot in range(slots):
+            volts = scale * values[slot] + offset + noise * own[slot]
+            if step:
+                values[slot] = low + step * _quantise(volts, low, step, levels)
+            else:
+                values[slot] = np.minimum(np.maximum(volts, low), high)
