@@ -108,6 +108,10 @@ class Simulation(Source):
         self.check_overrides(experiment)
         return experiment.reservoir
 
+    def shown(self, experiment: Experiment, outputs: Floats) -> Floats:
+        """The reservoir's outputs, a column for each, in its `unit` and with no noise added."""
+        return outputs
+
     def quick_model(self, experiment: Experiment) -> QuickModel:
         return QuickModel()
 

@@ -76,6 +76,9 @@ class Twin(Simulation):
             f"{experiment.source}: a forecast runs [node], not a device. Leave it out."
         )
 
+    def shown(self, experiment: Experiment, outputs: Floats) -> Floats:
+        return experiment.device.output_scale * outputs + experiment.device.output_offset
+
     def quick_model(self, experiment: Experiment) -> QuickTwin:
         device, slot = experiment.device, experiment.node_time
         chain = experiment.sampling_settings.build(slot, device)

@@ -222,6 +222,10 @@ class Solver(ABC, Generic[System]):
     def prepare(runs: Sequence[Run]) -> None:
         """Work out these runs of its own side by side, if that is quicker. No result changes."""
 
+    @staticmethod
+    def prepare_states(runs: Sequence[Run]) -> None:
+        """As `prepare`, for runs of which nobody will ask whether they forget."""
+
     def drive_gradient(
         self, mask: Mask, inputs: Floats, start: DelayState, by_states: Floats
     ) -> Floats:

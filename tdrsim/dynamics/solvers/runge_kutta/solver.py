@@ -65,6 +65,10 @@ class RungeKuttaSolver(Solver[Model]):
         integrate(own)
         judge_forgetting([run for run in own if run.blown_at is None])
 
+    @staticmethod
+    def prepare_states(runs: Sequence[Run]) -> None:
+        integrate(cast("Sequence[Integration]", runs))
+
     @functools.cached_property
     def _quiet(self) -> Model:
         return self.system.without_noise()
