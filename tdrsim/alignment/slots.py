@@ -136,24 +136,23 @@ class Signal:
 class Columns:
     """Slots of a record that begins with slot 0, held with each slot's own samples in a column.
 
-    Row k of column n is ``times[k] + shifts[n]`` slots into its slot. The last may be beyond it.
+    Only ``rows`` count towards the means over ``window``, or any window within it. Their samples
+    are ``times[k] + shifts[n]`` slots into slot n. A column's last may be beyond its slot.
     """
 
-    def __init__(self, period: float, start: int, stop: int) -> None:
-        edges = np.arange(start, stop, dtype=np.float64) * period
-        edges -= np.ceil(edges - _ON_THE_EDGE)
-        self._period, self._edges, self._ends = period, edges, (edges.min(), edges.max())
-        self.times = np.arange(math.ceil(self._ends[1] + period - _ON_THE_EDGE) or 1) / period
-        self.shifts = np.clip(edges * (-1 / period), 0, 1)
+    def __init__(self, period: float, start: int, stop: int, window: Window) -> None:
+        self._period = period
+        self._edges, self.shifts = np.empty((2, stop - start))
+        _column_edges(start, period, self._edges, self.shifts)
+        earliest, latest = self._edges.min(), self._edges.max()
+        first = max(math.floor(earliest + window[0] * period - 2 * _ON_THE_EDGE), 0)
+        own = math.ceil(latest + period - _ON_THE_EDGE) or 1
+        self.rows = slice(first, min(math.floor(latest + window[1] * period) + 2, own))
+        self.times = np.arange(first, self.rows.stop) / period
 
-    def __len__(self) -> int:
-        return len(self._edges)
-
-    def rows_for(self, window: Window) -> range:
-        """All that `cut` takes into account."""
-        opening, closing = np.add(self._ends, np.multiply(window, self._period))
-        rows = range(math.floor(opening - 2 * _ON_THE_EDGE), math.floor(closing) + 2)
-        return overlap(rows, range(len(self.times)))
+    def within(self, samples: Floats) -> Floats:
+        """Their ``rows``, without any columns to spare."""
+        return samples[..., self.rows, : len(self._edges)]
 
     def cut(self, samples: Floats, window: Window, means: Floats) -> None:
         """Write what `Signal.cut` gives for these slots."""
@@ -166,6 +165,15 @@ def _window_means(
 ) -> None:
     for slot in range(len(means)):
         means[slot] = _window_mean(samples, start + slot * period, period, opens, closes)
+
+
+@leaf_kernel
+def _column_edges(start: int, period: float, edges: Floats, shifts: Floats) -> None:
+    """Where each slot begins, counted from its first sample, and that sample's time in it."""
+    for slot in range(len(edges)):
+        edge = (start + slot) * period
+        edges[slot] = edge - np.ceil(edge - _ON_THE_EDGE)
+        shifts[slot] = min(max(edges[slot] * (-1 / period), 0.0), 1.0)
 
 
 @leaf_kernel

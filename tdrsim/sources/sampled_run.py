@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from tdrsim.alignment.health import clipping_warning
-from tdrsim.alignment.slots import SAMPLES_AT_ONCE, Columns
+from tdrsim.alignment.slots import WHOLE_SLOT, Columns
 from tdrsim.core.checks import Floats
 from tdrsim.core.compiling import inlined, kernel
 from tdrsim.core.errors import InputError, warn
@@ -24,13 +24,15 @@ from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.signals.digitiser import SamplingChain
 from tdrsim.signals.mask import Mask
 from tdrsim.signals.state_noise import noise_in_states, quantise, state_precision
+from tdrsim.signals.window import Window
 
 _MAX_SAMPLES_PER_SLOT = 10_000
+_SAMPLES_AT_ONCE = 1 << 18
 # From here on, a generator's rounding is lost in any detector's noise.
 _FINE_CONVERTER = 14
 _OPENING_SLOTS, _OPENING_TOLERANCE = 1 << 13, 1e-2
-# Of the signal's span: the error allowed in the run that only finds its ends.
-_RANGING_TOLERANCE = 1e-2
+# Of the signal's span: the tolerance of the run that only finds its ends. They have far more room.
+_RANGING_TOLERANCE = 0.05
 
 Look = Callable[[int, Columns, Floats], None]
 """It is given the first slot of some columns, and the outputs in them: (outputs, rows, slots)."""
@@ -54,25 +56,26 @@ class SampledRun:
                     f"{_MAX_SAMPLES_PER_SLOT}."
                 )
         if (bits := experiment.sampling_settings.drive_bits) and bits < _FINE_CONVERTER:
-            levels = reservoir.mask.apply(inputs).reshape(-1, 1)
-            code = np.abs(levels).max() / (2 ** (bits - 1) - 1) or 1.0
-            reservoir, inputs = replace(reservoir, mask=Mask([1.0])), code * np.rint(levels / code)
+            inputs = _as_generated(reservoir.mask.apply(inputs), bits).reshape(-1, 1)
+            reservoir = replace(reservoir, mask=Mask([1.0]))
         self._reservoir, self._inputs = reservoir, inputs
+        self._block = rows_at_once(4 * len(self._outputs) * self._nodes)
+        # Clipping is to be expected only in a range that was given, and is then sought everywhere.
+        self._watched = WHOLE_SLOT if self.chain.range else reservoir.window
         self._clipped = self._taken = 0
         self.chain, self._tolerance = self._set_up()
 
     def states(self) -> Iterator[Floats]:
-        size = rows_at_once(4 * len(self._outputs) * self._nodes)
-        means = np.empty((len(self._outputs), size * self._nodes))
+        means = np.empty((len(self._outputs), self._block * self._nodes))
 
-        def cut(first: int, columns: Columns, samples: Floats) -> None:
-            self._count_clipped(samples[..., : len(columns)])
-            for key, rows, own in zip(self._keys, samples, means, strict=True):
-                self._digitise(rows, columns, key, first)
-                columns.cut(rows, self._reservoir.window, own[first % len(own) :])
+        def cut(first: int, columns: Columns, outputs: Floats) -> None:
+            self._count_clipped(columns.within(outputs))
+            for key, samples, own in zip(self._keys, outputs, means, strict=True):
+                self._digitise(samples, columns, key, first)
+                columns.cut(samples, self._reservoir.window, own[first % len(own) :])
 
-        for steps in self._scan(self._tolerance, size, cut, "Simulating"):
-            yield np.hstack([own.reshape(size, -1)[:steps] for own in means])
+        for steps in self._scan(self._tolerance, self._watched, cut, "Simulating"):
+            yield np.hstack([own.reshape(-1, self._nodes)[:steps] for own in means])
         if self._clipped:
             warn(clipping_warning(self._clipped / self._taken))
 
@@ -108,29 +111,31 @@ class SampledRun:
         """The least and the greatest output in any sample."""
         ends = np.array([math.inf, -math.inf])
 
-        def widen(_: int, columns: Columns, samples: Floats) -> None:
-            samples = samples[..., : len(columns)]
-            ends[:] = samples.min(initial=ends[0]), samples.max(initial=ends[1])
+        def widen(_: int, columns: Columns, outputs: Floats) -> None:
+            outputs = columns.within(outputs)
+            ends[:] = outputs.min(initial=ends[0]), outputs.max(initial=ends[1])
 
-        for _ in self._scan(tolerance, rows_at_once(self._nodes), widen, "Ranging the scope"):
+        for _ in self._scan(tolerance, WHOLE_SLOT, widen, "Ranging the scope"):
             pass
         return ends
 
-    def _scan(self, tolerance: float, size: int, look: Look, description: str) -> Iterator[int]:
-        """Run from rest, ``size`` steps at a time, and after each block give its steps."""
+    def _scan(
+        self, tolerance: float, window: Window, look: Look, description: str
+    ) -> Iterator[int]:
+        """Run from rest, looking at the samples near ``window``, and give each block's steps."""
         reservoir, done = replace(self._reservoir, tolerance=tolerance), 0
         state, parts = reservoir.rest()[0], self._nodes // reservoir.mask.nodes
-        at_once = math.ceil(SAMPLES_AT_ONCE / self._period / LANES) * LANES
+        at_once = math.ceil(_SAMPLES_AT_ONCE / self._period / LANES) * LANES
         room = aligned_zeros(len(self._outputs), math.ceil(self._period) + 1, at_once + LANES + 8)
 
         def take(first: int, series: Series) -> None:
             for start in range(0, series.slots, at_once):
                 slot, count = done + first + start, min(at_once, series.slots - start)
-                columns = Columns(self._period, slot, slot + count)
-                series.in_slots(columns.times, columns.shifts, start, room)
-                look(slot, columns, room[:, : len(columns.times)])
+                columns = Columns(self._period, slot, slot + count, window)
+                series.in_slots(columns.times, columns.shifts, start, room[:, columns.rows])
+                look(slot, columns, room)
 
-        for block in blocks(0, self._steps, size, description):
+        for block in blocks(0, self._steps, self._block, description):
             inputs = self._inputs[block.start * parts : block.stop * parts]
             run = reservoir.solver.begin(reservoir.mask, inputs, state, reservoir.seed, dense=True)
             run.scan(take)
@@ -145,12 +150,20 @@ class SampledRun:
             self._clipped += int(np.count_nonzero((outputs < low) | (outputs > high)))
 
     def _digitise(self, samples: Floats, columns: Columns, key: int, first: int) -> None:
-        device, chain, rows = self._device, self.chain, columns.rows_for(self._reservoir.window)
+        device, chain = self._device, self.chain
         assert chain.range is not None
         settings = device.output_scale, device.output_offset, chain.noise, *chain.range, chain.step
-        _digitise(
-            samples, rows.start, rows.stop, len(columns), key, first, tuple(map(float, settings))
-        )
+        rows, slots = samples[columns.rows], len(columns.shifts)
+        _digitise(rows, slots, key, columns.rows.start, first, tuple(map(float, settings)))
+
+
+def _as_generated(levels: Floats, bits: int) -> Floats:
+    """Rounded in place, by a generator that is ranged on them."""
+    code = max(levels.max(), -levels.min()) / (2 ** (bits - 1) - 1) or 1.0
+    levels /= code
+    np.rint(levels, out=levels)
+    levels *= code
+    return levels
 
 
 _quantise = inlined(quantise)
@@ -158,21 +171,15 @@ _quantise = inlined(quantise)
 
 @kernel
 def _digitise(
-    samples: Floats,
-    start: int,
-    stop: int,
-    slots: int,
-    key: int,
-    first: int,
-    settings: tuple[float, ...],
+    samples: Floats, slots: int, key: int, first_row: int, first: int, settings: tuple[float, ...]
 ) -> None:
-    """Turn these rows into the volts that the scope stores. Each row has a stream of noise."""
+    """Turn outputs into the volts that the scope stores. Each row has a stream of noise."""
     scale, offset, noise, low, high, step = settings
     normals, levels = np.zeros((2, slots + LANES)), np.rint((high - low) / step) + 1
-    for row in range(start, stop):
-        if noise and (row == start or row % 2 == 0):
+    for row in range(first_row, first_row + len(samples)):
+        if noise and (row == first_row or row % 2 == 0):
             fill_normals(key, row // 2 * 2 * STREAM + first, slots, 2, normals)
-        values, own = samples[row], normals[row % 2]
+        values, own = samples[row - first_row], normals[row % 2]
         for slot in range(slots):
             volts = scale * values[slot] + offset + noise * own[slot]
             if step:

@@ -137,6 +137,6 @@ def test_the_sizes_of_the_blocks_change_nothing(name, drive_bits, monkeypatch):
     experiment = experiment_on(DEVICES[name], noise=1e-3, clock_error=900, drive_bits=drive_bits)
     whole = states_of(experiment)
     monkeypatch.setattr(sampled_run, "rows_at_once", lambda width: rows_at_once(256 * width))
-    monkeypatch.setattr(sampled_run, "SAMPLES_AT_ONCE", 1000)
+    monkeypatch.setattr(sampled_run, "_SAMPLES_AT_ONCE", 1000)
     monkeypatch.setattr(integration, "_SLOTS_AT_ONCE", 150)
     assert_allclose(states_of(experiment), whole, atol=1e-12, rtol=0)

@@ -125,7 +125,7 @@ def _sum_in_slots(
             for element in range(len(terms)):
                 opens, closes = edges[element] - time, edges[element + 1] - time
                 least = opens - SAME_TIME if element else -math.inf
-                beyond = closes if row else math.inf
+                beyond = closes if row or element + 1 < len(terms) else math.inf
                 if earliest < beyond and latest >= least:
                     _sum_element(
                         (terms[element, 0, first + start :], tile, kept),

@@ -19,7 +19,7 @@ from tdrsim.dynamics.solvers.probe import Choice
 from tdrsim.dynamics.solvers.series import Series
 
 _SLOTS_AT_ONCE = 1 << 15
-_POINTS_AT_ONCE = 1 << 20
+_POINTS_AT_ONCE, _DENSE_POINTS_AT_ONCE = 1 << 20, 1 << 18
 # Points in the fastest time: for the noise that comes round the loop, and to show its roughness.
 _NOISY_DENSITY, _ROUGH_DENSITY = 1.5, 4.0
 
@@ -88,7 +88,8 @@ class Integration(Run):
         nodes, start = self.nodes, 0
         while start < self.steps:
             stepper, end = self._prepare(start)
-            slots = min(_SLOTS_AT_ONCE, _POINTS_AT_ONCE // stepper.mesh.size)
+            points = _DENSE_POINTS_AT_ONCE if self.dense else _POINTS_AT_ONCE
+            slots = min(_SLOTS_AT_ONCE, points // stepper.mesh.size)
             at_once = min(max(slots // nodes, 1), end - start)
             drive = aligned_zeros(at_once * nodes + LANES)
             kept = np.empty((len(self._problem.kept), len(drive))) if means is None else means

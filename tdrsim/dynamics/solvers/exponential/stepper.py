@@ -85,7 +85,7 @@ class Stepper:
         Both arrays need ``LANES`` values to spare. ``clock`` is the slots that came before.
         """
         shape = len(self._problem.kept), *self._plan.dense_rows.shape[1:3], slots + LANES
-        self._dense = self._dense if self._dense.shape == shape else np.empty(shape)
+        self._dense = self._dense if self._dense.shape == shape else aligned_zeros(*shape)
         settled = max(1e-3 * self._problem.tolerance, 1e-14)
         done, self._column, self.blown_stage = integrate(
             tuple(self._plan),
