@@ -18,7 +18,7 @@ from tdrsim.mock.families import GENERATORS, SCOPES, SUPPLIES
 from tdrsim.mock.faults import Fault, Role, check_choice
 from tdrsim.mock.instrument import Link, MockInstrument
 from tdrsim.mock.links.servers import Server, serve
-from tdrsim.mock.wiring import DEVICE_CHANNEL, DRIVE_CHANNEL, Wiring
+from tdrsim.mock.wiring import Wiring
 from tdrsim.signals.digitiser import SamplingChain
 
 _LOADS = {"50 ohm": 50.0, "high": math.inf}
@@ -31,7 +31,7 @@ class MockBench:
     """Emulated instruments around a simulated device. They listen on 127.0.0.1 in a ``with`` block.
 
     ``load`` is the true load on the generator, and ``probe_factor`` the true attenuation of the
-    probe on the scope's channel 1. ``clock_error`` is the scope's, in ppm, and
+    probe on each output's channel. ``clock_error`` is the scope's, in ppm, and
     ``bias_drift`` the radians of phase gained with each playing. ``generator_points`` and
     ``scope_points`` give smaller memories than the models have. See `docs/mock.md`.
 
@@ -96,6 +96,14 @@ class MockBench:
             raise InputError(_NO_SUPPLY)
         cabled = source.has_trigger_output and recorder.has_external_input
         self._external_trigger = cabled or source.instrument is recorder.panel
+        outputs = len(wiring.detectors)
+        if outputs + (not self._external_trigger) > recorder.channel_count:
+            trigger = ", one of which has to trigger on the drive" * (not self._external_trigger)
+            raise InputError(
+                f"The device has {outputs} outputs, and the mock {scope} has "
+                f"{recorder.channel_count} channels{trigger}. Give it fewer outputs, or choose "
+                "other instruments."
+            )
         self._link, self._load = link, load
         self._servers: dict[MockInstrument, Server] = {}
         self._exits = ExitStack()
@@ -123,15 +131,12 @@ class MockBench:
         if not self._servers:
             raise InputError("The mock bench is not listening. Use it in a `with` statement.")
         trigger: dict[str, Any] = {"trigger_source": "external", "trigger_level": 0.5}
+        detectors, copy = list(self._wiring.detectors), self._wiring.drive_channel
         if not self._external_trigger:
-            trigger = {
-                "trigger_source": DRIVE_CHANNEL,
-                "trigger_level": 0.02,
-                "drive_channel": DRIVE_CHANNEL,
-            }
+            trigger = {"trigger_source": copy, "trigger_level": 0.02, "drive_channel": copy}
         tables: dict[str, dict[str, Any]] = {
             "generator": {"channel": 1, "max_volts": 2.0, "load": self._load},
-            "scope": {"channel": DEVICE_CHANNEL, **trigger},
+            "scope": {"channel": detectors if detectors[1:] else detectors[0], **trigger},
             "bias": {"channel": 1, "max_volts": 6.0, "min_volts": 0.0},
         }
         if self._wiring.probe_factor != 1:

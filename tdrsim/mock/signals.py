@@ -154,7 +154,10 @@ class Response:
         return self.device.latency + min(wanted, _MAX_SETTLING_SLOTS * self._slots()[1])
 
     def samples(self, start: float, interval: float, count: int) -> Iterator[Floats]:
-        """Blocks of volts. They stop early once the device is at rest: the last value holds."""
+        return (block[self.output] for block in self.all_outputs(start, interval, count))
+
+    def all_outputs(self, start: float, interval: float, count: int) -> Iterator[Floats]:
+        """Blocks of (outputs, samples). They stop early at rest: the last values then hold."""
         # `signal` starts from rest at no drive.
         device, drive = self.device, self.drive
         first, slot = self._slots()
@@ -184,17 +187,17 @@ class Response:
             levels = levels[:1]
         taken = 0
         for outputs in device.signal(reservoir, levels, interval=interval, lead=lead):
-            block = outputs[:, self.output] if outputs.ndim > 1 else outputs
-            yield block[: count - taken]
+            block = np.atleast_2d(outputs.T)
+            yield block[:, : count - taken]
             undriven = start + taken * interval > end + device.latency + device.time_scales.delay
-            taken += len(block)
+            taken += len(outputs)
             if taken >= count or (undriven and self._is_still(block, interval)):
                 return
 
     def _is_still(self, volts: Floats, interval: float) -> bool:
         device, scales = self.device, self.device.time_scales
-        long_enough = len(volts) * interval > max(scales.delay, scales.slowest)
-        return long_enough and bool(np.ptp(volts) < _TOLERANCE * abs(device.output_scale))
+        long_enough = volts.shape[1] * interval > max(scales.delay, scales.slowest)
+        return long_enough and bool(np.ptp(volts, 1).max() < _TOLERANCE * abs(device.output_scale))
 
     def _slots(self) -> tuple[float, float]:
         """The drive's, within what the integrator takes."""

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from tdrsim.core.seeds import random_stream
@@ -15,7 +15,7 @@ from tdrsim.mock.signals import Response, Voltage
 
 Result = TypeVar("Result")
 
-EXTERNAL, DEVICE_CHANNEL, DRIVE_CHANNEL = 0, 1, 2
+EXTERNAL = 0
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,9 @@ class Wiring:
         seed: int,
     ) -> None:
         self.device, self.loopback, self.load = device, loopback, load
+        self.detectors = range(1, 1 + len(device.node_at(0.0).outputs))
+        """The scope's channel for each of the device's outputs."""
+        self.drive_channel = self.detectors.stop
         self.probe_factor, self.clock_error, self.seed = probe_factor, clock_error, seed
         self.schedule = Schedule(faults)
         self.lock = threading.RLock()
@@ -78,6 +81,7 @@ class Wiring:
         self._bias_drift = bias_drift
         self._postponed: list[tuple[float, Callable[[], None]]] = []
         self._loop_noise = random_stream(seed, "mock loop noise")
+        self._loop_seed = 0
 
     def variant(self, conflict: str, count: int = 2) -> int:
         """Which behaviour this bench has, where the sources disagree."""
@@ -125,13 +129,20 @@ class Wiring:
         if volts != self.bias_volts[-1]:
             self.bias_volts.append(volts)
 
+    def renew_loop_noise(self) -> None:
+        """Until the next call, all the device's outputs have one realisation of it."""
+        self._loop_seed = int(self._loop_noise.integers(2**31))
+
+    def response(self, playing: Playing) -> Response:
+        drift = self._bias_drift * max(self.playings - 1, 0)
+        device = self.device.held_at(self.bias_volts[-1], drift)
+        return Response(device, playing.drive, self._loop_seed)
+
     def signal(self, channel: int, playing: Playing) -> Voltage | Response:
         """What is on the cable to one of the scope's inputs."""
-        if channel == DEVICE_CHANNEL and not self.loopback:
-            drift = self._bias_drift * max(self.playings - 1, 0)
-            device = self.device.held_at(self.bias_volts[-1], drift)
-            return Response(device, playing.drive, int(self._loop_noise.integers(2**31)))
-        if channel in (DEVICE_CHANNEL, DRIVE_CHANNEL):
+        if channel in self.detectors and not self.loopback:
+            return replace(self.response(playing), output=self.detectors.index(channel))
+        if channel in (self.detectors[0], self.drive_channel):
             return playing.drive
         return playing.sync if channel == EXTERNAL else Voltage()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tdrsim.mock.scopes.front_end import sample
+from tdrsim.mock.scopes.front_end import gathered
 from tdrsim.mock.signals import Response, Voltage
 
 
@@ -29,7 +29,8 @@ class EdgeTrigger:
             drive, latency = signal.drive, signal.device.latency
         interval = 1 / drive.rate
         first = math.ceil(since / interval) * interval + latency
-        volts = sample(signal, first - interval / 2, interval, len(drive.waveform) + 2, unwanted)
+        count = len(drive.waveform) + 2
+        volts = gathered(signal.samples(first - interval / 2, interval, count), count, unwanted)
         volts *= self.gain
         above = volts > self.level + self.margin
         clear = np.flatnonzero(above | (volts <= self.level - self.margin))

@@ -1,7 +1,7 @@
 """One input of a scope, from its connector to its converter's codes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from tdrsim.core.checks import Floats
 from tdrsim.mock.parameters import real
 from tdrsim.mock.scpi import number, require
-from tdrsim.mock.signals import Response, Voltage
 from tdrsim.mock.wiring import divider
 
 LIMITED_BANDWIDTH = 20e6
@@ -120,20 +119,17 @@ class Record:
     lateness: float = 0.0
 
 
-def sample(
-    signal: Voltage | Response,
-    start: float,
-    interval: float,
-    count: int,
-    unwanted: Callable[[], bool],
-) -> Floats:
+def gathered(blocks: Iterable[Floats], count: int, unwanted: Callable[[], bool]) -> Floats:
+    """``count`` samples along the last axis. Where the blocks end early, the last one holds."""
     volts, taken = np.zeros(count), 0
-    for block in signal.samples(start, interval, count):
+    for block in blocks:
         if unwanted():
             raise CancelledError
-        volts[taken : taken + len(block)] = block
-        taken += len(block)
-    volts[taken:] = volts[taken - 1]
+        if block.ndim > volts.ndim:
+            volts = np.zeros((len(block), count))
+        volts[..., taken : taken + block.shape[-1]] = block
+        taken += block.shape[-1]
+    volts[..., taken:] = volts[..., [taken - 1]]
     return volts
 
 

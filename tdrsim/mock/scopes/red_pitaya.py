@@ -38,6 +38,7 @@ class _Ring:
 class MockRedPitayaScope(MockScope):
     panel: Board
     max_points = MEMORY_POINTS
+    channel_count = 2
     bits = BITS
     codes_per_division = 8192.0
     arms_at_once = True

@@ -1,5 +1,6 @@
 """What every scope does: arm, trigger and capture."""
 
+import functools
 import math
 import threading
 import time
@@ -11,6 +12,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from tdrsim.core.checks import Floats
 from tdrsim.core.errors import TdrsimError
 from tdrsim.core.seeds import random_stream
 from tdrsim.mock.instrument import MockInstrument
@@ -24,12 +26,14 @@ from tdrsim.mock.scopes.front_end import (
     SampleTimes,
     StoredCodes,
     acquired,
-    sample,
+    gathered,
 )
 from tdrsim.mock.scpi import require
 from tdrsim.mock.signals import SAMPLES_AT_ONCE, Response, Voltage
-from tdrsim.mock.wiring import DEVICE_CHANNEL, EXTERNAL, Playing, Wiring
+from tdrsim.mock.wiring import EXTERNAL, Playing, Wiring
 from tdrsim.signals.digitiser import SamplingChain
+
+Sampler = Callable[[Voltage | Response], Floats]
 
 SCALE = Number(lambda channel: 1e-3 * channel.factor, lambda channel: 10 * channel.factor)
 OFFSET = Number(-100, 100)
@@ -60,6 +64,7 @@ class MockScope(ABC):
 
     panel: Panel
     max_points: int
+    channel_count = 4
     bits = 8
     codes_per_division: float
     has_external_input = True
@@ -141,7 +146,7 @@ class MockScope(ABC):
 
     def attenuation(self, number: int) -> float:
         """Of the probe that is really on an input, whatever factor the scope has been told."""
-        return self.wiring.probe_factor if number == DEVICE_CHANNEL else 1.0
+        return self.wiring.probe_factor if number in self.wiring.detectors else 1.0
 
     def sensed_factor(self, number: int) -> float | None:
         """The attenuation of a probe that announces itself. Whether one does is up to the seed."""
@@ -156,6 +161,7 @@ class MockScope(ABC):
 
     def arm(self) -> None:
         self._enter(State.ARMING)
+        self.wiring.renew_loop_noise()
         self._polls_to_arm = int(self.random.integers(1, 3))
         self._armed_at = time.monotonic() + _ARMING_SECONDS
         self._triggers_left = self._averaged() * self.segment_count()
@@ -301,8 +307,9 @@ class MockScope(ABC):
         # The sample clock runs free, so the trigger falls anywhere between two of its ticks.
         lateness = self.random.uniform(-0.5, 0.5) / timing.rate
         start = trigger + lateness + self.random.normal(0, _TRIGGER_JITTER)
+        volts_of = self._sampler(playing, timing, start)
         digitisers = {
-            number: self._digitiser(number, playing, timing, start)
+            number: self._digitiser(number, playing, timing, volts_of)
             for number, channel in self.inputs.items()
             if channel.displayed
         }
@@ -311,14 +318,32 @@ class MockScope(ABC):
             lambda: Record(timing, {key: take() for key, take in digitisers.items()}, lateness)
         )
 
+    def _sampler(self, playing: Playing, timing: SampleTimes, trigger: float) -> Sampler:
+        """It works out the device's response once, for all the channels that carry it."""
+        response, unwanted = self.wiring.response(playing), self._unwanted()
+        interval = SamplingChain(timing.rate, self.wiring.clock_error).interval
+        times = trigger + timing.start * timing.rate * interval, interval, timing.points
+
+        @functools.cache
+        def outputs() -> Floats:
+            return gathered(response.all_outputs(*times), timing.points, unwanted)
+
+        def volts_of(signal: Voltage | Response) -> Floats:
+            if isinstance(signal, Voltage):
+                return gathered(signal.samples(*times), timing.points, unwanted)
+            volts: Floats = outputs()[signal.output]
+            return volts
+
+        return volts_of
+
     def _digitiser(
-        self, number: int, playing: Playing, timing: SampleTimes, trigger: float
+        self, number: int, playing: Playing, timing: SampleTimes, volts_of: Sampler
     ) -> Callable[[], StoredCodes]:
         """The slow part of a capture, which needs no lock: it has its own copy of the settings."""
         wiring, channel, mode = self.wiring, replace(self.inputs[number]), self.mode
         signal, random = wiring.signal(number, playing), self.random.spawn(1)[0]
         gain, step, centre = self._gain(number, signal), self.step(channel), self.centre(channel)
-        half, unwanted = 2 ** (self.bits - 1), self._unwanted()
+        half = 2 ** (self.bits - 1)
         chain = SamplingChain(
             timing.rate,
             wiring.clock_error,
@@ -326,10 +351,9 @@ class MockScope(ABC):
             self.bits,
             (centre - half * step, centre + (half - 1) * step),
         )
-        start = trigger + timing.start * timing.rate * chain.interval
 
         def digitise() -> StoredCodes:
-            volts = sample(signal, start, chain.interval, timing.points, unwanted)
+            volts = volts_of(signal)
             volts *= gain
             volts = acquired(channel.filtered(volts, chain.interval), mode)
             pieces = np.array_split(volts, math.ceil(len(volts) / SAMPLES_AT_ONCE))
