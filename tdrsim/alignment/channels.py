@@ -25,7 +25,7 @@ class Guidance:
     clock. ``sample_rate``, in samples a second, serves a file without a time base. ``rows`` is the
     (first, stop) of the experiment's rows to use. The last resort is the start of the first of
     those rows and the period of one input step: each either in seconds on the trace's time axis,
-    or in samples, counted from 0.
+    or in samples, counted from 0. For several detectors, `replay` takes a list as ``channel``.
 
     >>> td.Guidance(channel="CH1", start=2e-6, period=8e-6).explicit
     True

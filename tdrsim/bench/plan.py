@@ -140,7 +140,8 @@ def make_plan(generator: Generator, scope: Scope, drive: Drive, steps: int) -> P
         return 1.001 * (rows * nodes + marks.overhead(nodes)) + late
 
     def scope_rows(rate: float) -> int:
-        room = min(scope.limits.max_points, _MAX_POINTS_PER_SHOT) / (rate * drive.node_time)
+        points = min(scope.limits.max_points, _MAX_POINTS_PER_SHOT // scope.limits.channels)
+        room = points / (rate * drive.node_time)
         spare = 0.99 * room - 2 * marks.idle - record_slots(0, counts[0])
         return (steps if spare >= 0 else 0) if limits.loops else int(spare / 1.001 / nodes)
 
@@ -184,7 +185,9 @@ def describe_plan(
         plan.shots * drive.repeats + _RANGING_PLAYINGS,
         plan.shots + (plan.shots > 1),
     )
-    playing = plan.after + scope_points / scope.limits.read_points_per_second + _SECONDS_PER_PLAYING
+    channels = scope.limits.channels
+    reading = channels * scope_points / scope.limits.read_points_per_second
+    playing = plan.after + reading + _SECONDS_PER_PLAYING
     return {
         "generator": generator.identity,
         "scope": scope.identity,
@@ -193,6 +196,7 @@ def describe_plan(
         "generator_sample_rate": plan.sample_rate,
         "scope_sample_rate": plan.scope_rate,
         "scope_points": scope_points,
+        **({"scope_channels": channels} if channels > 1 else {}),
         "shots": plan.shots,
         "repeats": drive.repeats,
         **({"rows_played_again": plan.lead + plan.overlap} if plan.shots > 1 else {}),

@@ -32,14 +32,14 @@ class Bench:
         self._transcript = transcript
 
     def __repr__(self) -> str:
-        return f"Bench({self.file.source!r}, {self.features} nodes)"
+        return f"Bench({self.file.source!r}, {self.drive.mask.nodes} nodes)"
 
     @property
     def features(self) -> int:
-        return self.drive.mask.nodes
+        return len(self.file.scope.detectors) * self.drive.mask.nodes
 
     def run(self, inputs: ArrayLike) -> Floats:
-        """The states in volts, (steps, nodes)."""
+        """The states in volts, (steps, features). Several detectors' are joined in their order."""
         inputs = as_columns("The input", inputs, self.drive.mask.channels)
         peak = peak_volts(self.file, self.drive, inputs)
         with connect(self.file, self._transcript) as station:

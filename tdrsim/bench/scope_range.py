@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from tdrsim.bench.plan import Plan
 from tdrsim.bench.station import Playable, Station
 from tdrsim.drivers.contracts import CaptureSettings, InstrumentError
@@ -28,10 +30,12 @@ def find_ranges(station: Station, plan: Plan, waveform: Waveform) -> Ranges:
 
 
 def first_ranges(station: Station, peak: float, response: Range | None = None) -> Ranges:
+    """``response`` is what the first detector is expected to span."""
     wiring = station.bench.scope
-    reach = _FIRST_REACH * (wiring.probe_factor or 1.0)
-    copied = wiring.drive_channel is not None
-    return (response or (-reach, reach), (-2.5 * peak, 2.5 * peak))[: 1 + copied]
+    reaches = [_FIRST_REACH * (wiring.probe_on(channel) or 1.0) for channel in wiring.detectors]
+    reaches += [2.5 * peak] * (wiring.drive_channel is not None)
+    first, *others = ((-reach, reach) for reach in reaches)
+    return response or first, *others
 
 
 def ranged_capture(
@@ -42,7 +46,8 @@ def ranged_capture(
     enough: float = _ENOUGH_OF_THE_RANGE,
 ) -> tuple[tuple[Channel, ...], Ranges]:
     """Play ``waveform`` until its extremes are seen clearly: that capture, and ranges to fit it."""
-    ranges, earlier = record.ranges, None
+    ranges, detectors = record.ranges, len(station.bench.scope.detectors)
+    earlier = np.full(detectors, np.inf)
     for _ in range(_MAX_PLAYINGS):
         channels = station.shoot(waveform, replace(record, ranges=ranges))
         if wider := widened(station, channels):
@@ -54,10 +59,11 @@ def ranged_capture(
             _around(low, high, headroom, (top - bottom) / codes / 2)
             for (low, high), (bottom, top) in zip(seen, screens, strict=True)
         )
-        filled = (seen[0][1] - seen[0][0]) / (screens[0][1] - screens[0][0])
-        if filled >= enough or screens[0] == earlier:
+        used, spans = (np.ptp(one[:detectors], axis=1) for one in (seen, screens))
+        # A range that no longer shrinks is the scope's narrowest.
+        if np.all((used >= enough * spans) | np.isclose(spans, earlier)):
             break
-        earlier = screens[0]
+        earlier = spans
     return channels, ranges
 
 

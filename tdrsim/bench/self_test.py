@@ -59,8 +59,9 @@ def check(
 ) -> SelfTest:
     """Identify each instrument and test its link, with the drive off and the bias untouched.
 
-    With ``loopback``, a cable must join the generator straight to the scope's channel. Small
-    patterns are then played, and their volts, timing and a read of the whole memory are verified.
+    With ``loopback``, a cable must join the generator straight to the scope's channel, or to the
+    first of several. Small patterns are then played, and their volts, timing and a read of the
+    whole memory are verified.
 
     >>> with td.MockBench(td.load_device()) as mock:
     ...     [finding.passed for finding in td.check(mock.bench_settings())]  # Three instruments.
@@ -122,7 +123,7 @@ def _loopback(station: Station) -> list[CheckOutcome]:
     by its own extremes.
     """
     peak = min(_MAX_VOLTS, station.bench.generator.max_volts / 2, station.max_volts)
-    depth = min(station.scope.limits.max_points, _MAX_POINTS)
+    depth = min(station.scope.limits.max_points, _MAX_POINTS // station.scope.limits.channels)
     inputs = np.random.default_rng(0).uniform(-1, 1, (_STEPS, 1))
     mask = Mask.uniform(_NODES)
     deep = _echo(station, mask, inputs, peak, depth)
@@ -196,6 +197,7 @@ def _echo(station: Station, mask: Mask, inputs: Floats, peak: float, points: int
 
 def _gain_hint(station: Station, gain: float) -> str:
     hints = dict(_GAIN_HINTS)
-    if (factor := station.bench.scope.probe_factor) not in (None, 1):
+    wiring = station.bench.scope
+    if (factor := wiring.probe_on(wiring.detectors[0])) not in (None, 1):
         hints[factor] = "probe_factor is set in [scope], and the cable has no probe."
     return next((text for ratio, text in hints.items() if abs(gain / ratio - 1) < 0.1), "")

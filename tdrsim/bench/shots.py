@@ -1,13 +1,14 @@
 """Taking a plan's shots: each is played, aligned, cut and held against the one before."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from tdrsim.alignment.agreement import DisagreementError, allowed_departure, check_repeats
 from tdrsim.alignment.channels import Guidance, locate
+from tdrsim.alignment.detectors import beside, describe_playing
 from tdrsim.alignment.pieces import Piece, arrange
 from tdrsim.bench.bias_lock import BiasLock
 from tdrsim.bench.plan import Drive, Plan
@@ -17,6 +18,7 @@ from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError, warn
 from tdrsim.core.progress import track
 from tdrsim.drivers.contracts import InstrumentError
+from tdrsim.io.recording.captures import by_detector
 from tdrsim.io.waveform import Waveform
 from tdrsim.signals.channel import Channel, Trace
 from tdrsim.signals.state_noise import noise_in_states, variation
@@ -85,7 +87,9 @@ class Acquisition:
                 takes.append(Take.from_tree(kept) if kept else self._take(shot, repeat))
                 self._bias = takes[-1].playing.get("bias", self._bias)
                 # Judged before it is kept, so that a drifted take is played again on resuming.
-                difference = self._judge(shot, takes, previous)
+                detectors = range(len(self._station.bench.scope.detectors))
+                differences = [self._judge(shot, takes, previous, one) for one in detectors]
+                difference = max(filter(None, differences), default=None)
                 if self._store is not None and not kept:
                     self._store.put(name, takes[-1].as_tree())
                 for note in takes[-1].warnings:
@@ -93,28 +97,33 @@ class Acquisition:
             previous = np.mean([take.states for take in takes], axis=0)
             yield Shot(previous[plan.borders[shot] - plan.borders[shot + 1] :], takes, difference)
 
-    def _judge(self, shot: int, takes: list[Take], previous: Floats | None) -> float | None:
-        """How far the overlap is from the shot before, over the states' variation."""
-        plan, latest = self._plan, takes[-1]
-        period, window = latest.playing["samples_a_slot"], self._drive.window
-        noise = noise_in_states(latest.playing.get("noise"), period, window)
+    def _judge(
+        self, shot: int, takes: list[Take], previous: Floats | None, detector: int
+    ) -> float | None:
+        """How far a detector's overlap is from the shot before, over its states' variation."""
+        plan, latest, nodes = self._plan, takes[-1], self._drive.mask.nodes
+        columns = slice(detector * nodes, (detector + 1) * nodes)
+        playing, states = by_detector(latest.playing)[detector], latest.states[:, columns]
+        period = playing["samples_a_slot"]
+        where = f" on {latest.channels[detector].name}" * (latest.states.shape[1] > nodes)
+        noise = noise_in_states(playing.get("noise"), period, self._drive.window)
         rows = range(plan.borders[shot], plan.borders[shot + 1])
         if len(takes) > 1:
-            cuts = np.array([take.states for take in (takes[0], latest)])
-            check_repeats(cuts, [takes[0].label, latest.label], rows, period, noise)
-        overlap = len(latest.states) - len(rows)
+            cuts = np.array([takes[0].states[:, columns], states])
+            check_repeats(cuts, [takes[0].label, latest.label + where], rows, period, noise)
+        overlap = len(states) - len(rows)
         if previous is None or not overlap:
             return None
         shared = min(overlap, len(previous))
-        gap = latest.states[overlap - shared : overlap] - previous[-shared:]
-        difference, size = float(np.sqrt(np.mean(gap**2))), variation(latest.states) or 1.0
+        gap = states[overlap - shared : overlap] - previous[-shared:, columns]
+        difference, size = float(np.sqrt(np.mean(gap**2))), variation(states) or 1.0
         allowed = allowed_departure(size, period, noise)
         if difference > 1.42 * allowed:
             raise DisagreementError(
                 f"The device has drifted: in the rows that they share, shots {shot} and {shot + 1} "
-                f"differ by {100 * difference / size:.0f}% of the states' variation, where noise "
-                f"explains {142 * allowed / size:.0f}%. Bring it back to its working point. If it "
-                f"has not moved, it remembers for longer than {plan.lead} rows: start afresh "
+                f"differ{where} by {100 * difference / size:.0f}% of the states' variation, where "
+                f"noise explains {142 * allowed / size:.0f}%. Bring it back to its working point. "
+                f"If it has not moved, it remembers for longer than {plan.lead} rows: start afresh "
                 "with a longer --lead."
             )
         return difference / size
@@ -171,8 +180,8 @@ class Acquisition:
                 if failures == _FAILED_LOCKS:
                     raise InstrumentError(
                         "The response cannot be aligned. Check that the device is on and wired to "
-                        f"channel {station.bench.scope.channel}, and if its latency is long give "
-                        f"its --device. `tdrsim check --loopback` tests the rest. {error}"
+                        f"channel {station.bench.scope.detectors[0]}, and if its latency is long "
+                        f"give its --device. `tdrsim check --loopback` tests the rest. {error}"
                     ) from error
         raise InstrumentError(
             f"{label} clipped on every range that was tried. The device is unstable."
@@ -180,19 +189,24 @@ class Acquisition:
 
     def _cut(self, piece: Piece, trace: Trace, shot: int, repeat: int) -> Take:
         plan, drive, played = self._plan, self._drive, self._plan.played(shot)
-        health = piece.capture.health(piece.alignment)
+        later = trace.channels[1 : len(self._station.bench.scope.detectors)]
+        pieces = [piece, *(beside(piece, channel) for channel in later)]
+        healths = [one.capture.health(one.alignment) for one in pieces]
         first, own = max(plan.borders[shot] - plan.overlap, 0), plan.borders[shot : shot + 2]
         playing = {
             "rows": list(own),
             "played_rows": [played.start, played.stop],
             "repeat": repeat,
-            **piece.capture.describe(piece.alignment, range(own[0] - played.start, len(played))),
-            **asdict(health),
+            **describe_playing(pieces, healths, range(own[0] - played.start, len(played))),
         }
         if drive.bias_lock:
             playing |= {"bias": self._bias, "bias_drift": drive.bias - self._bias}
-        states = piece.states(first - played.start, len(played))
-        notes = health.warnings()
+        states = np.hstack([one.states(first - played.start, len(played)) for one in pieces])
+        notes = [
+            f"{channel.name}: " * bool(later) + note
+            for channel, health in zip(trace.channels, healths, strict=False)
+            for note in health.warnings()
+        ]
         if (lost := self._station.loaded.bits_lost) >= 1:
             notes.append(
                 f"The drive is below the generator's least amplitude: {lost:.1f} bits are lost."

@@ -68,6 +68,7 @@ def calibrate(
     """
     file, output = load_bench(bench), Path(output)
     _check_options(file, delay_hint, nonlinearity, peak)
+    file = replace(file, scope=file.scope.first_detector_only())
     check_settings_name(output)
     earlier = _standing_alone(output) if update else None
     # The limits decide which shots are played.
@@ -142,7 +143,7 @@ def _check_options(bench: BenchFile, hint: float | None, shape: str, peak: float
                 f"A peak of {peak:g} V is above the {bench.generator.max_volts:g} V that "
                 f"{bench.limit} allows in {bench.source}. Lower it."
             )
-    if bench.scope.trigger_source == bench.scope.channel:
+    if bench.scope.trigger_source in bench.scope.detectors:
         raise InputError(
             f"{bench.source}: the scope triggers on the response itself, whose size is not yet "
             "known. Trigger it on the generator's trigger output, or on a copy of the drive."

@@ -117,7 +117,7 @@ class CaptureSettings:
     """What to capture: from ``before`` seconds before the trigger to ``after`` seconds after it.
 
     The scope takes its slowest rate that is at least ``sample_rate``, or else its fastest.
-    ``ranges`` holds the lowest and highest volts that the response, and then the drive's copy if
+    ``ranges`` holds the lowest and highest volts that each detector, and then the drive's copy if
     that is wired, must fit; the scope takes the narrowest range that holds them, or its widest.
     """
 
@@ -129,12 +129,13 @@ class CaptureSettings:
 
 @dataclass(frozen=True)
 class ScopeLimits:
-    """``max_points`` is for each channel, with the wiring's channels on."""
+    """``max_points`` is for each channel, with the wiring's on. It reads so many ``channels``."""
 
     max_points: int
     max_rate: float
     bits: int
     read_points_per_second: float
+    channels: int = 1
 
 
 @dataclass(frozen=True)
@@ -162,8 +163,8 @@ class Scope(Instrument, Protocol):
     def read(self, patience: float) -> tuple[Channel, ...]:
         """Wait up to ``patience`` seconds for the capture, and read it at full depth.
 
-        The response comes first, then the drive's copy. Codes are raw, and ``start`` counts from
-        the trigger. No trigger in time is a `TransientError`.
+        The detectors come in the wiring's order, then the drive's copy. Codes are raw, and
+        ``start`` counts from the trigger. No trigger in time is a `TransientError`.
         """
 
 

@@ -1,9 +1,17 @@
 """Where each instrument is and how it is connected, as a bench file's tables give it."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from tdrsim.core.errors import InputError
 from tdrsim.core.parameters import Amperes, Count, Number, Time, Volts
@@ -43,6 +51,20 @@ def _as_factor(value: object) -> object:
     )
 
 
+def _one_or_several(item: Any) -> Any:
+    """A list of one stands for its value, so that both spell the same bench."""
+
+    def read(value: object, check: ValidatorFunctionWrapHandler) -> Any:
+        values = check(value if isinstance(value, list | tuple) else [value])
+        if not values:
+            raise InputError("Give one value or more.")
+        return values if len(values) > 1 else values[0]
+
+    return GetPydanticSchema(
+        lambda _, schema_of: schema_of(Annotated[tuple[item, ...], WrapValidator(read)])
+    )
+
+
 def plausible(most: float, unit: str) -> AfterValidator:
     """A slip of the unit must not lift a limit."""
 
@@ -73,7 +95,6 @@ class InstrumentWiring(Settings):
     """
 
     resource: Annotated[str, Field(min_length=1)]
-    channel: ChannelNumber = 1
     profile: str | None = None
     visa_library: str = "@py"
     timeout: Annotated[Time, Field(le=600)] = 5.0
@@ -82,13 +103,14 @@ class InstrumentWiring(Settings):
 class GeneratorWiring(InstrumentWiring):
     """``max_volts`` is the peak at the connector, offset included, into ``load``."""
 
+    channel: ChannelNumber = 1
     max_volts: Limit
     load: LoadSetting
     filter: Annotated[Literal["off", "step", "normal"], Word] = "step"
 
 
 class ScopeWiring(InstrumentWiring):
-    """``impedance`` of None leaves the input as it is.
+    """``channel`` is the detector's, or lists several. ``impedance`` of None changes no input.
 
     ``trigger_source`` is a channel's number, or "external" for the generator's trigger output on
     the scope's external input (on a Red Pitaya, its own generator). The default level is half of
@@ -97,18 +119,43 @@ class ScopeWiring(InstrumentWiring):
     ``probe_factor`` is the volts at the tip of the probe on ``channel`` over those at the scope's
     connector, and ``drive_probe_factor`` the same on ``drive_channel``. All the channel's volts
     are then those at the tip: samples, ranges, and the level if it is the trigger's source.
+    With several detectors, ``probe_factor`` is one for all, or lists one for each.
     """
 
+    channel: Annotated[int | tuple[int, ...], _one_or_several(ChannelNumber)] = 1
     impedance: LoadSetting | None = None
     trigger_source: Annotated[int | Literal["external"], BeforeValidator(_as_source)] = "external"
     trigger_level: Volts = 0.5
     drive_channel: ChannelNumber | None = None
-    probe_factor: ProbeFactor | None = None
+    probe_factor: Annotated[float | tuple[float, ...], _one_or_several(ProbeFactor)] | None = None
     drive_probe_factor: ProbeFactor | None = None
 
+    @property
+    def detectors(self) -> tuple[int, ...]:
+        """Their channels. The first one sets the clock and the start."""
+        return self.channel if isinstance(self.channel, tuple) else (self.channel,)
+
+    def probe_on(self, channel: int) -> float | None:
+        """The stated factor of a recorded channel."""
+        if channel == self.drive_channel:
+            return self.drive_probe_factor
+        factor = self.probe_factor
+        return factor[self.detectors.index(channel)] if isinstance(factor, tuple) else factor
+
+    def first_detector_only(self) -> Self:
+        first = self.detectors[0]
+        return self.model_copy(update={"channel": first, "probe_factor": self.probe_on(first)})
+
     @model_validator(mode="after")
-    def _two_channels(self) -> Self:
-        if self.drive_channel == self.channel:
+    def _channels_differ(self) -> Self:
+        if len(set(self.detectors)) < (count := len(self.detectors)):
+            raise InputError("channel lists a number twice. Give each detector its own.")
+        if isinstance(self.probe_factor, tuple) and len(self.probe_factor) != count:
+            raise InputError(
+                f"probe_factor has {len(self.probe_factor)} values for {count} channel(s). Give "
+                "one for each, or one for all."
+            )
+        if self.drive_channel in self.detectors:
             raise InputError("drive_channel is the same as channel. Give the copy's own.")
         if self.drive_probe_factor is not None and self.drive_channel is None:
             raise InputError("drive_probe_factor needs drive_channel, the channel that it is on.")
@@ -116,6 +163,7 @@ class ScopeWiring(InstrumentWiring):
 
 
 class SupplyWiring(InstrumentWiring):
+    channel: ChannelNumber = 1
     max_volts: Level
     min_volts: Level = 0.0
     current_limit: Annotated[Amperes, Field(gt=0), plausible(0.9, "A")] = 0.01

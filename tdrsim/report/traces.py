@@ -16,7 +16,8 @@ _SLOTS_SHOWN = 24
 def trace_figure(recording: RecordingLike, playing: int = 0) -> Figure:
     """The raw trace at the first and the last slots of one ``playing``, counted from 0.
 
-    A wrong clock shows at the end, where the slots' edges have slid off the trace's steps.
+    A wrong clock shows at the end, where the slots' edges have slid off the trace's steps. Of
+    several detectors it shows the first, which sets the clock.
 
     >>> small = td.load_experiment(td.init(), {"task.train": 200, "task.test": 100})
     >>> run = td.acquire(small, "mock", "run.h5")
@@ -29,7 +30,7 @@ def trace_figure(recording: RecordingLike, playing: int = 0) -> Figure:
             raise InputError(
                 f"{source.path} holds {len(source.playings)} playing(s) of raw traces."
             )
-        found, nodes = source.playings[playing], source.states.shape[1]
+        found, (_, nodes) = source.playings[playing], next(iter(source.detectors.values()))
         (first_row, stop_row), period = found["rows"], found["samples_a_slot"]
         slots, (opens, closes) = (stop_row - first_row) * nodes, source.describe()["window"]
         count = min(_SLOTS_SHOWN, slots)
@@ -52,7 +53,7 @@ def trace_figure(recording: RecordingLike, playing: int = 0) -> Figure:
                 label = "_" * bool(index) + "window"
                 axes.axvspan(*window, color=COLOURS[3], alpha=0.2, linewidth=0, label=label)
             rows = slice(first_row + first // nodes, first_row + (first + count) // nodes + 1)
-            states = source.states[rows].ravel()[first % nodes :][:count]
+            states = source.states[rows, :nodes].ravel()[first % nodes :][:count]
             axes.hlines(states, starts, stops, COLOURS[1], linewidth=2.5, label="state")
             axes.set(xlabel="Slot", ylabel=with_unit(channel.name, source.unit))
             axes.ticklabel_format(axis="x", useOffset=False, style="plain")

@@ -20,6 +20,7 @@ from tdrsim.experiment.experiment import DeviceLike, Experiment
 from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.experiment.system_settings import SIMULATED_SAMPLING
 from tdrsim.io.atomic import reserved_output
+from tdrsim.io.recording.captures import by_detector
 from tdrsim.io.recording.journal import Journal, digest
 from tdrsim.io.recording.summaries import Summary
 from tdrsim.io.recording.writer import RecordingWriter, write_recording
@@ -93,8 +94,9 @@ def acquire(
                 )
             summary = describe_plan(plan, station.generator, station.scope, drive, peak)
             # The journal and the recording each hold the states and two bytes a raw sample.
-            raw = 2 * summary["scope_points"] * plan.shots * repeats
-            needed = 2 * (raw + 8 * inputs.shape[0] * drive.mask.nodes * repeats)
+            raw = 2 * summary["scope_points"] * station.scope.limits.channels * plan.shots * repeats
+            features = len(file.scope.detectors) * drive.mask.nodes
+            needed = 2 * (raw + 8 * inputs.shape[0] * features * repeats)
             check_disk(output, needed - journal.size, "Use another disk.")
             store = _ShotFirst(journal, plan, identities)
             with journal.mentioning_resume("shots"), station.live(drive.bias):
@@ -103,7 +105,7 @@ def acquire(
         contents = contents_of(
             experiment,
             station.kind,
-            drive.mask.nodes,
+            features,
             unit="V",
             plan=summary,
             faults=station.faults or None,
@@ -236,15 +238,20 @@ def _assemble(
         differences += filter(None, [shot.overlap_difference])
         if drive.repeats > 1:
             cuts = np.array([take.states for take in shot.takes])
-            disagreements.append(float(departures(cuts).mean()) / (variation(shot.states) or 1.0))
+            for own in np.split(cuts, cuts.shape[2] // drive.mask.nodes, axis=2):
+                size = variation(own.mean(axis=0)[-len(shot.states) :]) or 1.0
+                disagreements.append(float(departures(own).mean()) / size)
     last, disagreement = shot.takes[-1], max(disagreements, default=None)
     agreement = {"disagreement": disagreement, "overlap_difference": max(differences, default=None)}
     writer.note(
         {"instruments": last.instruments, "agreement": {"repeats": drive.repeats, **agreement}}
     )
-    playing = last.playing
+    measured = [one for one in by_detector(last.playing) if one.get("noise") is not None]
     if disagreement is not None:
         writer.note({"states": {"noise": disagreement / math.sqrt(drive.repeats)}})
-    elif playing.get("noise") is not None:
-        sample = playing["noise"], playing["step"], playing["samples_a_slot"]
+    elif measured:
+        noise, step = np.sqrt(
+            np.mean([[one["noise"] ** 2, one["step"] ** 2] for one in measured], 0)
+        )
+        sample = noise, step, last.playing["samples_a_slot"]
         writer.note({"states": state_precision(writer.settled_states(), *sample, drive.window)})

@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from tdrsim.alignment.detectors import cutter_beside
 from tdrsim.alignment.playing import RINGING
 from tdrsim.alignment.result import Cutter
 from tdrsim.alignment.slots import Clock, Signal, overlap
 from tdrsim.alignment.stored import played_pattern
+from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError, warn
 from tdrsim.experiment.experiment import Experiment
+from tdrsim.io.recording.captures import by_detector
 from tdrsim.io.recording.reader import Recording, is_recording
 from tdrsim.io.recording.writer import write_recording
+from tdrsim.signals.channel import Trace
+from tdrsim.signals.window import Window
 from tdrsim.sources.contents import collecting_warnings, contents_of
 
 
@@ -40,26 +45,37 @@ def recut_shots(
         ):
             raise InputError(f"{path} was acquired with other inputs or another mask than these.")
         kept = {name: source.provenance.get(name) for name in ("instruments", "plan", "agreement")}
-        contents = contents_of(experiment, source.source, mask.nodes, unit=source.unit, **kept)
+        features = source.states.shape[1]
+        contents = contents_of(experiment, source.source, features, unit=source.unit, **kept)
         window, drive = experiment.mask_settings.window, experiment.table("drive")
         with write_recording(output, contents, force=force) as writer:
-            for (start, stop), playings in itertools.groupby(
-                source.playings, lambda one: one["rows"]
-            ):
+            for _, playings in itertools.groupby(source.playings, lambda one: one["rows"]):
                 cuts = []
                 for playing in playings:
                     trace = source.capture(playing["capture"])
-                    pattern, first = played_pattern(source, playing)
-                    clock = Clock.of_playing(playing).shifted(-first * mask.nodes)
-                    signal, foot = Signal(trace.channels[0]), playing.get("foot", RINGING)
-                    slots = overlap(pattern.known_slots, clock.slots_within(len(signal)))
-                    cutter = Cutter.of(signal, pattern, clock, slots, window, foot)
-                    cuts.append(cutter.states(rows := range(first, first + stop - start)))
-                    own = {name: playing[name] for name in playing.keys() - {"capture", "source"}}
-                    own |= cutter.describe(rows)
+                    states, own = _recut(source, trace, playing, window)
+                    cuts.append(states)
                     writer.add_capture(trace.source, trace.channels, [own], drive)
                 writer.append(np.mean(cuts, axis=0))
             for note in source.warnings:
                 warn(note)
             writer.keep_warnings(caught)
     return output
+
+
+def _recut(
+    source: Recording, trace: Trace, playing: dict[str, Any], window: Window
+) -> tuple[Floats, dict[str, Any]]:
+    """A playing's states, and its description with the pickup that is now taken out."""
+    (pattern, first), (start, stop) = played_pattern(source, playing), playing["rows"]
+    rows = range(first, first + stop - start)
+    clock = Clock.of_playing(playing).shifted(-first * pattern.nodes)
+    signal, foot = Signal(trace.channels[0]), playing.get("foot", RINGING)
+    slots = overlap(pattern.known_slots, clock.slots_within(len(signal)))
+    cutters = [Cutter.of(signal, pattern, clock, slots, window, foot)]
+    own = {name: playing[name] for name in playing.keys() - {"capture", "source"}}
+    own |= cutters[0].describe(rows)
+    for place, later in enumerate(by_detector(playing)[1:], 1):
+        cutters.append(cutter_beside(cutters[0], trace.channels[place], slots))
+        own["detectors"] = own["detectors"] | {str(place): {**later, **cutters[-1].describe(rows)}}
+    return np.hstack([cutter.states(rows) for cutter in cutters]), own

@@ -134,7 +134,7 @@ def test_a_probe_factor_may_be_written_as_on_the_probe(written):
     assert bench_with(probe_factor=written).scope.probe_factor == 10
 
 
-@pytest.mark.parametrize("written", [0, -10, True, "1:10", "20 dB", "2,5", "nan", 1e9, [10]])
+@pytest.mark.parametrize("written", [0, -10, True, "1:10", "20 dB", "2,5", "nan", 1e9, [10, 1]])
 def test_a_doubtful_probe_factor_is_refused(written):
     with pytest.raises(InputError, match="probe_factor"):
         bench_with(probe_factor=written)

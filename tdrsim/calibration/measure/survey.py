@@ -119,7 +119,7 @@ def _unless_growing(edges: Edges, shot: Shot) -> RoughTimes:
 
 def _why_no_loop(probe: Probe) -> str:
     bench, most = probe.station.bench, format_quantity(probe.max_volts, "V", 3)
-    channel = f"Channel {bench.scope.channel}"
+    channel = f"Channel {bench.scope.detectors[0]}"
     strongest = [shot for shot in probe.shots if shot.peak > 0.9 * probe.max_volts]
     answers = [(shot, edges) for shot in strongest if (edges := find_edges(shot))]
     if answers:

@@ -80,14 +80,14 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
 
     def __init__(self, link: Link, wiring: ScopeWiring, profile: ProfileType) -> None:
         super().__init__(link, wiring, profile)
-        self.recorded = [wiring.channel]
+        self.recorded = list(wiring.detectors)
         if wiring.drive_channel is not None:
             self.recorded.append(wiring.drive_channel)
         self.trigger_channel = (
             None if wiring.trigger_source == "external" else wiring.trigger_source
         )
         self._check_wiring()
-        self.active = sorted({*self.recorded, self.trigger_channel or wiring.channel})
+        self.active = sorted({*self.recorded, self.trigger_channel or self.recorded[0]})
         self._configured: tuple[CaptureSettings, Horizontal] | None = None
         self._armed = False
         self._probes = dict.fromkeys(self.active, ProbeScaling())
@@ -99,6 +99,7 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
             max_rate=self.rates[-1],
             bits=profile.bits,
             read_points_per_second=profile.read_points_per_second,
+            channels=len(self.recorded),
         )
 
     def ask_memory(self) -> int:
@@ -255,13 +256,15 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
         kept, sensed = self.reset_probe(channel, settings)
         if channel not in self.recorded:
             return ProbeScaling(kept * sensed)
-        key = "probe_factor" if channel == self.wiring.channel else "drive_probe_factor"
-        stated = getattr(self.wiring, key)
+        detectors, stated = self.wiring.detectors, self.wiring.probe_on(channel)
+        key = "probe_factor" if channel in detectors else "drive_probe_factor"
         if stated is None and kept != 1:
             raise self.refusal(
                 f"keeps a probe factor of {kept:g} on channel {channel}. If such a probe is "
-                f"connected, write {key} = {kept:g} in the bench file's [scope]."
+                f"connected, write {key} = {kept:g} in the bench file's [scope]"
+                + (", or list each channel's." if channel in detectors and detectors[1:] else ".")
             )
+        key += f"_{channel}" * (channel in detectors[1:])
         settings[key] = stated or sensed
         return ProbeScaling(kept * sensed, settings[key] / (kept * sensed))
 
@@ -285,7 +288,8 @@ class ScopeDriver(Driver[ScopeWiring, ProfileType], ABC):
 
     def _check_wiring(self) -> None:
         wiring, channels = self.wiring, self.profile.channels
-        self.check_channel("channel", wiring.channel, channels)
+        for channel in wiring.detectors:
+            self.check_channel("channel", channel, channels)
         if wiring.drive_channel is not None:
             self.check_channel("drive_channel", wiring.drive_channel, channels)
         if self.trigger_channel is not None:

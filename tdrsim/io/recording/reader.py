@@ -14,7 +14,7 @@ from tdrsim.core.checks import Floats, as_columns
 from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError
 from tdrsim.core.rows import Rows
-from tdrsim.io.recording.captures import read_capture, read_playings
+from tdrsim.io.recording.captures import read_capture, read_columns, read_playings
 from tdrsim.io.recording.contents import RECORDING, Sequences, Task
 from tdrsim.io.recording.hdf5 import (
     format_of,
@@ -201,6 +201,12 @@ class Recording(Tabular):
         """The rows, alignment and health of each playing of the input in the raw captures."""
         return read_playings(self._file)
 
+    @property
+    @_reading
+    def detectors(self) -> dict[str, list[int]]:
+        """The ``[first, stop]`` columns of the states that each raw channel gave."""
+        return read_columns(self._file)
+
     @_reading
     def capture(self, number: int, samples: slice = slice(None)) -> Trace:
         return read_capture(self._file, number, samples)
@@ -231,6 +237,7 @@ class Recording(Tabular):
             "inputs": task.inputs.shape[1],
             "targets": 0 if task.targets is None else task.targets.shape[1],
             "features": self.states.shape[1],
+            "detectors": self.detectors if len(self.detectors) > 1 else None,
             "unit": self.unit,
             **self.slot_timing,
             "sampling": self.provenance.get("sampling"),

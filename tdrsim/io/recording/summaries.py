@@ -5,8 +5,10 @@ from typing import Any
 
 from tdrsim.core.display import Table, Tabular, cell
 from tdrsim.core.units import format_quantity
+from tdrsim.io.recording.captures import by_detector
 
 _MAX_PLAYINGS = 6
+_SHARED = ("rows", "bias", "bias_drift")
 _UNITS = {"_time": "s", "dt": "s", "sample_rate": "Sa/s", "_volts": "V", "noise": "V"}
 
 
@@ -54,7 +56,12 @@ def _described(name: str, value: Any) -> object:
 
 
 def _playings_table(playings: Sequence[Mapping[str, Any]]) -> Table:
-    """One column each."""
+    """One column for each playing, and for each of its later detectors."""
+    playings = [
+        {name: playing[name] for name in _SHARED if name in playing} | dict(own)
+        for playing in playings
+        for own in by_detector(playing)
+    ]
     shown = playings[:_MAX_PLAYINGS]
     lines = {
         "rows": lambda one: "{} to {}".format(*one["rows"]),
@@ -80,7 +87,7 @@ def _playings_table(playings: Sequence[Mapping[str, Any]]) -> Table:
         try:
             return line(playing)
         except KeyError:
-            return "unknown"
+            return "unknown" if "repeat" in playing else ""
 
     rows = [(name, *(entry(line, one) for one in shown)) for name, line in lines.items()]
     more = len(playings) - len(shown)
