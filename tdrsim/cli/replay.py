@@ -19,7 +19,10 @@ def replay(
         list[Path] | None,
         Argument(metavar="TRACE...", help="Scope files, or a recording. By default, EXP's own."),
     ] = None,
-    channel: Annotated[list[str] | None, Option(help="The reservoir's, by name or number.")] = None,
+    channel: Annotated[
+        list[str] | None,
+        Option(help="The reservoir's, by name or number. Repeat it for each detector."),
+    ] = None,
     drive_channel: Annotated[
         list[str] | None, Option(help="A copy of the drive, to fix the clock.")
     ] = None,
@@ -60,8 +63,8 @@ def replay(
         per_sequence=per_sequence,
         force=force,
         table_format=td.TableFormat(separator, decimal, header, time_column, sheet),
-        channel=_one_channel("--channel", channel),
-        drive_channel=_one_channel("--drive-channel", drive_channel),
+        channel=channel,
+        drive_channel=_one_copy(drive_channel),
         sample_rate=options.quantity("--sample-rate", sample_rate, "Sa/s"),
         rows=_row_range(rows),
         start=options.quantity("--start", start, "s"),
@@ -74,11 +77,10 @@ def replay(
     print_recording(output, as_json)
 
 
-def _one_channel(option: str, given: list[str] | None) -> str | None:
+def _one_copy(given: list[str] | None) -> str | None:
     if given and len(set(given)) > 1:
         raise InputError(
-            f"{option} names {' and '.join(given)}, but a replay takes one. "
-            "Replay each channel into a recording of its own."
+            f"--drive-channel names {' and '.join(given)}, but a replay takes one. Leave one out."
         )
     return given[0] if given else None
 

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from tdrsim.alignment.aligner import MIN_CORRELATION
 from tdrsim.alignment.channels import Guidance, Located, locate
+from tdrsim.alignment.detectors import beside, describe_playing
 from tdrsim.alignment.health import Health
 from tdrsim.alignment.joins import check_alike, check_join, unsettled_rows
 from tdrsim.alignment.pieces import Averager, MissingRowsError, Piece, arrange
@@ -33,9 +34,12 @@ from tdrsim.signals.pattern import Pattern
 from tdrsim.signals.state_noise import noise_in_states, state_precision
 from tdrsim.sources.contents import collecting_warnings, contents_of
 from tdrsim.sources.recut import recut_shots, was_acquired
+from tdrsim.sources.replay_channels import earlier_options, in_order, listed
 from tdrsim.sources.waveform import UNREAD_BY_HARDWARE, patterns_of
 
 TraceLike = RecordingLike | Trace | Channel | np.ndarray
+Repeats = list[list[Piece]]
+"""Of one detector: each repeat, as its pieces in order."""
 
 
 def replay(
@@ -52,7 +56,8 @@ def replay(
 
     Several traces are repeats or consecutive parts, as their contents show; with ``per_sequence``
     they are one sequence each, in the order of the sequences' source. A recording stands for its
-    raw captures. ``guidance`` takes the fields of `Guidance`, and is seldom needed.
+    raw captures. ``guidance`` takes the fields of `Guidance`, and is seldom needed. With a list
+    as ``channel``, all are cut on the first one's clock, and their states are joined in that order.
     ``table_format`` states what traces in text files leave in doubt, as for `read_trace`.
 
     >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
@@ -72,28 +77,37 @@ def replay(
     options = {key: value for key, value in options.items() if value is not None}
     if isinstance(options.get("rows"), range):
         options["rows"] = options["rows"].start, options["rows"].stop
-    options = _earlier_options(paths, options) | options
+    options = earlier_options(paths, options) | options
     per_sequence = options.pop("per_sequence", False)
-    guide = Guidance(**options)
+    keys = listed(options.get("channel"))
+    guide = replace(Guidance(**options), channel=keys[0] if keys else None)
     with collecting_warnings() as caught:
         patterns = patterns_of(experiment, per_sequence)
         rows = _chosen_rows(experiment.task, guide, per_sequence)
         loaded = _load(given, guide, table_format)
+        if (count := len(keys) or 1) > 1:
+            loaded = [in_order(trace, keys, guide.drive_channel) for trace in loaded]
+            copy = None if guide.drive_channel is None else count + 1
+            guide = replace(guide, channel=1, drive_channel=copy)
         if per_sequence:
             task, repeats = _sequences(experiment, patterns, loaded, guide)
         else:
             task, repeats = (
                 _only(experiment.task, rows),
-                _run(experiment, patterns[0], loaded, guide, rows),
+                _run(experiment, patterns[0], loaded, guide, rows, count),
             )
-        pieces = [piece for repeat in repeats for piece in repeat]
+        detectors = [repeats, *(_of_channel(repeats, place) for place in range(1, count))]
+        pieces = [piece for own in detectors for repeat in own for piece in repeat]
         healths = {piece: _examined(piece) for piece in pieces}
         unit = _common_unit(pieces)
         if per_sequence:
-            check_alike(pieces)
+            for own in detectors:
+                check_alike(own[0])
         else:
-            for earlier, later in itertools.pairwise(repeats[0]):
-                if not check_join(earlier, later, healths[earlier].noise):
+            for place, later in enumerate(repeats[0][1:]):
+                pairs = [own[0][place : place + 2] for own in detectors]
+                shown = [check_join(one, other, healths[one].noise) for one, other in pairs]
+                if not all(shown):
                     unsettled = unsettled_rows(later, int(np.argmax(experiment.task.split > 0)))
                     task = task.leaving_out(np.array(unsettled, np.int64) - rows.start)
                     warn(
@@ -104,17 +118,15 @@ def replay(
             if unsure := sorted({row for piece in pieces for row in piece.unsure_rows}):
                 task = _without_unsure(task, np.array(unsure) - rows.start)
         contents = replace(
-            contents_of(experiment, "replay", patterns[0].nodes, unit=unit), task=task
+            contents_of(experiment, "replay", count * patterns[0].nodes, unit=unit), task=task
         )
         raw = sum(
-            one.codes.nbytes
-            for capture in {piece.capture for piece in pieces}
-            for one in capture.kept
+            one.codes.nbytes for one in {one for piece in pieces for one in piece.capture.kept}
         )
         check_disk(output, raw + 8 * len(task.split) * contents.features, "Use another disk.")
         with write_recording(output, contents, force=force, sources=sources) as writer:
-            _write_states(writer, experiment, task, repeats, healths)
-            _write_captures(writer, experiment, repeats, healths, loaded)
+            _write_states(writer, experiment, task, detectors, healths)
+            _write_captures(writer, experiment, detectors, healths, loaded)
             writer.note(
                 {"replay": {"options": json.dumps(options | {"per_sequence": per_sequence})}}
             )
@@ -129,18 +141,6 @@ def _without_unsure(task: Task, rows: Integers) -> Task:
             "lies beyond them, so samples could have been lost there unseen."
         )
     return task.leaving_out(rows)
-
-
-def _earlier_options(paths: list[Path], newer: dict[str, Any]) -> dict[str, Any]:
-    """A recording is cut again as it was aligned before. Its channels are chosen already."""
-    if len(paths) != 1 or not is_recording(paths[0]):
-        return {}
-    with Recording(paths[0]) as recording:
-        options = json.loads(recording.provenance.get("replay", {}).get("options", "{}"))
-    for forms in ({"start", "start_sample"}, {"period", "period_samples"}):
-        if forms & newer.keys():
-            options = {key: value for key, value in options.items() if key not in forms}
-    return {**options, "channel": 1, "drive_channel": 2 if options.get("drive_channel") else None}
 
 
 def _load(given: list[TraceLike], guide: Guidance, table_format: TableFormat) -> list[Trace]:
@@ -191,25 +191,36 @@ def _only(task: Task, rows: Any) -> Task:
 
 
 def _run(
-    experiment: Experiment, pattern: Pattern, traces: list[Trace], guide: Guidance, rows: range
-) -> list[list[Piece]]:
+    experiment: Experiment,
+    pattern: Pattern,
+    traces: list[Trace],
+    guide: Guidance,
+    rows: range,
+    detectors: int,
+) -> Repeats:
     timing = experiment.mask_settings.node_time, experiment.mask_settings.window
     captures = [locate(trace, pattern, *timing, guide) for trace in track(traces, "Aligning")]
     try:
         return arrange(captures, rows)
     except MissingRowsError:
-        if (stream := _as_one_stream(captures)) is None:
+        if (stream := _as_one_stream(captures, detectors)) is None:
             raise
     return arrange(
         [locate(stream, pattern, *timing, replace(guide, channel=1, drive_channel=None))], rows
     )
 
 
-def _as_one_stream(captures: list[Located]) -> Trace | None:
+def _of_channel(first: Repeats, place: int) -> Repeats:
+    return [[beside(one, one.capture.trace.channels[place]) for one in repeat] for repeat in first]
+
+
+def _as_one_stream(captures: list[Located], detectors: int) -> Trace | None:
     """Files that a digitiser wrote with no gap between them lack just the rows that they split."""
     captures = sorted(captures, key=lambda capture: -capture.alignments[0].clock.start)
-    channels = [capture.kept[0] for capture in captures]
-    if len(captures) < 2 or len({(one.dt, one.gain, one.offset) for one in channels}) > 1:
+    files = [(one.kept[0], *one.trace.channels[1:detectors]) for one in captures]
+    scalings = {tuple((one.dt, one.gain, one.offset) for one in file) for file in files}
+    uneven = any(len(one) != len(file[0]) for file in files for one in file)
+    if len(captures) < 2 or len(scalings) > 1 or uneven:
         return None
     for earlier, later in itertools.pairwise(captures):
         first, second = earlier.alignments[-1], later.alignments[0]
@@ -219,13 +230,16 @@ def _as_one_stream(captures: list[Located]) -> Trace | None:
             > 0.25 * first.clock.period + 0.5
         ):
             return None
-    joined = replace(channels[0], codes=np.concatenate([one.codes for one in channels]))
-    return Trace(" + ".join(capture.source for capture in captures), "joined files", (joined,))
+    joined = tuple(
+        replace(parts[0], codes=np.concatenate([one.codes for one in parts]))
+        for parts in zip(*files, strict=True)
+    )
+    return Trace(" + ".join(capture.source for capture in captures), "joined files", joined)
 
 
 def _sequences(
     experiment: Experiment, patterns: list[Pattern], traces: list[Trace], guide: Guidance
-) -> tuple[Task, list[list[Piece]]]:
+) -> tuple[Task, Repeats]:
     """The rests were never recorded, so the task is left without them."""
     task, mask = experiment.task, experiment.mask_settings
     assert task.sequences is not None
@@ -270,21 +284,30 @@ def _write_states(
     writer: RecordingWriter,
     experiment: Experiment,
     task: Task,
-    repeats: list[list[Piece]],
+    detectors: list[Repeats],
     healths: dict[Piece, Health],
 ) -> None:
-    window, period = experiment.mask_settings.window, repeats[0][0].alignment.clock.period
-    noises = [health.noise for health in healths.values() if health.noise is not None]
-    noise = float(np.median(noises)) if noises else None
-    in_states = noise_in_states(noise, period, window)
-    averager = Averager(repeats, task.split != UNUSED, in_states)
-    for states in averager.states():
-        writer.append(states)
-    writer.note({"agreement": {"repeats": len(repeats), "disagreement": averager.disagreement}})
-    if averager.disagreement is not None:
-        writer.note({"states": {"noise": averager.disagreement / math.sqrt(len(repeats))}})
-    elif noise is not None:
-        step = max(health.step for health in healths.values())
+    window, repeats = experiment.mask_settings.window, detectors[0]
+    averagers, samples = [], []
+    for own in detectors:
+        found = [healths[piece] for repeat in own for piece in repeat]
+        noises = [health.noise for health in found if health.noise is not None]
+        noise = float(np.median(noises)) if noises else None
+        in_states = noise_in_states(noise, own[0][0].alignment.clock.period, window)
+        averagers.append(Averager(own, task.split != UNUSED, in_states))
+        if noise is not None:
+            samples.append((noise, max(health.step for health in found)))
+    for states in zip(*(averager.states() for averager in averagers), strict=True):
+        writer.append(np.hstack(states))
+    disagreement = max(
+        (one.disagreement for one in averagers if one.disagreement is not None), default=None
+    )
+    writer.note({"agreement": {"repeats": len(repeats), "disagreement": disagreement}})
+    if disagreement is not None:
+        writer.note({"states": {"noise": disagreement / math.sqrt(len(repeats))}})
+    elif samples:
+        noise, step = np.sqrt(np.mean(np.square(samples), axis=0))
+        period = repeats[0][0].alignment.clock.period
         writer.note(
             {"states": state_precision(writer.settled_states(), noise, step, period, window)}
         )
@@ -293,25 +316,23 @@ def _write_states(
 def _write_captures(
     writer: RecordingWriter,
     experiment: Experiment,
-    repeats: list[list[Piece]],
+    detectors: list[Repeats],
     healths: dict[Piece, Health],
     traces: list[Trace],
 ) -> None:
     playings: dict[Located, list[dict[str, Any]]] = {}
-    for number, repeat in enumerate(repeats):
+    for number, repeat in enumerate(zip(*detectors, strict=True)):
         row = 0
-        for piece in repeat:
-            playings.setdefault(piece.capture, []).append(
-                {
-                    "rows": [row, row + len(piece.rows)],
-                    "repeat": number,
-                    **piece.capture.describe(piece.alignment, piece.rows),
-                    **asdict(healths[piece]),
-                }
+        for pieces in zip(*repeat, strict=True):
+            rows = pieces[0].rows
+            found = describe_playing(pieces, [healths[piece] for piece in pieces], rows)
+            playings.setdefault(pieces[0].capture, []).append(
+                {"rows": [row, row + len(rows)], "repeat": number, **found}
             )
-            row += len(piece.rows)
+            row += len(rows)
     drive = experiment.table("drive") if experiment.has("drive") else {}
     order = {trace: number for number, trace in enumerate(traces)}
     # In the order given, which says whose sequence each is when they are cut again.
     for capture in sorted(playings, key=lambda capture: order.get(capture.trace, 0)):
-        writer.add_capture(capture.source, capture.kept, playings[capture], drive)
+        kept = capture.trace.channels if len(detectors) > 1 else capture.kept
+        writer.add_capture(capture.source, kept, playings[capture], drive)

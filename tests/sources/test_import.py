@@ -181,13 +181,13 @@ def test_labels_are_never_regressed_unasked(imported, tmp_path):
         assert (task.target_kind, task.targets.shape[1]) == (kind, columns)
 
 
-def test_a_replay_refuses_a_second_channel(tdrsim, experiment_file, tmp_path):
+def test_a_replay_refuses_a_second_copy_of_the_drive(tdrsim, experiment_file, tmp_path):
     np.save(tmp_path / "t.npy", ROWS)
-    channels = ["--channel", 1, "--channel", 2]
+    channels = ["--drive-channel", 1, "--drive-channel", 2]
     result = tdrsim(
         "replay", experiment_file, tmp_path / "t.npy", "-o", "a.h5", *channels, fails=True
     )
-    assert "--channel names 1 and 2" in result.stderr
+    assert "--drive-channel names 1 and 2" in result.stderr
 
 
 def test_a_code_for_the_class_is_no_state_however_late_the_classes_start(from_columns):
