@@ -118,10 +118,11 @@ def _with_conjugates(name: str, given: Sequence[complex]) -> tuple[complex, ...]
     roots = np.asarray(given)
     if roots.ndim != 1 or roots.dtype.kind not in "ifc" or not np.isfinite(roots).all():
         raise InputError(f"{name} is {given!r}. Give a list of numbers, in rad/s.")
-    # Roots that a program has worked out are real, or conjugate, only up to rounding.
+    # Roots that a program has worked out are real, imaginary or conjugate only up to rounding.
     rounded = [complex(np.round(root / (abs(root) or 1), 9)) for root in roots]
     listed = [
-        complex(root if turn.imag else root.real) for root, turn in zip(roots, rounded, strict=True)
+        complex(root.real if turn.real else 0, root.imag if turn.imag else 0)
+        for root, turn in zip(roots, rounded, strict=True)
     ]
     upper = Counter(f"{root:.9g}" for root in listed if root.imag > 0)
     found = []

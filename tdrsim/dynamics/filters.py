@@ -180,7 +180,8 @@ def _outline(own: Filter) -> tuple[Floats, Floats]:
     """Angular frequencies, and the gain at each."""
     rates = np.abs(own.poles)
     spaced = np.exp(np.linspace(np.log(rates.min() / 100), np.log(100 * rates.max()), 300))
-    frequencies = np.sort(np.concatenate([[0], spaced, rates]))
+    resonances = np.sqrt(np.maximum(-np.square(own.poles).real, 0))
+    frequencies = np.sort(np.concatenate([[0], spaced, rates, resonances]))
     return frequencies, np.abs(own.response(frequencies))
 
 
