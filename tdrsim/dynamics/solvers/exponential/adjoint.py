@@ -4,16 +4,19 @@ The integrator gives the run. The equations, linearised about it, are then taken
 cells a slot. That is approximate, but only has to point downhill.
 """
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tdrsim.core.checks import Floats, Integers
 from tdrsim.core.compiling import kernel
+from tdrsim.dynamics.filters import Filter
 from tdrsim.dynamics.network import INPUT, Network
 from tdrsim.dynamics.solvers.exponential.mesh import Geometry, Mesh
 from tdrsim.dynamics.solvers.exponential.weights import slot_rows
+from tdrsim.signals.window import Window
 
 _MIN_CELLS, _MAX_CELLS = 2, 6
 _NUDGE = 1e-5
@@ -24,43 +27,73 @@ def drive_gradient(
     network: Network,
     geometry: Geometry,
     levels: Floats,
+    lines: Sequence[Floats],
     output_at: Callable[[int, Floats], Floats],
     by_states: Floats,
 ) -> Floats:
-    """``levels`` is J, (steps, nodes). ``output_at`` samples a stage, at times in slots."""
-    rate = max(geometry.filters[index].fastest_rate for index in network.loops)
-    cells = min(max(math.ceil(1.5 * rate), _MIN_CELLS), _MAX_CELLS)
-    middles = (np.arange(levels.size * cells) + 0.5) / cells
-    arriving = {INPUT: levels.repeat(cells)}
+    """``levels`` is J, (steps, nodes), and ``lines`` are those of the `Past` that it starts from.
 
-    opens, closes = cells * np.array(geometry.window)
-    opens = min(opens, closes - 0.01) if closes > 0.01 else 0.0
-    edges = np.clip(np.arange(cells + 1), opens, max(closes, 0.01))
+    ``output_at`` samples a stage, at times in slots.
+    """
+    cells = _cells(geometry)
+    middles = (np.arange(levels.size * cells) + 0.5) / cells
+
+    @functools.cache
+    def arriving(line: int) -> Floats:
+        if line == INPUT:
+            return levels.repeat(cells)
+        source, lag, _ = geometry.lines[line]
+        early = middles.searchsorted(sum(lag))
+        before = lines[line].mean(axis=0).take(np.arange(early) // cells, mode="clip")
+        return np.concatenate([before, output_at(source, middles[early:] - sum(lag))])
+
+    outputs = network.output_stages
+    by_means = dict(zip(outputs, np.hsplit(by_states, len(outputs)), strict=True))
     # By each stage's mean output in each cell. The last row is the input's.
     by_outputs = np.zeros((len(network.stages) + 1, len(middles)))
-    for index, own in zip(
-        network.output_stages, np.hsplit(by_states, len(network.output_stages)), strict=True
-    ):
-        by_outputs[index] = np.outer(own, np.diff(edges) / np.ptp(edges)).ravel()
-
     for index, stage in reversed(list(enumerate(network.stages))):
-        lines, slopes = geometry.feeds[index], np.full(len(middles), stage.gain)
-        lags = np.array([0.0 if line == INPUT else sum(geometry.lines[line].lag) for line in lines])
+        read, slopes = geometry.feeds[index], np.full(len(middles), stage.gain, float)
+        lags = np.array([0.0 if line == INPUT else sum(geometry.lines[line].lag) for line in read])
         sources, weights, _ = map(np.array, zip(*stage.feeds, strict=True))
         if stage.function:
-            driven = np.zeros(len(middles))
-            for line, feed, lag in zip(lines, stage.feeds, lags, strict=True):
-                if line not in arriving:
-                    arriving[line] = output_at(feed.source, np.maximum(middles - lag, 0))
-                driven += feed.weight * arriving[line]
+            driven = sum(map(np.multiply, weights, map(arriving, read)), np.zeros(len(middles)))
             slopes = (stage.force(driven + _NUDGE) - stage.force(driven)) / _NUDGE
-        rows = slot_rows(geometry.filters[index].stretched(cells), _ONE_CELL, (0.0, 1.0))
-        delays = np.maximum(cells * lags, sources == index)
+        own = geometry.filters[index].stretched(cells)
         _backwards(
-            by_outputs, index, slopes, rows, sources % len(by_outputs), weights * 1.0, delays
+            by_outputs,
+            index,
+            slopes,
+            slot_rows(own, _ONE_CELL, (0.0, 1.0)),
+            by_means.get(index, 0.0 * levels).flatten(),
+            _window_rows(own, geometry.window, cells),
+            sources % len(by_outputs),
+            weights * 1.0,
+            np.maximum(cells * lags, sources == index),
         )
     by_slot: Floats = by_outputs[INPUT].reshape(-1, cells).sum(axis=1)
     return by_slot.reshape(levels.shape)
+
+
+def _cells(geometry: Geometry) -> int:
+    """The most, if a jump or a loop's own output can arrive within a slot."""
+    for source, lag, _ in geometry.lines:
+        if lag.remainder and not geometry.filters[source].smoothing:
+            return _MAX_CELLS
+    if geometry.shortest_loop == 0:
+        return _MAX_CELLS
+    return min(max(math.ceil(1.5 * geometry.fastest_rate), _MIN_CELLS), _MAX_CELLS)
+
+
+def _window_rows(own: Filter, window: Window, cells: int) -> Floats:
+    """Each cell's share of the window's mean, from the state at its start and from its force."""
+    opens, closes = (np.clip(cells * edge - np.arange(cells), 0, 1) for edge in window)
+    shares = closes - opens
+    if not shares.any():
+        shares[min(int(cells * window[0]), cells - 1)] = 1
+    rows = np.zeros((cells, len(own.poles) + 1))
+    for cell in np.flatnonzero(shares):
+        rows[cell] = shares[cell] * slot_rows(own, _ONE_CELL, (opens[cell], closes[cell]))[-1]
+    return rows / float(shares.sum())
 
 
 @kernel
@@ -69,6 +102,8 @@ def _backwards(
     stage: int,
     slopes: Floats,
     rows: Floats,
+    by_means: Floats,
+    window_rows: Floats,
     sources: Integers,
     weights: Floats,
     delays: Floats,
@@ -78,8 +113,9 @@ def _backwards(
     later, earlier = np.zeros(order + 1), np.zeros(order + 1)
     for cell in range(len(slopes) - 1, -1, -1):
         later[order] = by_outputs[stage, cell]
+        slot, within = divmod(cell, len(window_rows))
         for column in range(order + 1):
-            total = 0.0
+            total = by_means[slot] * window_rows[within, column]
             for row in range(order + 1):
                 total += rows[row, column] * later[row]
             earlier[column] = total

@@ -72,8 +72,9 @@ class ExponentialSolver(Solver[Network]):
             values: Floats = solver.begin(mask, inputs, start, 0, dense=True).samples(slots)[0]
             return values
 
-        levels = mask.apply(inputs)
-        return drive_gradient(self.system, self._geometry, levels, output_at, by_states)
+        assert isinstance(start, ExponentialState)
+        levels, lines = mask.apply(inputs), start.past.lines
+        return drive_gradient(self.system, self._geometry, levels, lines, output_at, by_states)
 
     def _held(self, levels: Levels) -> ExponentialState:
         return ExponentialState(self._geometry, Past.constant(self._geometry, levels), levels)
