@@ -81,7 +81,9 @@ def _exponential(z: Value) -> tuple[Value, Value, Value]:
 
 
 def exp(z: Value) -> Value:
+    """Zero or infinite beyond ±700."""
     scale, even, odd = _exponential(z)
+    scale = scale.where(z.compared(">", -700), 0).where(z.compared("<", 700), math.inf)
     return scale * ((even + odd) / (even - odd))
 
 
@@ -110,8 +112,15 @@ def log(z: Value) -> Value:
     return doublings.cast("trunc", WORD).cast("sitofp", z.element) * math.log(2) + ratio * series
 
 
+def log_of_any(z: Value) -> Value:
+    """As in NumPy where z is zero, negative, infinite or NaN."""
+    beyond = z.like(-math.inf).where(z.compared("==", 0), z.where(z.compared(">", 0), math.nan))
+    return log(z).where(z.compared(">", 0), beyond).where(z.compared("<", math.inf), beyond)
+
+
 def power(base: Value, exponent: Value) -> Value:
     """As in NumPy, a negative base has only whole powers."""
     sign = cos(math.pi * exponent).call("rint")
     sign = sign.where(exponent.compared("==", exponent.call("rint")), math.nan)
-    return sign.where(base.compared("<", 0), 1) * exp(exponent * log(abs(base)))
+    size = base.like(1).where(exponent.compared("==", 0), exp(exponent * log_of_any(abs(base))))
+    return sign.where(base.compared("<", 0), 1) * size

@@ -190,6 +190,34 @@ def _rolled(module: Any) -> Any:
     return mark
 
 
+def subroutine(
+    formula: Callable[[list[Value]], list[Value]], like: Value, takes: int, gives: int
+) -> Callable[[list[Value]], list[Value]]:
+    """The formula, written once and then called. All its values have the type of ``like``."""
+    builder, kind = like.builder, like.code.type
+    signature = ir.FunctionType(ir.VoidType(), [kind.as_pointer()])
+    function = ir.Function(builder.module, signature, builder.module.get_unique_name("subroutine"))
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    inside = ir.IRBuilder(function.append_basic_block())
+    passed = Memory(inside, function.args[0], like.element)
+    results = formula([passed.load(at * like.width, like.width) for at in range(takes)])
+    for at, result in enumerate(results, takes):
+        passed.store(at * like.width, result)
+    inside.ret_void()
+    with builder.goto_entry_block():
+        room = builder.alloca(kind, takes + gives)
+    shared = Memory(builder, room, like.element)
+
+    def call(values: list[Value]) -> list[Value]:
+        for at, value in enumerate(values):
+            shared.store(at * like.width, value)
+        builder.call(function, [room])
+        return [shared.load(at * like.width, like.width) for at in range(takes, takes + gives)]
+
+    return call
+
+
 def for_kernels(formula: Callable[[Value], Value]) -> Callable[[Any], Any]:
     """The formula as a function of one float, or of `Lanes`, that Numba's kernels can call."""
 

@@ -69,18 +69,33 @@ def _exp(z: Pair) -> Pair:
     return Pair(applied("exp", z.real)) * Pair(applied("cos", z.imag), applied("sin", z.imag))
 
 
+def _cosh(x: Term) -> Term:
+    return number(0.5) * (applied("exp", x) + applied("exp", -x))
+
+
+def _sinh(x: Term) -> Term:
+    """The difference of the exponentials would lose its digits near zero."""
+    return applied("tanh", x) * _cosh(x)
+
+
+def _sin(z: Pair) -> Pair:
+    return Pair(applied("sin", z.real) * _cosh(z.imag), applied("cos", z.real) * _sinh(z.imag))
+
+
+def _cos(z: Pair) -> Pair:
+    return Pair(applied("cos", z.real) * _cosh(z.imag), -applied("sin", z.real) * _sinh(z.imag))
+
+
 def _of_reals(name: str) -> Callable[..., Pair]:
     def function(*arguments: Pair) -> Pair:
         if any(argument.is_complex for argument in arguments):
-            raise InputError(
-                f"{name} takes no complex number. Use abs, real or imag first, or exp, which does."
-            )
+            raise InputError(f"{name} takes no complex number. Use abs, real or imag first.")
         return Pair(applied(name, *(argument.real for argument in arguments)))
 
     return function
 
 
-_sin, _cos, _HALF = _of_reals("sin"), _of_reals("cos"), Pair(number(0.5))
+_I = Pair(ZERO, ONE)
 
 FUNCTIONS: dict[str, tuple[int, Callable[..., Pair]]] = {
     "abs": (1, _magnitude),
@@ -88,10 +103,12 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Pair]]] = {
     "real": (1, lambda z: Pair(z.real)),
     "imag": (1, lambda z: Pair(z.imag)),
     "exp": (1, _exp),
+    "sin": (1, _sin),
+    "cos": (1, _cos),
     "tan": (1, lambda z: _sin(z) / _cos(z)),
-    "sinh": (1, lambda z: _HALF * (_exp(z) - _exp(-z))),
-    "cosh": (1, lambda z: _HALF * (_exp(z) + _exp(-z))),
-    **{name: (1, _of_reals(name)) for name in ("sin", "cos", "tanh", "log", "sqrt")},
+    "sinh": (1, lambda z: _sin(_I * z) / _I),
+    "cosh": (1, lambda z: _cos(_I * z)),
+    **{name: (1, _of_reals(name)) for name in ("tanh", "log", "sqrt")},
     **{name: (2, _of_reals(name)) for name in ("min", "max")},
 }
 """Each with its number of arguments."""

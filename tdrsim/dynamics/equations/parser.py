@@ -36,7 +36,7 @@ class Parser:
         self.delay_texts: list[str] = []
         self._names = {"J": Pair(INPUT)}
         self._variables: set[str] = set()
-        self._text = ""
+        self._text = self._place = ""
 
     def declare(self, name: str, value: Pair, *, variable: bool = False) -> None:
         if not name.isidentifier():
@@ -52,6 +52,7 @@ class Parser:
 
     def parse(self, text: str, title: str) -> Pair:
         """``title`` says which equation it is, in the message of any mistake."""
+        self._place = f"In {title}, {_shortened(text)!r}"
         try:
             value = self._value(self._tree(text), 0)
             terms = in_order([value.real, value.imag])
@@ -60,8 +61,7 @@ class Parser:
             if not all(math.isfinite(*term.arguments) for term in terms if not term.pace):
                 raise InputError("A part of it is no finite number. Look for a division by zero.")
         except InputError as error:
-            shown = text if len(text) <= 200 else f"{text[:197]}..."
-            raise InputError(f"In {title}, {shown!r}: {error}") from None
+            raise InputError(f"{self._place}: {error}") from None
         return value
 
     def _tree(self, text: str) -> ast.expr:
@@ -103,13 +103,15 @@ class Parser:
             case ast.Call(func=ast.Name() as name, keywords=[]):
                 return self._called(unicodedata.normalize("NFKC", self._words(name)), node, depth)
         raise InputError(
-            f"{self._words(node)!r} is not allowed. Use numbers, names, + - * / **, and functions."
+            f"{self._quoted(node)} is not allowed. Use numbers, names, + - * / **, and functions."
         )
 
     def _named(self, name: str) -> Pair:
         known = {"pi": Pair(number(math.pi)), **self._names}
         if (name := unicodedata.normalize("NFKC", name)) in known:
             return known[name]
+        if name in FUNCTIONS:
+            raise InputError(f"{name} is a function. Give it a value, as in {name}(x).")
         if name == "t":
             raise InputError(
                 "t stands only in a delay, as in x(t - tau). For the time itself, add a variable "
@@ -122,7 +124,7 @@ class Parser:
             return self._delayed(self._names[name], node, self._delay(node.args[0], depth + 1))
         if name in self._names:
             raise InputError(
-                f"{self._words(node)!r} is not allowed. Only a variable can be delayed, as in "
+                f"{self._quoted(node)} is not allowed. Only a variable can be delayed, as in "
                 "x(t - tau), and a product needs its *."
             )
         if name not in FUNCTIONS:
@@ -146,14 +148,14 @@ class Parser:
                 if not step.is_complex and step.real.pace <= Pace.PARAMETER:
                     return earlier + (step.real if isinstance(sign, ast.Sub) else -step.real)
         raise InputError(
-            f"{self._words(node)!r} is no earlier time. Write t less a delay that is made of "
+            f"{self._quoted(node)} is no earlier time. Write t less a delay that is made of "
             "numbers and real parameters, as in x(t - tau). A product needs its *."
         )
 
     def _delayed(self, variable: Pair, node: ast.Call, delay: Term) -> Pair:
         if delay not in self.delays:
             self.delays.append(delay)
-            self.delay_texts.append(self._words(node))
+            self.delay_texts.append(f"{self._place}: {self._quoted(node)}")
         parts = (variable.real, variable.imag)[: 1 + variable.is_complex]
         return Pair(
             *(leaf(Pace.DELAYED, *part.arguments, self.delays.index(delay)) for part in parts)
@@ -161,6 +163,13 @@ class Parser:
 
     def _words(self, node: ast.expr) -> str:
         return (ast.get_source_segment(self._text, node) or "").replace(_HIDDEN, "")
+
+    def _quoted(self, node: ast.expr) -> str:
+        return repr(_shortened(self._words(node)))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 200 else f"{text[:197]}..."
 
 
 def _nearest(name: str, known: Mapping[str, Any] | list[str]) -> str:

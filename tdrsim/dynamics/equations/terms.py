@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+ELEMENTARY = "power", "exp", "log", "sin", "cos", "tanh"
+"""The operations that are long polynomials once they are compiled."""
+
 _MAX_REORDERED = 8
 
 

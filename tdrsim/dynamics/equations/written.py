@@ -1,10 +1,10 @@
 """From equations as they are written, with their names, to a `Model`."""
 
-import cmath
 import functools
 import itertools
+import sys
 from collections.abc import Mapping, Sequence
-from numbers import Number
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from tdrsim.dynamics.equations.complex_terms import Pair
 from tdrsim.dynamics.equations.model import Model, Structure
 from tdrsim.dynamics.equations.parser import MAX_TERMS, Parser
 from tdrsim.dynamics.equations.terms import (
+    ELEMENTARY,
     IN_NUMPY,
     Pace,
     Term,
@@ -23,7 +24,8 @@ from tdrsim.dynamics.equations.terms import (
     substituted,
 )
 
-MAX_VARIABLES, MAX_DELAYS, MAX_OUTPUTS, MAX_NAMES = 32, 16, 16, 256
+# A system at all these limits still compiles in a few seconds.
+MAX_VARIABLES, MAX_DELAYS, MAX_OUTPUTS, MAX_CALLS, MAX_NAMES = 16, 8, 16, 48, 256
 
 Numbers = Mapping[str, complex | float | Sequence[float]]
 """A complex one may also be a pair, as in a file."""
@@ -68,7 +70,7 @@ def model_of(
     delays = [float(found[term]) for term in delay_terms]
     for delay, text in zip(delays, delay_texts, strict=True):
         if not 0 <= delay < np.inf:
-            raise InputError(f"The delay in {text} is {delay:g}. Give zero or more.")
+            raise InputError(f"{text} has a delay of {delay:g}. Give zero or more.")
     return Model(
         _without_delays(structure, tuple(delay == 0 for delay in delays)),
         tuple(outputs),
@@ -81,11 +83,12 @@ def model_of(
 
 def parts_of(name: str, value: Any) -> tuple[float, ...]:
     """One number if it is real, and two if it is complex."""
-    parts = [value.real, value.imag] if isinstance(value, complex) else value
+    parts = [value.real, value.imag] if isinstance(value, complex | np.complexfloating) else value
     parts = list(parts) if isinstance(parts, list | tuple) and len(parts) == 2 else [parts]
     for part in parts:
-        is_real = isinstance(part, Number) and not isinstance(part, bool | complex)
-        if not is_real or not cmath.isfinite(part):
+        plain = part.item() if isinstance(part, np.generic) else part
+        is_real = isinstance(plain, Real) and not isinstance(plain, bool)
+        if not is_real or not abs(plain) <= sys.float_info.max:
             raise InputError(
                 f"{name} is {value!r}. Give a number, or a complex one as [real, imaginary]."
             )
@@ -100,7 +103,7 @@ def _parsed(
     variable_parts: tuple[int, ...],
     parameter_parts: tuple[tuple[str, int], ...],
 ) -> _Parsed:
-    _check_count("derivatives", len(derivatives), MAX_VARIABLES)
+    _check_count("derivatives, if a complex one counts twice", sum(variable_parts), MAX_VARIABLES)
     _check_count("outputs", len(outputs), MAX_OUTPUTS)
     _check_count("parameters and definitions", len(parameter_parts + definitions), MAX_NAMES, 0)
     parser, variables, parameters = Parser(), itertools.count(), itertools.count()
@@ -127,7 +130,10 @@ def _parsed(
         if any(term.operation == Pace.DELAYED for term in in_order([value.real])):
             raise InputError(f"The output {text!r} has a delay. Only a derivative can have one.")
     structure = Structure(tuple(slopes), tuple(value.real for value in shown))
-    _check_count("operations", len(in_order(itertools.chain(*structure))), MAX_TERMS)
+    terms = in_order(itertools.chain(*structure))
+    _check_count("operations", len(terms), MAX_TERMS)
+    calls = sum(term.operation in ELEMENTARY for term in terms)
+    _check_count("functions such as sin, exp or a fractional power", calls, MAX_CALLS, 0)
     _check_count("delays", len(parser.delays), MAX_DELAYS, 0)
     return _Parsed(structure, tuple(parser.delays), tuple(parser.delay_texts))
 

@@ -5,6 +5,7 @@ every value is a vector that holds so many runs, each with the bits that it woul
 """
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -15,15 +16,17 @@ from numpy.polynomial import legendre
 
 from tdrsim.core import elementary
 from tdrsim.core.compiling import compile_function
-from tdrsim.core.generated import DOUBLE, LONG, Memory, Value, counting, packed
+from tdrsim.core.generated import DOUBLE, LONG, Memory, Value, counting, packed, subroutine
 from tdrsim.core.normals import STREAM, normal_pair
 from tdrsim.dynamics.equations.model import Structure
-from tdrsim.dynamics.equations.terms import INPUT, Pace, Term, evaluated, in_order, leaf
+from tdrsim.dynamics.equations.terms import ELEMENTARY, INPUT, Pace, Term, evaluated, in_order, leaf
 from tdrsim.dynamics.solvers.runge_kutta.mesh import ROWS_AT_ONCE
 from tdrsim.dynamics.solvers.runge_kutta.tableau import LEADING, STAGES, tableau
 
 # Within a step, white noise is its first few Legendre terms, which the method integrates exactly.
 _NOISE_TERMS = 3
+# Longer equations take too long to compile into every stage. A function counts for many operations.
+_MAX_INLINED, _ELEMENTARY_SIZE = 300, 25
 
 _OPERATIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
@@ -31,9 +34,9 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
     "divide": operator.truediv,
     "abs": abs,
     "sqrt": lambda x: x.call("sqrt"),
-    "log": lambda x: elementary.log(x).where(x.compared(">=", 0), math.nan),
-    "min": lambda x, y: y.where(y.compared("<", x), x),
-    "max": lambda x, y: y.where(y.compared(">", x), x),
+    "log": elementary.log_of_any,
+    "min": lambda x, y: y.where(y.compared("<", x), x).where(y.compared("==", y), y),
+    "max": lambda x, y: y.where(y.compared(">", x), x).where(y.compared("==", y), y),
     **{name: getattr(elementary, name) for name in ("power", "exp", "sin", "cos", "tanh")},
 }
 
@@ -141,7 +144,7 @@ class _Writer:
             ]
             with counting(self._zero, self._counts.steps, carried=variables) as step:
                 variables[:] = self._step(slot, step, variables, known, places)
-            self._keep_means(slot)
+            self._keep_means(slot, variables)
             for delay, (_, written) in enumerate(places):
                 self._wrap(delay, written, stages)
         for index, value in enumerate(variables):
@@ -170,6 +173,7 @@ class _Writer:
         entries = iter(range(weights.size))
         noise = self._noise(slot, step, table.load(int(np.count_nonzero(weights))))
         slopes: list[list[Value]] = []
+        slopes_at = self._derivatives(known[0])
         for stage, row in enumerate(weights):
             factors = [
                 (table.load(next(entries)), earlier) for earlier in np.flatnonzero(row).tolist()
@@ -186,8 +190,7 @@ class _Writer:
                     past = self._lanes(memory + (read + step * STAGES) * self._width, rank)
                     leaves[leaf(Pace.DELAYED, variable, delay)] = past
                     (memory + kept * self._width).store(rank * self._width, values[variable])
-            found = _evaluated(self._slopes, known[0] | leaves, self._narrow)
-            slopes.append([found[term] for term in self._structure.derivatives])
+            slopes.append(slopes_at(known[0] | leaves))
             for variable, forces in noise.items():
                 slopes[-1][variable] += forces[stage]
         for delay, (ring, (_, written)) in enumerate(zip(self._rings, places, strict=True)):
@@ -199,6 +202,28 @@ class _Writer:
                     )
         self._sample(slot, step, start, slopes, known[1])
         return values
+
+    def _derivatives(self, known: dict[Term, Value]) -> Callable[[dict[Term, Value]], list[Value]]:
+        """A function of what is ``known`` in the slot, with a stage's variables added."""
+        wanted = self._structure.derivatives
+        left = [term for term in self._slopes if term.operands and term not in known]
+
+        def inlined(values: dict[Term, Value]) -> list[Value]:
+            found = _evaluated(left, values, self._narrow)
+            return [found[term] for term in wanted]
+
+        size = sum(_ELEMENTARY_SIZE if term.operation in ELEMENTARY else 1 for term in left)
+        if size <= _MAX_INLINED:
+            return inlined
+        used = itertools.chain(wanted, *(term.operands for term in left))
+        given = [term for term in dict.fromkeys(used) if term in known or not term.operands]
+        call = subroutine(
+            lambda values: inlined(dict(zip(given, values, strict=True))),
+            self._narrow,
+            len(given),
+            len(wanted),
+        )
+        return lambda values: call([values[term] for term in given])
 
     def _combined(
         self, start: list[Value], slopes: list[list[Value]], factors: list[tuple[Value, int]]
@@ -262,10 +287,11 @@ class _Writer:
             for output, term in enumerate(self._structure.outputs):
                 self._samples(output, slot).store(at, found[term])
 
-    def _keep_means(self, slot: Value) -> None:
+    def _keep_means(self, slot: Value, variables: list[Value]) -> None:
+        """They are NaN once any variable has blown up, even one that no output shows."""
         outputs, last = range(len(self._structure.outputs)), len(self._rings)
         count = self._cut(last, self._counts.steps) - self._cut(last, self._zero)
-        totals = [self._narrow.like(0) for _ in outputs]
+        totals = [0 * sum(variables[1:], variables[0])] * len(outputs)
         with counting(self._zero, count, carried=totals) as place:
             share = self._arrays.shares.load(place).tiled(self._width)
             for output in outputs:
