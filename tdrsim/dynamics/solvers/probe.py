@@ -47,6 +47,8 @@ class Aim(NamedTuple):
     margin: float
     """How far below the tolerance the probe must stay, for what a long run adds to its error."""
     contracting: bool = False
+    shares: Floats | float = 1.0
+    """Of the tolerance, for each column of the results."""
 
 
 Climb = Generator[Trial, Floats | None, Choice | None]
@@ -75,16 +77,19 @@ def climb(
         if fine is not None and coarse is not None:
             if aim is None:
                 aim = aim_for(fine)
-            errors = np.abs(fine - coarse)
-            allowed = max(aim.tolerance / aim.margin, ROUNDING * float(np.abs(fine).max()))
+            allowed = aim.tolerance / aim.margin
+            # Each output may have units of its own, and none is asked to beat its rounding.
+            units = np.maximum(aim.shares, ROUNDING * np.abs(fine).max(axis=0) / allowed)
+            errors = np.abs(fine - coarse) / units
             if compared is None and not aim.contracting and errors.max() > allowed:
                 compared = _predictable(fine, (yield Trial(refinement, True)), first_trips)
             error = float(errors[:compared].max())
-            missed = error > max(aim.tolerance, allowed)
+            missed = error > aim.tolerance
             tried.append(Choice(coarser, span, error, missed, aim.contracting))
             if halves and error <= allowed and len(tried) > 1:
                 half = yield Trial(coarser - 0.5)
-                if half is not None and (own := np.abs(fine - half)[:compared].max()) <= allowed:
+                own = math.inf if half is None else np.abs((fine - half) / units)[:compared].max()
+                if own <= allowed:
                     return Choice(coarser - 0.5, span, float(own), False, aim.contracting)
             if error <= allowed or _no_use_going_on(tried, aim.tolerance):
                 break

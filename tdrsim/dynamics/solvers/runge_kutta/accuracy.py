@@ -141,5 +141,5 @@ class _Probe:
         return Choice(first + 4, self._span)
 
     def _aim(self, values: Floats) -> Aim:
-        spread = float(values.std(axis=0).min())
-        return Aim(min(self.problem.tolerance, _SHARE_OF_SPREAD * spread or np.inf), _MARGIN)
+        shares = _SHARE_OF_SPREAD * values.std(axis=0) / self.problem.tolerance
+        return Aim(self.problem.tolerance, _MARGIN, shares=np.where(shares, shares.clip(max=1), 1))

@@ -33,6 +33,8 @@ _REMEDY = "Check the signs and the past of its equations, or lower the input or 
 class RungeKuttaState(DelayState):
     geometry: Geometry
     past: Past
+    start: tuple[float, ...] | None = None
+    """The constant past that it began with, unless that was the usual one."""
 
 
 class Integration(Run):
@@ -94,9 +96,11 @@ class Integration(Run):
                 if start < end:
                     stops.append((start := end, max(choice.refinement + more, least)))
         alike = itertools.groupby(stops, operator.itemgetter(1))
-        self.meshes = [
-            (max(group)[0], self.problem.mesh(refinement)) for refinement, group in alike
-        ]
+        self.meshes = [(max(group)[0], self._mesh(refinement)) for refinement, group in alike]
+
+    def _mesh(self, refinement: float) -> Mesh:
+        mesh, noisy_means = self.problem.mesh(refinement), self.model.noise_size and not self.dense
+        return mesh.showing_noise_in(self.solver.window) if noisy_means else mesh
 
     def mesh_at(self, step: int) -> tuple[int, Mesh]:
         return next(one for one in self.meshes or () if one[0] > step)
@@ -165,8 +169,10 @@ def _shared(run: Integration) -> tuple[object, ...]:
 
 def _advance(runs: list[Integration], start: int, end: int) -> None:
     first, mesh = runs[0], runs[0].mesh_at(start)[1]
+    # Noise is drawn by the count of steps, and each mesh counts them in its own way.
+    purpose = f"noise in {mesh.steps} steps"
     lanes = [
-        Lane(run.model, run.past, noise_key(run.seed) if run.model.noise_size else 0)
+        Lane(run.model, run.past, noise_key(run.seed, purpose) if run.model.noise_size else 0)
         for run in runs
     ]
     stepper = Stepper(lanes, first.problem.geometry, mesh, dense=first.dense, wide=len(runs) > 1)

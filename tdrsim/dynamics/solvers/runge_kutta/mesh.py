@@ -27,6 +27,7 @@ ROWS_AT_ONCE = 8
 _SHRINKING = 0.75
 _MAX_TRIPS, _MAX_KINKS = 5, 24
 _WINDOW_POINTS = 3
+_NARROW_WINDOW = 0.3
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,18 @@ class Mesh:
         step = np.searchsorted(edges[1:-1], times - SAME_TIME / 10)
         return step, np.clip((times - edges[step]) / self.lengths[step], 0, 1)
 
+    def showing_noise_in(self, window: Window) -> "Mesh":
+        """Noise is too smooth within a step, so a window that is far shorter is given its own."""
+        if _NARROW_WINDOW * self.lengths.max() <= window[1] - window[0]:
+            return self
+        return Mesh(tuple(cut_at([*self.edges, *window])))
+
     def resample(self, values: Floats, other: "Mesh") -> Floats:
         """From (variables, slots, stages of this mesh) to the stages of the ``other``."""
         step, share = self.locate(other.times())
-        by_step = values.reshape(len(values), -1, STAGES)[..., tableau().ranks]
-        ended = np.concatenate([by_step, np.roll(by_step[..., :1], -1, axis=1)], axis=2)
-        ended = ended.reshape(*values.shape[:2], self.steps, -1)
+        by_step = values.reshape(*values.shape[:2], self.steps, STAGES)[..., tableau().ranks]
+        ends = np.roll(by_step[..., :1], -1)
+        ended = np.concatenate([by_step, ends], axis=3)
         resampled = np.zeros((*values.shape[:2], len(step)))
         for stage, weights in enumerate(value_weights(share).T):
             resampled += weights * ended[:, :, step, stage]

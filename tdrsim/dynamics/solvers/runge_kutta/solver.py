@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdrsim.core.checks import Floats
+from tdrsim.core.checks import Floats, as_vector
 from tdrsim.core.errors import InputError
 from tdrsim.dynamics.equations.model import Model
 from tdrsim.dynamics.solvers.base import DelayState, Run, Solver
@@ -28,6 +28,8 @@ from tdrsim.signals.mask import Mask
 
 _ONE_SLOT = Mask([1.0])
 _STRETCHES, _MAX_STRETCH = 24, 1 << 16
+# Some tens of thousands of steps in a slot.
+_FINEST = 36
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,17 @@ class RungeKuttaSolver(Solver[Model]):
     takes = Model
     lanes = WIDTH
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= (self.refinement or 0) <= _FINEST:
+            raise InputError(f"refinement is {self.refinement}. Give from 0 to {_FINEST}.")
+
     def constant_past(self, *values: float) -> RungeKuttaState:
         """A complex variable takes two values: its real and its imaginary part."""
         if len(values) not in (0, count := len(self.system.past)):
             raise InputError(f"The past has {len(values)} values. Give {count}: two if complex.")
-        return RungeKuttaState(self._geometry, Past(np.array(values or self.system.past, float)))
+        start = as_vector("The past", values or self.system.past)
+        return RungeKuttaState(self._geometry, Past(start), tuple(start) if values else None)
 
     def rest(self) -> tuple[RungeKuttaState, Floats]:
         return _rest(replace(self, system=self.system.without_noise()))
@@ -56,7 +64,8 @@ class RungeKuttaSolver(Solver[Model]):
             or len(state.past.variables) != len(self.system.past)
         ):
             raise InputError("The state comes from a reservoir with other times or another window.")
-        problem = Problem(self._quiet, self._geometry, self.tolerance, dense)
+        probed = replace(self._quiet, past=state.start) if state.start else self._quiet
+        problem = Problem(probed, self._geometry, self.tolerance, dense)
         return Integration(problem, self, mask, inputs, state, seed)
 
     @staticmethod

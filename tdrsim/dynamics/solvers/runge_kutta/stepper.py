@@ -159,4 +159,5 @@ class Stepper:
 
 
 def _lanes_last(values: Sequence[Sequence[float] | Floats]) -> Floats:
-    return np.array(values, np.float64).T.copy()
+    """Lanes may differ in parameters that come last and that nothing uses."""
+    return np.array(list(zip(*values, strict=False)), np.float64)
