@@ -16,6 +16,7 @@ from .dynamics.filter_shapes import Butterworth as Butterworth
 from .dynamics.filter_shapes import PolesAndZeros as PolesAndZeros
 from .dynamics.filter_shapes import Resonant as Resonant
 from .dynamics.measured_curve import MeasuredCurve as MeasuredCurve
+from .dynamics.measured_response import MeasuredResponse as MeasuredResponse
 from .dynamics.nodes.composed import Cascade as Cascade
 from .dynamics.nodes.composed import Parallel as Parallel
 from .dynamics.nodes.equations import Equations as Equations

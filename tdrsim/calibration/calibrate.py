@@ -24,8 +24,10 @@ from tdrsim.calibration.measure.probe import Probe
 from tdrsim.calibration.measure.survey import DRIVE_LEVELS, CalibrationError
 from tdrsim.calibration.result import (
     CALIBRATION,
+    PLAIN_LOOPS,
     Calibration,
     Measurements,
+    beyond_calibration,
     device_of,
     load_measurements,
     save_measurements,
@@ -153,7 +155,9 @@ def _check_options(bench: BenchFile, hint: float | None, shape: str, peak: float
 def _standing_alone(path: Path) -> str:
     """The device file, with a curve that it names written into it."""
     experiment, tables = load_experiment({}, device=path), read_toml(path)
-    _, table = experiment.device, experiment.table("device")
+    if beyond := beyond_calibration(experiment.device):
+        raise InputError(f"{path} cannot be updated, since it has {beyond}. {PLAIN_LOOPS}")
+    table = experiment.table("device")
     if table.pop("curve", None):
         table.pop("curve_columns", None)
         table["curve_points"] = experiment.arrays.used["curve"]["values"].tolist()

@@ -6,17 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tdrsim.calibration.measure.edges import RoughTimes
 from tdrsim.calibration.measure.shots import Shot
 from tdrsim.core.checks import Floats
 from tdrsim.core.display import Table, Tabular
-from tdrsim.core.errors import InputError
-from tdrsim.core.parameters import Parameter, marked
+from tdrsim.core.errors import InputError, warn
+from tdrsim.core.parameters import Fitted, Parameter, declared, marked
 from tdrsim.core.units import format_quantity
+from tdrsim.dynamics.nodes.ikeda import DelayNode, Loop
 from tdrsim.dynamics.nodes.ikeda_device import Device
-from tdrsim.experiment.load import load_experiment
+from tdrsim.experiment.load import load_device, load_experiment
 from tdrsim.experiment.writer import shown
 from tdrsim.io.atomic import new_file
 from tdrsim.io.recording.hdf5 import Format, read_tree, write_tree
@@ -24,6 +25,7 @@ from tdrsim.io.settings import read_toml
 
 CALIBRATION = Format("calibration", 1)
 DEVICE_NUMBERS = tuple(marked(Device, Parameter))
+PLAIN_LOOPS = "Calibration knows only the kind ikeda, with one delay and first-order filters."
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,9 +150,22 @@ class Calibration(Tabular):
 
 def device_of(tables: Mapping[str, Any]) -> Device:
     device = load_experiment({"device": tables["device"]}).device
-    if not isinstance(device, Device):
-        raise InputError("Only a device of the kind ikeda can be calibrated.")
-    return device
+    if beyond := beyond_calibration(device):
+        raise InputError(f"The device has {beyond}. {PLAIN_LOOPS}")
+    return cast("Device", device)
+
+
+def beyond_calibration(system: object) -> str | None:
+    """What a node or a device has that calibration does not model."""
+    if not isinstance(system, Device | DelayNode):
+        return "another kind than ikeda"
+    fitted = {*marked(Loop, Fitted), "nonlinearity", "tap"}
+    for name in declared(Loop):
+        if isinstance(value := getattr(system, name), tuple):
+            return f"a list for {name}"
+        if value is not None and name not in fitted:
+            return f"the key {name}"
+    return None
 
 
 def save_measurements(
@@ -191,6 +206,8 @@ def load_calibration(path: str | Path) -> Calibration:
     measured, result = _read(path)
     if result is None:
         raise InputError(f"{path} holds the measurements of a calibration that gave no device.")
+    if device_file and (beyond := beyond_calibration(load_device(device_file))):
+        warn(f"{device_file} now has {beyond}. This calibration is of the device without that.")
     return Calibration(measurements=measured, path=device_file, **result)
 
 

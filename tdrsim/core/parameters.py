@@ -8,7 +8,7 @@ The checks in Python, a file's schema, its writer, `sweep`, `tune` and calibrati
 import functools
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
@@ -193,6 +193,19 @@ def _checked(target: Callable[..., Any]) -> dict[str, Declaration]:
     return {
         name: one for name, one in declared(target).items() if one.choices or one.markers(Parameter)
     }
+
+
+def by_path(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Every value of nested tables under its path, such as "node.layers.1.delay"."""
+    found: dict[str, Any] = {}
+    for name, value in tables.items():
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            value = {str(number): part for number, part in enumerate(value, 1)}
+        if isinstance(value, Mapping):
+            found |= {f"{name}.{path}": inner for path, inner in by_path(value).items()}
+        else:
+            found[name] = value
+    return found
 
 
 def check_arguments(target: Callable[..., Any], values: dict[str, Any]) -> None:

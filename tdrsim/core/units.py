@@ -1,5 +1,6 @@
 """Quantities with units, as files and options give them. A bare number is SI."""
 
+import contextlib
 import math
 import re
 
@@ -23,6 +24,9 @@ _FORM = re.compile(
     r"(?P<number>[+-]?(?:\d+\.?\d*|\.\d+))(?P<exponent>[eE][+-]?\d+)?\s*(?P<unit>\D*)"
 )
 _PREFIXES = "fpnuµμmkKMGT"
+
+BARE_TIME = 0.01
+"""A model's time that is this long is most likely dimensionless, and a bare number is SI too."""
 
 
 def parse_quantity(value: object, unit: str) -> float:
@@ -59,7 +63,22 @@ def parse_quantity(value: object, unit: str) -> float:
     return float(value)
 
 
+def parse_any_quantity(text: str) -> float:
+    """For a user's own parameter, whose unit is not declared."""
+    for unit in _UNITS:
+        with contextlib.suppress(InputError):
+            return parse_quantity(text, unit)
+    raise InputError('Give a number, or a quantity such as "40 ns" or "15 /ns".')
+
+
+def format_time(value: float, slot: float, digits: int = 4) -> str:
+    """A time of a simulation whose slots are so long. Dimensionless ones are bare numbers."""
+    return f"{value:.{digits}g}" if slot >= BARE_TIME else format_quantity(value, "s", digits)
+
+
 def format_quantity(value: float, unit: str, digits: int = 4) -> str:
+    if unit == "/s" and value >= 1e8:
+        return f"{value / 1e9:.{digits}g} /ns"
     return str(Quantity(value, unit).render(prec=digits - 1))
 
 

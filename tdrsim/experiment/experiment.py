@@ -14,7 +14,7 @@ import tomli_w
 
 from tdrsim.core.errors import InputError, warn
 from tdrsim.core.parameters import Declaration, Whole
-from tdrsim.core.units import format_quantity
+from tdrsim.core.units import format_time
 from tdrsim.dynamics.device import BaseDevice
 from tdrsim.dynamics.solvers.base import Solver
 from tdrsim.dynamics.solvers.registry import solver_for
@@ -311,8 +311,8 @@ class Experiment:
         duration = len(self.task.inputs) * self.mask.nodes * self.node_time
         if scales.round_trip_gain and scales.delay > duration:
             warn(
-                f"The delay of {format_quantity(scales.delay, 's')} is longer than the whole run, "
-                "so nothing comes round the loop. A bare number is in seconds."
+                f"The delay of {format_time(scales.delay, self.node_time)} is longer than the "
+                "whole run, so nothing comes round the loop. A bare number is in seconds."
             )
         return DelayReservoir(node, self.mask, node_time=self.node_time, **options)
 
@@ -358,12 +358,13 @@ class Experiment:
 
     def _made(self, name: str, function: Function | None) -> Any:
         settings = cast("SystemSettings", self._required(name))
-        with self.naming_source():
-            return settings.system(self.arrays, function, functools.partial(self._step_time, name))
+        with self.naming_source(self._origin.sole_file_of(name)):
+            step_time = functools.partial(self._step_time, name)
+            return settings.system(self.arrays, function, step_time, name)
 
     def _step_time(self, asking: str) -> float:
         if asking == "device":
-            raise InputError("A device's delay does not follow the mask. Give delay, in seconds.")
+            raise InputError("A device's delay does not follow the mask. Give delay as a time.")
         return self.node_time * (self.mask_settings.nodes or self.mask.nodes)
 
     def _device_tables(self) -> dict[str, Any]:
@@ -379,10 +380,10 @@ class Experiment:
         )
 
     @contextmanager
-    def naming_source(self) -> Iterator[None]:
+    def naming_source(self, file: Path | None = None) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            if str(error).startswith(self.source):
+            if str(error).startswith((self.source, f"{self.device_file}:")):
                 raise
-            raise InputError(f"{self.source}: {error}") from error
+            raise InputError(f"{file or self.source}: {error}") from error

@@ -15,13 +15,13 @@ from tdrsim.io.arrays import Columns, Key, open_columns, select_targets
 from tdrsim.io.settings import Settings
 from tdrsim.io.tables.statements import UNSTATED, TableFormat
 
-_FILE_KEYS = ("file", "input_file", "curve")
+_FILE_KEYS = ("file", "curve")
 
 
 def named_files(table: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
     """Each key that names a file, in a table or in the nodes within it, with its own table."""
     for key, value in table.items():
-        if key in _FILE_KEYS and value:
+        if key.rpartition("_")[2] in _FILE_KEYS and value and isinstance(value, str):
             yield table, key
         for part in value if isinstance(value, list | tuple) else ():
             yield from named_files(part) if isinstance(part, dict) else ()

@@ -49,6 +49,11 @@ class Origin:
         written = {} if "device" in self.replaceable else self.amendments.get("sampling", {})
         return [f"sampling.{key}" for key in _unusual(written)]
 
+    def sole_file_of(self, table: str) -> Path | None:
+        """The device file, if nothing else has a say in this table."""
+        is_changed = table in self.amendments or any(key.startswith(table) for key in self.keys)
+        return self.device_file if table in DEVICE_TABLES and not is_changed else None
+
     def after(self, overrides: Mapping[str, Any]) -> Self:
         kept = {
             key: copy.deepcopy(value)

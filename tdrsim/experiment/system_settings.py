@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -13,7 +14,7 @@ from tdrsim.dynamics.device import BaseDevice, NodeDevice
 from tdrsim.dynamics.nodes.registry import DEVICES, NODES, USUAL_KIND
 from tdrsim.dynamics.solvers.base import MIN_TOLERANCE
 from tdrsim.dynamics.system import DelaySystem
-from tdrsim.experiment.files import NamedArrays
+from tdrsim.experiment.files import NamedArrays, TableSettings, named_files
 from tdrsim.experiment.filter_settings import filter_fields, filter_from, filter_places
 from tdrsim.experiment.nonlinearity_settings import DeclaredSettings, Function, settings_of
 from tdrsim.io.settings import Settings, Word, schema_of
@@ -37,28 +38,49 @@ class SystemSettings(DeclaredSettings):
         if len(given) > 1 and sum(given) != 1:
             problem = "delay and delay_ratio are both given" if any(given) else "delay is missing"
             raise InputError(
-                f"{problem}. Give the delay in seconds, or delay_ratio in input steps."
+                f"{problem}. Give either the delay as a time, or delay_ratio in input steps."
             )
         return self
 
     def system(
-        self, arrays: NamedArrays, function: Function | None, step_time: Callable[[], float]
+        self,
+        arrays: NamedArrays,
+        function: Function | None,
+        step_time: Callable[[], float],
+        path: str,
     ) -> Any:
-        table, target = vars(self), type(self).declaration
-        given: dict[str, Any] = {
-            f"{place}filter": filter_from(table, place) for place in filter_places(target)
-        }
+        """``path`` is the table's own, by which a mistake in it is named."""
+        table, given = vars(self), dict[str, Any]()
         for key in self.lists_of_nodes:
             given[key] = [
-                part.system(arrays.under(f"{key}_{number}_"), function, step_time)
-                for number, part in enumerate(table[key], 1)
+                part.system(arrays.under(f"{key}_{at}_"), function, step_time, f"{path}.{key}.{at}")
+                for at, part in enumerate(table[key], 1)
             ]
-        if (ratio := table.get("delay_ratio")) is not None:
-            several = isinstance(ratio, tuple)
-            given["delay"] = (
-                [one * step_time() for one in ratio] if several else ratio * step_time()
-            )
-        return self.make(arrays, function, **given)
+        try:
+            if (ratio := table.get("delay_ratio")) is not None:
+                several = isinstance(ratio, tuple)
+                given["delay"] = (
+                    [one * step_time() for one in ratio] if several else ratio * step_time()
+                )
+            return self._finished(self.make(arrays, function, **given, **self._filters(arrays)))
+        except InputError as error:
+            first = re.split(r"[ .]", str(error))[0]
+            if first in table:
+                raise InputError(f"{path}.{error}") from error
+            raise InputError(f"{path}: {error}" if "." in path else str(error)) from error
+
+    def _filters(self, arrays: NamedArrays) -> dict[str, Any]:
+        if not isinstance(self, TableSettings):
+            return {}
+        layout, places = self.table_format, filter_places(type(self).declaration)
+        if layout.stated and not any(named_files(vars(self))):
+            raise InputError(f"{min(layout.stated)} is given, but no file is named. Remove it.")
+        return {
+            f"{place}filter": filter_from(vars(self), place, arrays, layout) for place in places
+        }
+
+    def _finished(self, system: Any) -> Any:
+        return system
 
 
 class NodeSettings(SystemSettings):
@@ -66,12 +88,8 @@ class NodeSettings(SystemSettings):
 
 
 class _NodeDeviceSettings(SystemSettings):
-    def system(
-        self, arrays: NamedArrays, function: Function | None, step_time: Callable[[], float]
-    ) -> Any:
-        return NodeDevice(
-            super().system(arrays, function, step_time), **self._arguments(NodeDevice)
-        )
+    def _finished(self, system: Any) -> Any:
+        return NodeDevice(system, **self._arguments(NodeDevice))
 
 
 @functools.cache
@@ -84,7 +102,8 @@ def _table_of(target: Callable[..., Any], base: Any, *, has_mask: bool) -> type[
     if has_mask and (delay := declared(target).get("delay")):
         ratio = Size | tuple[Size, ...] if delay.is_several else Size
         fields |= {"delay": (delay.annotation | None, None), "delay_ratio": (ratio | None, None)}
-    keyed: Any = create_model(base.__name__, __base__=base, **fields)
+    bases = (TableSettings, base) if filter_places(target) else base
+    keyed: Any = create_model(base.__name__, __base__=bases, **fields)
     settings: type[SystemSettings] = settings_of(target, keyed)
     settings.lists_of_nodes = tuple(lists)
     return settings

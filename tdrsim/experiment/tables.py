@@ -6,6 +6,7 @@ from typing import Any, get_type_hints
 
 from tdrsim.core.errors import InputError, suggest
 from tdrsim.core.parameters import Declaration
+from tdrsim.core.units import BARE_TIME, parse_any_quantity
 from tdrsim.dynamics.nodes.registry import NODES, USUAL_KIND
 from tdrsim.experiment.mask_settings import MASKS
 from tdrsim.experiment.nonlinearity_settings import NONLINEARITIES, with_nonlinearity
@@ -20,7 +21,7 @@ from tdrsim.experiment.system_settings import (
 from tdrsim.experiment.task_settings import TASKS
 from tdrsim.io.settings import OWN_NAMES, Settings, pick_kind, validate
 
-_PART = "part"
+PART = "part"
 """A node within another."""
 
 # For each table that comes in kinds: the default one, their names, and each one's class.
@@ -30,10 +31,10 @@ _KINDS: dict[str, tuple[str | None, Mapping[str, Any], Callable[[str], type[Sett
     "mask": ("uniform", MASKS, MASKS.__getitem__),
     "node": (USUAL_KIND, NODES, node_table),
     "device": (USUAL_KIND, NODES, device_table),
-    _PART: (USUAL_KIND, NODES, part_table),
+    PART: (USUAL_KIND, NODES, part_table),
 }
 _PLAIN: dict[str, type[Settings]] = {"drive": DriveSettings, "sampling": SamplingSettings}
-TABLES = (*(name for name in _KINDS if name != _PART), *_PLAIN)
+TABLES = (*(name for name in _KINDS if name != PART), *_PLAIN)
 SELECTORS = ("kind", "nonlinearity")
 """The keys that decide which others a table has."""
 
@@ -54,10 +55,23 @@ def checked(name: str, table: Mapping[str, Any], source: str, path: str = "") ->
                 f"{source}: {path}.{key} must be tables. Begin each with [[{path}.{key}]]."
             )
         kept[key] = [
-            checked(_PART, part, source, f"{path}.{key}.{number}")
+            checked(PART, part, source, f"{path}.{key}.{number}")
             for number, part in enumerate(parts, 1)
         ]
+    for key in ("derivatives", "definitions", "parameters"):
+        if key in settings.model_fields and isinstance(own := kept.get(key), dict):
+            kept[key] = {at: _own_value(key, own[at], f"{source}: {path}.{key}.{at}") for at in own}
     return validate(settings, {**kept, **chosen}, path, source)
+
+
+def _own_value(table: str, value: Any, place: str) -> Any:
+    """An equation may be just a number, and a parameter may have a unit."""
+    if table != "parameters":
+        return str(value) if type(value) in (int, float) else value
+    try:
+        return parse_any_quantity(value) if isinstance(value, str) else value
+    except InputError as error:
+        raise InputError(f'{place} = "{value}": {error}') from None
 
 
 def class_of(
@@ -114,13 +128,20 @@ def _declaration_of(name: str, key: str) -> Declaration | None:
     return next((declarations(kind)[key] for kind in kinds if key in kind.model_fields), None)
 
 
+def unit_of(path: str, value: float = 0.0) -> str:
+    """Of a key such as "node.delay". An angle has none, nor has a time that looks dimensionless."""
+    unit = _declared_unit(path)
+    # A real device's high-pass may well be slower than a model's.
+    is_bare = unit == "s" and abs(value) >= (1.0 if path.startswith("device.") else BARE_TIME)
+    return "" if is_bare else unit
+
+
 @functools.lru_cache(maxsize=1024)
-def unit_of(path: str) -> str:
-    """Of a key such as "node.delay". A plain number has none, nor does an angle."""
+def _declared_unit(path: str) -> str:
     name, *within = (place for place in path.split(".") if not place.isdecimal())
     if not within or {*within[:-1]} & {*OWN_NAMES}:
         return ""
-    declaration = _declaration_of(_PART if within[1:] else name, within[-1])
+    declaration = _declaration_of(PART if within[1:] else name, within[-1])
     return declaration.unit if declaration and declaration.unit != "rad" else ""
 
 

@@ -1,5 +1,6 @@
 """Writing experiment and device files that people can read."""
 
+import json
 import math
 import os
 import textwrap
@@ -15,6 +16,7 @@ from tdrsim.experiment.experiment import Experiment
 from tdrsim.experiment.files import named_files
 from tdrsim.experiment.tables import unit_of
 from tdrsim.io.atomic import check_settings_name, new_file
+from tdrsim.io.settings import OWN_NAMES
 
 _MAX_LISTED = 4
 
@@ -26,7 +28,7 @@ def shown(key: str, value: Any, uncertainty: float | None = None, digits: int = 
     if uncertainty and value:
         first, last = (math.floor(math.log10(abs(one))) for one in (value, uncertainty))
         digits = min(max(first - last + 2, 2), digits)
-    unit = unit_of(key)
+    unit = unit_of(key, value)
     return format_quantity(value, unit, digits) if unit else f"{value:.{digits}g}"
 
 
@@ -34,14 +36,28 @@ def toml_text(tables: Mapping[str, Any], uncertainties: Mapping[str, float] | No
     """Quantities have their units. A key with an uncertainty is rounded to suit it."""
     lines = []
     for name, table in tables.items():
-        if not isinstance(table, Mapping) or any(map(_holds_tables, table.values())):
-            lines += [tomli_w.dumps({name: table})]
-            continue
-        lines.append(f"[{name}]")
-        for key, value in table.items():
-            lines.append(_line(f"{name}.{key}", value, (uncertainties or {}).get(f"{name}.{key}")))
-        lines.append("")
+        if isinstance(table, Mapping):
+            lines += _table_lines(f"[{name}]", name, table, uncertainties or {})
+        else:
+            lines.append(tomli_w.dumps({name: table}))
     return "\n".join(lines)
+
+
+def _table_lines(
+    heading: str, path: str, table: Mapping[str, Any], uncertainties: Mapping[str, float]
+) -> list[str]:
+    lines, inner = [heading], []
+    for key, value in table.items():
+        place = f"{path}.{key}"
+        if isinstance(value, Mapping):
+            if value or key not in OWN_NAMES:
+                inner += [f"[{place}]", tomli_w.dumps(value)]
+        elif isinstance(value, list) and value and all(isinstance(one, Mapping) for one in value):
+            for part in value:
+                inner += _table_lines(f"[[{place}]]", place, part, {})
+        else:
+            lines.append(_line(place, value, uncertainties.get(place)))
+    return [*lines, "", *inner]
 
 
 def save_experiment(
@@ -66,29 +82,32 @@ def save_experiment(
     return path
 
 
-def _holds_tables(value: Any) -> bool:
-    return any(isinstance(one, Mapping) for one in (value if isinstance(value, list) else [value]))
-
-
 def _seen_from(folder: Path, file: Path) -> str:
     file = file.resolve()
     return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
 
 
 def _line(key: str, value: Any, uncertainty: float | None) -> str:
-    name, unit = key.partition(".")[2], unit_of(key)
+    name = key.rpartition(".")[2]
+    if isinstance(value, list) and unit_of(key) == "s":
+        return f"{name} = {json.dumps([_written(key, one, None) for one in value])}"
     if isinstance(value, list) and all(type(one) in (int, float, list) for one in value):
         rows = [one[0] if isinstance(one, list) and len(one) == 1 else one for one in value]
         return textwrap.fill(
             f"{name} = {rows}", 100, subsequent_indent="  ", break_on_hyphens=False
         )
-    if isinstance(value, float):
-        text = shown(key, value, uncertainty and uncertainty / 10)
-        rounded = parse_quantity(text, unit) if unit else float(text)
-        if uncertainty or math.isclose(rounded, value, rel_tol=1e-15):
-            value = text if unit else rounded
-    line = tomli_w.dumps({name: value}).strip()
+    line = tomli_w.dumps({name: _written(key, value, uncertainty)}).strip()
     return f"{line:40}# +/- {shown(key, uncertainty, digits=2)}" if uncertainty else line
+
+
+def _written(key: str, value: Any, uncertainty: float | None) -> Any:
+    if not isinstance(value, float):
+        return value
+    text, unit = shown(key, value, uncertainty and uncertainty / 10), unit_of(key, value)
+    rounded = parse_quantity(text, unit) if unit else float(text)
+    if uncertainty or math.isclose(rounded, value, rel_tol=1e-15):
+        return text if unit else rounded
+    return value
 
 
 def settings_table(settings: Mapping[str, Any], note: str) -> Table:

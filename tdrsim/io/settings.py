@@ -158,14 +158,34 @@ def _explain(
         return f"[{prefix[:-1]}]: {remedy}"
     key = str(problem["loc"][0])
     if key not in table:
-        return f"{prefix}{key} is missing. Add it to [{prefix[:-1]}]."
+        required = (name for name, field in settings.model_fields.items() if field.is_required())
+        others = ", ".join(name for name in required if name not in (key, *table))
+        return (
+            f"{prefix}{key} is missing. Add it to [{prefix[:-1]}]{others and f', with {others}'}."
+        )
     if problem["type"] == "missing":
         remedy = "It needs more values."
+    if problem["type"] == "dict_type":
+        remedy = f"Give it by name, under [{prefix}{key}] or as {prefix}{key}.NAME."
     if isinstance(table[key], dict) and (inner := problem["loc"][1:2]) and inner[0] in table[key]:
         return f"{prefix}{key}.{inner[0]} = {_show(table[key][inner[0]])}: {remedy}"
     if problem["type"] == "extra_forbidden":
         remedy = f"There is no such key here. {suggest(key, settings.model_fields)}"
+        if path := _path_within(table, key):
+            remedy = f"There is no such key here. Did you mean {prefix}{path}?"
     return f"{prefix}{key} = {_show(table[key])}: {remedy}"
+
+
+def _path_within(table: Mapping[str, Any], key: str) -> str | None:
+    """Of a parameter of equations, or of a key of a layer, that has this name."""
+    for name, inner in table.items():
+        if name in OWN_NAMES and isinstance(inner, dict):
+            for own in (own for own in inner if own.lower() == key):
+                return f"{name}.{own}"
+        for number, part in enumerate(inner if isinstance(inner, list) else (), 1):
+            if isinstance(part, Settings) and key in type(part).model_fields:
+                return f"{name}.{number}.{key}"
+    return None
 
 
 def _show(value: object) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tdrsim.core.parameters import by_path
 from tdrsim.io.recording.contents import GIVEN_MASKS, Task
 from tdrsim.io.recording.hdf5 import naming_damage
 from tdrsim.io.recording.journal import digest
@@ -19,6 +20,7 @@ Conditions = dict[str, Any]
 _OWN_DATA = ("table", "sequences")
 # How much data there is, and where it is kept or how it is scaled, does not define a task.
 _NOT_THE_TASK = {"seed", "washout", "train", "test", "scaling", "input_offset", "input_scale"}
+_OWN_NAMES = ("derivatives", "definitions", "parameters", "past", "noise")
 # These say where arrays come from, or leave the states as they are.
 _IMMATERIAL = {
     *("file", "variable", "input_file", "input_variable", "curve", "curve_columns"),
@@ -103,6 +105,22 @@ def _of_task(task: Task, settings: Mapping[str, Any] | None) -> Conditions:
     return found
 
 
+def _is_immaterial(path: str) -> bool:
+    *_, table, key = path.split(".")
+    if table in _OWN_NAMES:
+        return table == "past"
+    return key in _IMMATERIAL or key.endswith(("filter_file", "filter_columns", "filter_units"))
+
+
+def _comparable(path: str, value: Any) -> Any:
+    """Equations without their spaces, and roots as pairs, whether or not they are complex."""
+    if path.split(".")[-2] in ("derivatives", "definitions") or path.endswith(".output"):
+        return ",".join([value] if isinstance(value, str) else value).replace(" ", "")
+    if path.endswith(("poles", "zeros")) and isinstance(value, list):
+        return [root if isinstance(root, list) else [root, 0.0] for root in value] or None
+    return value
+
+
 def _of_reservoir(recording: Recording, experiment: Mapping[str, Any]) -> Conditions:
     """Only the tables that made the states: a bench reads no [node], a simulation no [drive]."""
     tables = {"reservoir": {"kind": "delay"}, "drive": experiment.get("drive", {})}
@@ -118,14 +136,17 @@ def _of_reservoir(recording: Recording, experiment: Mapping[str, Any]) -> Condit
     else:
         network.pop("seed", None)
     found = {
-        f"{name}.{key}": value
-        for name, table in tables.items()
-        for key, value in table.items()
-        if key not in _IMMATERIAL
+        path: _comparable(path, value)
+        for path, value in by_path(tables).items()
+        if not _is_immaterial(path)
     }
+    step = recording.slot_timing.get("node_time", 0.0) * getattr(recording.mask, "nodes", 0)
+    for path in [path for path in found if path.endswith(".delay_ratio")]:
+        found[path.removesuffix("_ratio")] = np.multiply(found.pop(path), step).tolist()
+    model, own = recording.model, next(iter(tables.keys() & {"node", "device"}), "reservoir")
     arrays = [("reservoir", "weights"), ("reservoir", "input_weights")]
-    arrays += [(name, "curve") for name, table in tables.items() if "curve" in table]
-    model = recording.model
+    if tables.get(own, {}).keys() - {"kind"} and (own != "reservoir" or "curve" in network):
+        arrays += [(own, role) for role in model if role.endswith(("curve", "filter_response"))]
     found |= {
         f"{name}.{role}": digest(model[role]["values"]) for name, role in arrays if role in model
     }

@@ -14,6 +14,7 @@ from tdrsim.readout.conditions import Conditions, conditions_of
 
 _SCALING = ("input_offset", "input_scale")
 _ANALOGUE = ("node", "device", "drive")
+_MEASURED = ("curve", "curve_points", "filter_response", "filter_points")
 _GAINS = ("feedback_gain", "input_gain", "phase", "spectral_radius", "leak_rate", "bias", "slope")
 _OPERATING_POINT = {*(f"reservoir.{key}" for key in _GAINS), "task.snr_db", "task.rest"}
 _NAMES = {
@@ -74,6 +75,9 @@ def _differing(trained: Conditions, recorded: Conditions) -> list[str]:
     if None not in kinds and kinds[0] != kinds[1]:
         return ["reservoir.kind"]
     tables = [name for name in _ANALOGUE if all(_has(one, name) for one in (trained, recorded))]
+    for name in (f"{table}.kind" for table in tables):
+        if trained.get(name) != recorded.get(name):
+            return [name]
     names = [
         name
         for name in recorded | trained
@@ -103,12 +107,33 @@ def _same(first: Any, second: Any) -> bool:
 
 def _can_drift(name: str, trained: Conditions, recorded: Conditions) -> bool:
     table, _, key = name.partition(".")
-    if table in _ANALOGUE and key in _delay_keys():
+    if table in _ANALOGUE and _is_delay(name, recorded):
+        if name not in trained.keys() & recorded.keys():
+            return False
+        unit = recorded.get("device.time_unit", 1.0)
+        before, after = (np.ravel(one[name]) * unit for one in (trained, recorded))
         # From half a slot on, the loop feeds each slot into another one than before.
-        return bool(abs(trained[name] - recorded[name]) < recorded["node_time"] / 2)
+        return (
+            len(before) == len(after) and np.abs(before - after).max() < recorded["node_time"] / 2
+        )
+    if name == "device.time_unit":
+        delays = (np.max(recorded[one]) for one in recorded if _is_delay(one, recorded))
+        moved = abs(trained[name] - recorded[name]) * max(delays, default=0)
+        return bool(moved < recorded["node_time"] / 2)
     # A number can drift, or be turned. Another word makes another reservoir.
-    is_word = key != "curve" and any(isinstance(one.get(name), str) for one in (trained, recorded))
-    return name in _OPERATING_POINT or (table in _ANALOGUE and not is_word)
+    is_word = any(isinstance(one.get(name), str) for one in (trained, recorded))
+    return name in _OPERATING_POINT or (
+        table in _ANALOGUE and (key.endswith(_MEASURED) or not is_word)
+    )
+
+
+def _is_delay(name: str, conditions: Conditions) -> bool:
+    """By its declaration or, in equations, by standing in one such as ``x(t-tau)``."""
+    node, is_own, key = name.partition(".parameters.")
+    if not is_own:
+        return name.rpartition(".")[2] in _delay_keys() and name.partition(".")[0] in _ANALOGUE
+    texts = (value for path, value in conditions.items() if path.startswith(f"{node}.de"))
+    return any(f"(t-{key})" in text for text in texts if isinstance(text, str))
 
 
 def _delay_keys() -> set[str]:
@@ -166,8 +191,12 @@ def _change(name: str, trained: Conditions, recorded: Conditions) -> str:
     label = _NAMES.get(name, name)
     if label.startswith(("another ", "other ")):
         return label
-    if name.endswith((".curve", ".curve_points")):
+    if name.endswith(_MEASURED):
         return f"another {name}"
+    if name in ("node.kind", "device.kind"):
+        from tdrsim.dynamics.nodes.registry import USUAL_KIND
+
+        before, after = before or USUAL_KIND, after or USUAL_KIND
     return f"{label} = {_shown(before)}, not {_shown(after)}"
 
 

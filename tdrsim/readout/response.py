@@ -33,7 +33,8 @@ def check_varying(states: Rows, task: Task) -> None:
         if len(rows) > 1 and not _varies(states, rows):
             raise ConstantStatesError(
                 f"The states do not vary: they are the same in all {len(rows)} {role} rows, so a "
-                f"readout has nothing to read. {_REMEDY}"
+                f"readout has nothing to read. {_REMEDY} If feedback_gain is 0, that shuts out the "
+                "input too: for a delay loop without feedback, set delay_weights = 0 instead."
             )
 
 

@@ -158,7 +158,7 @@ def _places(axes: Axes, side: str, key: str, values: list[Any]) -> Floats:
         )
         axis.set_label_text(literal(key))
         return np.arange(len(values), dtype=np.float64)
-    places, unit = np.array(values, np.float64), unit_of(key) or "1"
+    places, unit = np.array(values, np.float64), unit_of(key, max(values)) or "1"
     if unit == "s":
         size, unit = time_unit(float(np.abs(places).max()))
         places /= size

@@ -43,7 +43,10 @@ class ModelKnobs(Knobs):
             else:
                 ranges.setdefault(tuned.of, tuned)
         if experiment.solver and (response := experiment.node.time_scales.response):
-            ranges["mask.node_time"] = Range(0.3 * response, 6 * response, True)
+            slot = experiment.node_time
+            ranges["mask.node_time"] = Range(
+                min(0.3 * response, slot), max(6 * response, slot), True
+            )
         if not ranges:
             raise InputError(
                 f"This {experiment.reservoir_settings.kind} reservoir has no gains to search. "
@@ -55,7 +58,10 @@ class ModelKnobs(Knobs):
         return _key_of("peak", experiment)
 
     def timing(self, experiment: Experiment, delay_slots: float) -> dict[str, float]:
-        return {_key_of("ratio", experiment): float(f"{delay_slots * experiment.node_time:.6g}")}
+        key = _key_of("ratio", experiment)
+        if experiment.value(key) is None:
+            return {f"{key}_ratio": float(f"{delay_slots / experiment.mask.nodes:.6g}")}
+        return {key: float(f"{delay_slots * experiment.node_time:.6g}")}
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tdrsim.core.errors import warn
+from tdrsim.core.parameters import by_path
 from tdrsim.experiment.experiment import DeviceLike, Experiment
 from tdrsim.experiment.load import ExperimentLike, load_experiment
 from tdrsim.io.atomic import check_output
@@ -79,7 +80,7 @@ def can_run_again(recording: Recording) -> bool:
     """A Python function or object is stored by name only."""
     if not recording.experiment or recording.source not in ("simulation", "simulated device"):
         return False
-    tables = tomllib.loads(recording.experiment).values()
     return not any(
-        isinstance(table, dict) and {"function", "object"} & {*table} for table in tables
+        path.endswith((".function", ".object"))
+        for path in by_path(tomllib.loads(recording.experiment))
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 from tdrsim.bench.file import BenchFile, BenchLike, load_bench
 from tdrsim.bench.plan import Drive, peak_volts, whole_points
+from tdrsim.calibration.result import beyond_calibration
 from tdrsim.core.checks import check_count, check_positive
 from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError, warn
@@ -65,8 +66,14 @@ def advise(
     design = load_experiment(experiment)
     driven = design.with_device(device)
     real, node = driven.device, design.node
-    if not (isinstance(real, Device) and isinstance(node, DelayNode)):
-        raise InputError("There is advice only for a node and a device of the kind ikeda.")
+    for name, system in (("node", node), ("device", real)):
+        if beyond := beyond_calibration(system):
+            raise InputError(
+                f"The {name} has {beyond}, and there is advice only for the kind ikeda, with one "
+                "delay and first-order filters. `tdrsim tune --device` finds the drive for any."
+            )
+    assert isinstance(real, Device)
+    assert isinstance(node, DelayNode)
     file = None if bench is None else load_bench(bench)
     if delay_ratio is None:
         delay_ratio = node.delay / (design.node_time * design.mask.nodes)

@@ -117,7 +117,7 @@ class Parser:
                 "t stands only in a delay, as in x(t - tau). For the time itself, add a variable "
                 "whose derivative is 1."
             )
-        raise InputError(f"{name!r} is not a variable or a parameter. {_nearest(name, known)}")
+        raise InputError(f"{name!r} is not a variable or a parameter. {nearest_name(name, known)}")
 
     def _called(self, name: str, node: ast.Call, depth: int) -> Pair:
         if name in self._variables and len(node.args) == 1:
@@ -129,7 +129,9 @@ class Parser:
             )
         if name not in FUNCTIONS:
             known = [*FUNCTIONS, *self._variables]
-            raise InputError(f"{name!r} is not a function or a variable. {_nearest(name, known)}")
+            raise InputError(
+                f"{name!r} is not a function or a variable. {nearest_name(name, known)}"
+            )
         count, function = FUNCTIONS[name]
         if len(node.args) != count:
             raise InputError(f"{name} takes {count} value(s), and is given {len(node.args)}.")
@@ -172,7 +174,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= 200 else f"{text[:197]}..."
 
 
-def _nearest(name: str, known: Mapping[str, Any] | list[str]) -> str:
+def nearest_name(name: str, known: Mapping[str, Any] | list[str]) -> str:
     if cased := [one for one in known if one.lower() == name.lower()]:
         return f"Did you mean {cased[0]!r}? Names keep their letter case."
     return suggest(name, known)

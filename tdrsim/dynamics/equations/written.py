@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdrsim.core.errors import InputError, suggest
+from tdrsim.core.errors import InputError
 from tdrsim.dynamics.equations.complex_terms import Pair
 from tdrsim.dynamics.equations.model import Model, Structure
-from tdrsim.dynamics.equations.parser import MAX_TERMS, Parser
+from tdrsim.dynamics.equations.parser import MAX_TERMS, Parser, nearest_name
 from tdrsim.dynamics.equations.terms import (
     ELEMENTARY,
     IN_NUMPY,
@@ -49,7 +49,8 @@ def model_of(
     """A variable is complex if its past is. Noise of that strength is then added to each part."""
     for table, names in [("past", past), ("noise", noise)]:
         for name in names.keys() - derivatives.keys():
-            raise InputError(f"{table}.{name} has no derivative. {suggest(name, derivatives)}")
+            remedy = nearest_name(name, derivatives)
+            raise InputError(f"{table}.{name} has no derivative. {remedy}")
     starts = {name: parts_of(f"past.{name}", past.get(name, 0.0)) for name in derivatives}
     values = {name: parts_of(f"parameters.{name}", value) for name, value in parameters.items()}
     strengths = {name: parts_of(f"noise.{name}", noise.get(name, 0.0)) for name in derivatives}

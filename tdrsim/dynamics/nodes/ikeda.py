@@ -183,6 +183,8 @@ class DelayNode(Loop, DelaySystem):
         delays, weights = self._several("delay"), self._several("delay_weights")
         if self.delay_weights is None and len(delays) < 2:
             weights = (1.0,) * len(delays)
+        if self.delay_weights == 0:
+            weights = (0.0,) * len(delays)
         if len(weights) != len(delays):
             raise InputError(
                 f"There are {len(delays)} delay(s) and {len(weights)} delay_weights. Give a weight "

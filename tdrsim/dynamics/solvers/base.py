@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from tdrsim.core.checks import Floats, Integers
 from tdrsim.core.errors import BlowUpError, InputError, warn
-from tdrsim.core.units import format_quantity
+from tdrsim.core.units import format_time
 from tdrsim.dynamics.solvers.probe import Choice, Span
 from tdrsim.dynamics.solvers.series import Series
 from tdrsim.dynamics.solvers.slots import SAME_TIME
@@ -152,7 +152,8 @@ class Run(ABC):
 
     def _place(self, slot: int) -> str:
         """Of a slot that is counted from this call's first."""
-        time = format_quantity((self._before.slots + slot) * self.solver.node_time, "s")
+        length = self.solver.node_time
+        time = format_time((self._before.slots + slot) * length, length)
         step, within = divmod(slot, self.nodes)
         return f"at t = {time} (input step {self._before.steps + step}, slot {within})"
 
@@ -190,7 +191,7 @@ class Solver(ABC, Generic[System]):
         fastest = self.fastest_time
         if math.isfinite(fastest) and not SHORTEST_SLOT <= self.node_time / fastest <= LONGEST_SLOT:
             raise InputError(
-                f"node_time = {format_quantity(self.node_time, 's')} is "
+                f"node_time = {format_time(self.node_time, self.node_time)} is "
                 f"{self.node_time / fastest:.3g} times the node's shortest time; it must be from "
                 f"{SHORTEST_SLOT:g} to {LONGEST_SLOT:g} times. Check the units of node_time and of "
                 "the node's times: a bare number is in seconds."

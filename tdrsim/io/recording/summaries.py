@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tdrsim.core.display import Table, Tabular, cell
-from tdrsim.core.units import format_quantity
+from tdrsim.core.units import format_quantity, format_time
 from tdrsim.io.recording.captures import by_detector
 
 _MAX_PLAYINGS = 6
@@ -51,6 +51,8 @@ def _described(name: str, value: Any) -> object:
         return " to ".join(map(cell, value))
     if name in ("disagreement", "overlap_difference"):
         return f"{100 * value:.2g}% of the states' variation"
+    if name == "node_time":
+        return format_time(value, value, 7)
     unit = next((unit for ending, unit in _UNITS.items() if name.endswith(ending)), None)
     return format_quantity(value, unit, 7) if unit else value
 

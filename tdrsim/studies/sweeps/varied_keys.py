@@ -8,6 +8,7 @@ from typing import Any
 import tomli_w
 
 from tdrsim.core.errors import TdrsimError, noting_warnings
+from tdrsim.core.parameters import by_path
 from tdrsim.experiment.task_settings import SeriesSettings
 from tdrsim.studies.sweeps.grid import Grid
 
@@ -43,8 +44,12 @@ def fixed_settings(experiment: str, varied: Collection[str]) -> str:
     """An experiment's text without the keys that are ``varied``."""
     tables = tomllib.loads(experiment)
     for dotted in varied:
-        name, _, key = dotted.rpartition(".")
-        (tables.get(name, {}) if name else tables).pop(key, None)
+        *names, key = dotted.split(".")
+        table: Any = tables
+        for name in names:
+            table = table[int(name) - 1] if isinstance(table, list) else table.get(name, {})
+        if isinstance(table, dict):
+            table.pop(key, None)
     return varied_heading(varied) + tomli_w.dumps(tables)
 
 
@@ -54,8 +59,5 @@ def varied_heading(varied: Collection[str]) -> str:
 
 def _flat(experiment: str) -> dict[str, Any]:
     return {
-        f"{name}.{key}": value
-        for name, table in tomllib.loads(experiment).items()
-        if isinstance(table, dict)
-        for key, value in table.items()
+        path: value for path, value in by_path(tomllib.loads(experiment)).items() if "." in path
     }
