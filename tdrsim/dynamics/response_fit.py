@@ -7,7 +7,7 @@ Frequencies here are angular, in units of the highest.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +26,11 @@ _MAX_POINTS = 600
 # No error that is smaller is worth another pole, nor is one that falls by less than a twentieth.
 _NEGLIGIBLE, _WORTHWHILE = 5e-4, 0.95
 _LOOK_AHEAD, _RELOCATIONS, _EVALUATIONS = 5, 8, 40
+_SPREAD = 2.0
 _SHARPEST = math.pi / 2 - 5e-4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fit:
     """``gain · exp(-s delay) · Π(s - zero) / Π(s - pole)``"""
 
@@ -41,6 +42,8 @@ class Fit:
     """The RMS of what is left, over that of the response."""
     noise: float = 0.0
     """The part of the error that changes from each point to the next."""
+    squares: Floats = field(default_factory=lambda: np.zeros(1))
+    """Of the error at each point."""
     points: float = 1.0
     """How many values the error rests on, in effect: fewer where a few have most of the noise."""
 
@@ -54,10 +57,17 @@ class Fit:
     def freedom(self) -> int:
         return int(np.count_nonzero(paired(self.poles + self.zeros))) + 2
 
+    @property
+    def is_at_its_noise(self) -> bool:
+        return self.error < 1.2 * self.noise
+
     def beats(self, simpler: "Fit") -> bool:
         """By more than its further roots would gain on noise alone."""
         further = max(self.freedom - simpler.freedom, 1)
-        by_chance = math.exp(-3 * further / self.points)
+        by_chance, gained = math.exp(-3 * further / self.points), simpler.squares - self.squares
+        # Further roots fit the loudest noise first, so a gain at a few points has to be large.
+        if gained.sum() < _SPREAD * np.linalg.norm(gained):
+            by_chance = min(by_chance, 0.5)
         return _NEGLIGIBLE < simpler.error > self.error / min(_WORTHWHILE, by_chance)
 
 
@@ -71,8 +81,7 @@ def fit_response(frequencies: Floats, gain: Floats, phase: Floats | None) -> Fit
     fits = [best := fitter.with_poles(1, [])]
     for count in range(2, min(MAX_POLES, fitter.values // 3) + 1):
         # Further poles may take the place of more zeros, or help only two at a time.
-        is_near = best.error < 1.2 * best.noise
-        ahead = 1 if best.error <= _NEGLIGIBLE else 2 if is_near else _LOOK_AHEAD
+        ahead = 1 if best.error <= _NEGLIGIBLE else 2 if best.is_at_its_noise else _LOOK_AHEAD
         if count > len(paired(best.poles)) + ahead:
             break
         fits.append(fitter.with_poles(count, fits))
@@ -263,12 +272,15 @@ class _Fitter:
         return replace(
             moved(found.x)[1],
             error=float(np.linalg.norm(left)),
+            squares=np.sum(left**2, axis=0),
             noise=float(np.linalg.norm(np.diff(left, 2)) / math.sqrt(6)),
             points=max(min(effective, self.values) * (1 - start.freedom / self.values), 1),
         )
 
 
-def _partial_fractions(poles: Roots, s: Complexes) -> tuple[Floats, Floats, Complexes]:
+def _partial_fractions(
+    poles: Roots, s: NDArray[np.complexfloating]
+) -> tuple[Floats, Floats, Complexes]:
     """A real state space with these poles, and each state's response."""
     blocks, inputs, columns = [], [], []
     for pole in poles:

@@ -96,7 +96,7 @@ def _measured(
             "alone: rows of Hz, linear gain and, if known, radians."
         )
     if not file:
-        return MeasuredResponse(*np.transpose(points))
+        return MeasuredResponse(*np.array(points).T)
 
     def read(path: Path) -> dict[str, Any]:
         return {

@@ -191,7 +191,7 @@ class Solver(ABC, Generic[System]):
         fastest = self.fastest_time
         if math.isfinite(fastest) and not SHORTEST_SLOT <= self.node_time / fastest <= LONGEST_SLOT:
             raise InputError(
-                f"node_time = {format_time(self.node_time, self.node_time)} is "
+                f"node_time = {format_time(self.node_time, min(self.node_time, fastest))} is "
                 f"{self.node_time / fastest:.3g} times the node's shortest time; it must be from "
                 f"{SHORTEST_SLOT:g} to {LONGEST_SLOT:g} times. Check the units of node_time and of "
                 "the node's times: a bare number is in seconds."

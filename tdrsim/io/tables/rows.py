@@ -28,6 +28,10 @@ def only_rows(frame: pd.DataFrame, layout: Layout, path: Path, head: Head) -> pd
     labels = text_of(frame.iloc[:, 0])
     # A label that many rows have is data.
     summary = labels.str.fullmatch(_SUMMARY, case=False) & ~labels.duplicated(keep=False)
+    # A network analyser's CSV file closes its rows with this word.
+    summary |= labels.eq("END") & any(
+        line.startswith("BEGIN") for line in head.lines[: layout.first_row]
+    )
     kept = np.ones(len(frame), bool)
     kept[labels.index[labels.str.match(COMMENT.pattern) | summary]] = False
     doubtful = labels.index[labels.str.fullmatch(_ONE_WORD)].to_numpy()
