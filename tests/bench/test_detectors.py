@@ -114,6 +114,7 @@ def test_a_detector_that_sees_nothing_is_named(tmp_path):
         td.acquire(dark, "mock", tmp_path / "run.h5")
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore:.*no echo")
 def test_the_channels_share_the_loops_noise_and_not_the_detectors():
     twice = td.Equations(derivatives={"x": "J - x"}, output=["x", "x + 0"], noise={"x": 0.02})

@@ -24,8 +24,12 @@ SMOOTH = EXPERIMENT.with_settings({"task.kind": "mackey-glass"})
 
 
 def channels_of(experiment, seed=0):
+    return played(td.waveform(experiment).volts(), seed)
+
+
+def played(levels, seed=0):
     """The cascade's two outputs, and the drive."""
-    levels, interval = td.waveform(experiment).volts(), SLOT / SAMPLES * (1 + 40e-6)
+    interval = SLOT / SAMPLES * (1 + 40e-6)
     reservoir = td.DelayReservoir(DEVICE.node(scale=1.0), td.Mask([1.0]), node_time=SLOT)
     volts = np.concatenate(list(DEVICE.signal(reservoir, levels, interval=interval)))
     volts += np.random.default_rng(seed).normal(0, 1e-4, volts.shape)
@@ -117,6 +121,22 @@ def test_consecutive_parts_are_joined_on_every_channel(channels, error, shared):
     parts = slice(50_003 + shared), slice(50_003, None)
     files = [[replace(one, codes=one.codes[part]) for one in channels] for part in parts]
     assert error(*files) < 0.04
+
+
+@pytest.mark.long
+def test_one_file_for_each_sequence(tmp_path):
+    lengths, labels = np.arange(6, 14), np.arange(8) % 2
+    rows = np.random.default_rng(0).normal(labels.repeat(lengths), 0.3)
+    np.savez(tmp_path / "set.npz", sequences=rows, lengths=lengths, labels=labels)
+    task = {"kind": "sequences", "file": str(tmp_path / "set.npz"), "rest": 60}
+    tables = {"task": task, "drive": DRIVE | {"scale": 0.3}}
+    experiment = td.load_experiment(SETTINGS | tables)
+    files = td.write_waveform(experiment, tmp_path / "drive.npy", per_sequence=True)
+    traces = [td.Trace(path.name, "", tuple(played(np.load(path)))) for path in files]
+    run = td.replay(experiment, traces, tmp_path / "a.h5", per_sequence=True, channel=["b", "a"])
+    with td.Recording(td.simulate(experiment_on(DEVICE, **tables), tmp_path / "twin.h5")) as twin:
+        expected = twin.states[:][twin.task.split > 0]
+    assert np.std(states_of(run) - expected) < 0.05 * expected.std(axis=0).mean()
 
 
 def test_a_channel_that_is_named_twice_or_cut_short_is_refused(channels, error):
