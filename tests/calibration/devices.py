@@ -78,24 +78,24 @@ class TwoPoles(td.Device):
     second_pole: float
 
     def signal(self, reservoir, inputs, *, interval, lead=0.0):
-        node, slot = reservoir.node, reservoir.node_time
-        levels = node.input_gain * reservoir.mask.apply(inputs).ravel()
+        loop, slot = reservoir.node.form.stages[0], reservoir.node_time
+        levels = loop.feeds[0].weight * reservoir.mask.apply(inputs).ravel()
         rest = 0.0
         for _ in range(0 if self.highpass_time else 2000):
-            rest = self.feedback_gain * math.sin(rest + node.phase) ** 2
+            rest = self.feedback_gain * math.sin(rest + loop.phase) ** 2
         arrival = lead + self.latency
         times = np.arange(math.ceil((arrival + len(levels) * slot) / interval)) * interval - arrival
         parts = math.ceil(10 * slot / self.response_time)
         step = slot / parts
         x = _two_poles(
-            levels + node.phase,
+            levels + loop.phase,
             parts,
             self.delay / step,
             self.feedback_gain,
             (step / self.response_time, step / (self.second_pole * self.response_time)),
             step / (self.highpass_time or math.inf),
             rest,
-            self.feedback_gain * math.sin(rest + node.phase) ** 2,
+            self.feedback_gain * math.sin(rest + loop.phase) ** 2,
         )
         lag = 0 if self.tap == "state" else self.delay
         seen = np.interp((times - lag) / step, np.arange(len(x)), x)
@@ -103,7 +103,7 @@ class TwoPoles(td.Device):
             slots = np.minimum((times / slot).astype(int), len(levels) - 1)
             seen += np.where(times < 0, 0, levels[np.maximum(slots, 0)])
         if self.tap == "detector":
-            seen = self.feedback_gain * np.sin(seen + node.phase) ** 2
+            seen = self.feedback_gain * np.sin(seen + loop.phase) ** 2
         yield self.output_scale * seen + self.output_offset
 
 
