@@ -12,8 +12,9 @@ from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.signals.mask import Mask
 
 USUAL_SAMPLES = 4000
-# Its error is about a hundredth of an 8-bit scope's step.
-_REFINEMENT = 3
+# The error's RMS is under a hundredth of an 8-bit scope's step. A tap before the loop's filter
+# shows the edges of a filtered drive unsmoothed, and needs the finer mesh for that.
+_REFINEMENT, _EDGE_REFINEMENT = 3, 4
 _UNMASKED = Mask([1.0])
 # A scope's offset is good to about a step, whatever the number of samples.
 _OFFSET_ERROR = 1.0
@@ -58,8 +59,10 @@ class View:
         """``clock`` is by what share the scope's runs fast."""
         shot = self.shot
         node = device.node_at(shot.bias)
+        shows_edges = device.drive_response_time and device.tap != "state"
+        refinement = _EDGE_REFINEMENT if shows_edges else _REFINEMENT
         reservoir = DelayReservoir(
-            node, _UNMASKED, node_time=shot.slot, refinement=_REFINEMENT, seed=seed
+            node, _UNMASKED, node_time=shot.slot, refinement=refinement, seed=seed
         )
         times = (self.times - self.arrival) / (1 + clock)
         return device.response(reservoir, shot.levels[:, np.newaxis], times)
