@@ -247,7 +247,8 @@ def plain_states(kind):
 
 def assert_near(volts, kind, share):
     """A device starts from its rest, and so differs during the washout."""
-    expected = VOLTS * plain_states(kind)[100:, : volts.shape[1]] + OFFSET
+    expected = VOLTS * plain_states(kind)[100:] + OFFSET
+    assert volts.shape == plain_states(kind).shape
     for found, wanted in zip(
         *(np.hsplit(one, volts.shape[1] // MASK.nodes) for one in (volts[100:], expected)),
         strict=True,
@@ -288,7 +289,6 @@ def simulation(kind, case, folder, request):
 
 def twin(kind, case, folder, request):
     path = td.simulate(case.driven(bits=14, sample_rate=40 / REAL_SLOT), folder / "twin.h5")
-    assert states_of(path).shape == plain_states(kind).shape
     assert_near(states_of(path), kind, 0.01)
     assert td.load_experiment(path).device == case.device()
 

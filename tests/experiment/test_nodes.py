@@ -1,6 +1,7 @@
 """The files of the kinds of node: templates, keys as paths, and what mistakes are called."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -186,3 +187,11 @@ def test_a_saved_readout_refuses_another_node(name, trained, changed, words, tmp
     else:
         with pytest.raises(td.InputError, match=re.escape(words)):
             td.predict(other, readout)
+
+
+def test_the_manuals_equations_are_the_laser():
+    page = (Path(__file__).parents[2] / "docs" / "nodes.md").read_text(encoding="utf-8")
+    written = tomllib.loads(re.findall(r"(?s)```toml\n(.*?)```", page)[0])
+    laser = template("laser", SMALL)
+    own = laser.with_settings(written).reservoir.run(laser.task.inputs)
+    assert_allclose(own[100:], laser.reservoir.run(laser.task.inputs)[100:], atol=1e-5)
