@@ -70,6 +70,8 @@ from .sources.waveform import waveform as waveform
 from .sources.waveform import write_waveform as write_waveform
 from .studies.compare import Comparison as Comparison
 from .studies.compare import compare as compare
+from .studies.dynamics.result import Dynamics as Dynamics
+from .studies.dynamics.study import study_dynamics as study_dynamics
 from .studies.forecast import Forecast as Forecast
 from .studies.forecast import forecast as forecast
 from .studies.papers.reproduce import reproduce as reproduce

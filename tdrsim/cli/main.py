@@ -18,7 +18,7 @@ from tdrsim.core.progress import tell
 # In the order of `--help`. Each is a function in the file of its name.
 _COMMANDS = """
     demo init simulate waveform replay import_states acquire check mock calibrate advise
-    info score predict capacity compare sweep tune forecast reproduce report export
+    info score predict capacity compare dynamics sweep tune forecast reproduce report export
 """
 
 app = typer.Typer(

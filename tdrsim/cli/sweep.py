@@ -20,7 +20,8 @@ def sweep(
     ] = None,
     seeds: Annotated[int, Option(help="Seeds for each point, from the experiment's on.")] = 1,
     measure: Annotated[
-        Literal["score", "memory", "capacity"], Option(help="What to measure at each point.")
+        Literal["score", "memory", "capacity", "consistency", "lyapunov", "bifurcation"],
+        Option(help="What to measure at each point."),
     ] = "score",
     device: options.Twin = None,
     bench: options.Bench = None,

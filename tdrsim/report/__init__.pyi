@@ -1,4 +1,5 @@
 from .calibrations import calibration_figure as calibration_figure
+from .dynamics import dynamics_figure as dynamics_figure
 from .recordings import overview_figure as overview_figure
 from .recordings import prediction_figure as prediction_figure
 from .recordings import states_figure as states_figure

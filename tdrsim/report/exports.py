@@ -50,7 +50,9 @@ def export(source: RecordingLike, output: str | Path, *, force: bool = False) ->
 
 
 def _export_unfinished(folder: Path, draft: Path) -> None:
-    points = list(pieces_in(folder, "point-*"))
+    from tdrsim.studies.sweeps.finished import rows_in
+
+    points = [row for piece in pieces_in(folder, "point-*") for row in rows_in(piece)]
     if not points:
         raise InputError(f"{folder} holds no finished points of a sweep.")
     names = sorted(

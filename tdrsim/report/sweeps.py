@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import NDArray
@@ -31,14 +31,21 @@ _MARKS: dict[str, dict[str, Any]] = {
         "markersize": 13,
     },
 }
+_LABELS = {
+    "lyapunov_per_step": "Lyapunov exponent (1/input step)",
+    "lyapunov_per_second": "Lyapunov exponent (1/s)",
+    "lyapunov_error": "Standard error (1/input step)",
+    "swing": "Undriven swing",
+}
+_SIGNED = ("lyapunov_per_step", "lyapunov_per_second")
 _MAX_LINES, _FEW_DECADES = 6, 3.1
 
 
 def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figure:
     """A line for one axis. For more, a map of the first two, at the best of the others.
 
-    Under a map is a line for each axis, through the best point. The best is always chosen on
-    validation rows; a sweep that has none shows medians instead. A bench's drift comes last.
+    Under a map is a line for each axis, through the best point. A readout's best is chosen on
+    validation rows; a sweep that has no best shows medians instead. A bench's drift comes last.
 
     >>> found = td.sweep(td.init(), {"node.phase": [-1.5, -1.0]}, "map.h5", workers=1)
     >>> td.report.sweep_figure(found).axes[0].get_xlabel()
@@ -46,11 +53,11 @@ def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figur
     """
     sweep = sweep if isinstance(sweep, Sweep) else Sweep(sweep)
     measure = measure or sweep.measures[0]
-    label = measure.replace("_", " ").capitalize()
-    label = re.sub("nr?mse", lambda name: name[0].upper(), label, flags=re.IGNORECASE)
+    label = _label_of(sweep, measure)
     keys = [key for key, values in sweep.axes.items() if len(values) > 1][:_MAX_LINES]
     mapped, references = len(keys) > 1, sweep.references
-    heights = [2] * mapped + [1] * (max(len(keys), 1) + bool(references))
+    ranged = measure == "swing" and len(keys) == 1
+    heights = [2] * mapped + [1] * (max(len(keys), 1) + bool(references) + ranged)
     figure, panels = new_figure(len(heights), height=2.9, width=8, heights=heights)
     if mapped:
         _draw_map(panels[0], sweep, keys[:2], measure, label)
@@ -66,13 +73,35 @@ def sweep_figure(sweep: Sweep | str | Path, measure: str | None = None) -> Figur
         panels[0].plot(seeds, values, "o")
         _mark(panels[0], seeds, values, sweep.table["status"].astype(str))
         panels[0].set(xlabel="Seed", ylabel=label)
-    _add_legend(figure, panels)
+    if ranged:
+        _draw_range(panels[1], sweep, keys[0])
+    _add_legend(figure, panels, sweep.criterion == sweep.measures[0])
     if references:
         turns, values = np.array([(one["turn"], one[measure]) for one in references], float).T
         panels[-1].plot(turns, values, marker="o", color=COLOURS[1])
         panels[-1].set(xlabel="Points played", ylabel=label, title="Drift of the reference point")
     figure.suptitle(literal(f"{sweep.task} ({sweep.source})"))
     return figure
+
+
+def _label_of(sweep: Sweep, measure: str) -> str:
+    label = _LABELS.get(measure) or measure.replace("_", " ").capitalize()
+    label = re.sub("nr?mse", lambda name: name[0].upper(), label, flags=re.IGNORECASE)
+    in_volts = sweep.measures[0] == "swing" and sweep.source != "simulation"
+    return with_unit(label, "V" if in_volts else "1")
+
+
+def _draw_range(axes: Axes, sweep: Sweep, key: str) -> None:
+    """Each undriven output's least and greatest."""
+    places = place_values(axes, "x", key, sweep.axes[key])
+    ends = [sweep.medians(name).ravel() for name in sweep.measures[1:]]
+    for output, (least, greatest) in enumerate(zip(ends[::2], ends[1::2], strict=True)):
+        colour, name = COLOURS[output % len(COLOURS)], f"output {output + 1}" * (len(ends) > 2)
+        axes.fill_between(places, least, greatest, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(places, least, ".-", color=colour, label=name)
+        axes.plot(places, greatest, ".-", color=colour)
+    axes.set_ylabel(_label_of(sweep, "least_and_greatest"))
+    plain_ticks(axes.xaxis)
 
 
 def _along(sweep: Sweep, keys: list[str]) -> Integers:
@@ -95,15 +124,17 @@ def _draw_line(axes: Axes, sweep: Sweep, key: str, measure: str, label: str) -> 
     indices, best = _along(sweep, [key]), sweep.order[0][:1]
     if len(best):
         indices = indices[:, (indices == best).any(axis=0)]
-    places = _places(axes, "x", key, sweep.axes[key])
+    places = place_values(axes, "x", key, sweep.axes[key])
     values = sweep.values(measure).reshape(-1, sweep.seeds)[indices].reshape(len(places), -1)
     medians, statuses = _summary(sweep, measure, indices)
+    if measure in _SIGNED:
+        axes.axhline(0, color=GREY, linewidth=0.8)
     if values.shape[1] > 1:
         axes.plot(places, values, ".", color=GREY, markersize=3)
     axes.plot(places, medians, marker="o", markersize=4, color=COLOURS[0])
     axes.set(ylabel=label, yscale="log" if _spans_decades(values) else "linear")
     _mark(axes, places, medians, np.where(np.isin(indices[:, 0], best), "best", statuses))
-    _plain_ticks(axes.xaxis, axes.yaxis)
+    plain_ticks(axes.xaxis, axes.yaxis)
 
 
 def _draw_map(axes: Axes, sweep: Sweep, keys: list[str], measure: str, label: str) -> None:
@@ -113,16 +144,19 @@ def _draw_map(axes: Axes, sweep: Sweep, keys: list[str], measure: str, label: st
         indices = np.take_along_axis(indices, ranks.argmin(axis=-1, keepdims=True), axis=-1)
     values, statuses = _summary(sweep, measure, indices)
     places = [
-        _places(axes, side, key, sweep.axes[key]) for side, key in zip("xy", keys, strict=True)
+        place_values(axes, side, key, sweep.axes[key]) for side, key in zip("xy", keys, strict=True)
     ]
+    colours: dict[str, Any] = {"norm": LogNorm() if _spans_decades(values) else Normalize()}
+    if measure in _SIGNED:
+        colours = {"norm": CenteredNorm(), "cmap": "RdBu_r"}
     mesh = axes.pcolormesh(
         *map(_edges, places, (axes.get_xscale(), axes.get_yscale())),
         np.ma.masked_invalid(values).T,
-        norm=LogNorm() if _spans_decades(values) else Normalize(),
         rasterized=True,
+        **colours,
     )
     bar = axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.02)
-    _plain_ticks(axes.xaxis, axes.yaxis, bar.ax.yaxis)
+    plain_ticks(axes.xaxis, axes.yaxis, bar.ax.yaxis)
     across, up = np.meshgrid(*places, indexing="ij")
     _mark(axes, across, up, np.where(np.isin(indices[..., 0], best), "best", statuses))
 
@@ -138,9 +172,9 @@ def _mark(axes: Axes, across: Floats, up: Floats, statuses: NDArray[np.str_]) ->
             axes.plot(blank, heights, linestyle="", transform=edge, **style)
 
 
-def _add_legend(figure: Figure, panels: list[Axes]) -> None:
+def _add_legend(figure: Figure, panels: list[Axes], unvalidated: bool) -> None:
     marks = {
-        label: handle
+        label.removesuffix(" on validation rows" * unvalidated): handle
         for axes in panels
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
@@ -148,7 +182,7 @@ def _add_legend(figure: Figure, panels: list[Axes]) -> None:
         figure.legend(marks.values(), marks, loc="outside lower center", ncols=3, frameon=False)
 
 
-def _places(axes: Axes, side: str, key: str, values: list[Any]) -> Floats:
+def place_values(axes: Axes, side: str, key: str, values: list[Any]) -> Floats:
     """Where the values lie along one side, which is labelled and scaled for them."""
     axis = axes.xaxis if side == "x" else axes.yaxis
     numbers = all(type(value) in (int, float) for value in values)
@@ -169,7 +203,7 @@ def _places(axes: Axes, side: str, key: str, values: list[Any]) -> Floats:
     return places
 
 
-def _plain_ticks(*sides: Axis) -> None:
+def plain_ticks(*sides: Axis) -> None:
     """0.2, 0.5, 1 on a logarithmic side that spans few decades."""
     for side in sides:
         if side.get_scale() == "log" and np.ptp(np.log10(side.get_view_interval())) < _FEW_DECADES:

@@ -17,6 +17,8 @@ from tdrsim.core.display import Table, Tabular
 from tdrsim.core.errors import InputError
 from tdrsim.experiment.writer import shown
 from tdrsim.io.recording.hdf5 import Format, read_array, read_attributes, read_tree
+from tdrsim.studies.dynamics.changes import CHAOS_CHANGES, OSCILLATION_CHANGES, changes, evenly
+from tdrsim.studies.dynamics.exponent import is_chaotic
 from tdrsim.studies.sweeps.table import STATUSES, as_dicts, plain, read_table
 from tdrsim.studies.sweeps.varied_keys import common_task_name
 
@@ -28,7 +30,18 @@ VALIDATION = "validation_"
 
 _DESCRIPTION = ("source", "task", "axes", "following", "measures")
 _ROWS_SHOWN = 10
-_HIGHER_IS_BETTER = ("memory_capacity", "processing_capacity", "recall_depth", "rank")
+_HIGHER_IS_BETTER = (
+    "memory_capacity",
+    "processing_capacity",
+    "recall_depth",
+    "rank",
+    "consistency",
+)
+# Measures that describe a point and do not rank it: what they tell of, and its changes.
+_DESCRIPTIVE = {
+    "lyapunov_per_step": ("are chaotic", CHAOS_CHANGES),
+    "swing": ("oscillate without input", OSCILLATION_CHANGES),
+}
 
 
 def checksum_of(file: h5py.File) -> int:
@@ -43,6 +56,7 @@ class Sweep(Tabular):
     """A finished sweep. ``axes`` are the swept keys' values, and ``measures`` the columns found.
 
     The measures are of the test rows, except the ``criterion``, by which the best is chosen.
+    A sweep of the Lyapunov exponent or of the undriven swing has neither.
     ``experiment`` is what the sweep started from, and ``varied`` its keys that the points change.
 
     >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
@@ -71,8 +85,9 @@ class Sweep(Tabular):
             self.seeds: int = columns.reshape(*map(len, self.axes.values()), -1).shape[-1]
             following = json.loads(attributes.get("following", "[]"))
             self.varied: list[str] = [*self.axes, *following, *["seed"] * (self.seeds > 1)]
-        criterion = VALIDATION + self.measures[0]
-        self.criterion = criterion if criterion in self.measures else None
+        # Nothing is fitted for the consistency, so it needs no rows of its own to be chosen on.
+        criteria = VALIDATION + self.measures[0], "consistency"
+        self.criterion = next((name for name in criteria if name in self.measures), None)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -162,7 +177,10 @@ class Sweep(Tabular):
         ]
 
     def tables(self) -> list[Table]:
-        listed = self._combinations(np.concatenate(self.order)[:_ROWS_SHOWN])
+        indices = np.concatenate(self.order)[:_ROWS_SHOWN]
+        if self.measures[0] in _DESCRIPTIVE:
+            indices = evenly(len(self) // self.seeds, 2 * _ROWS_SHOWN + 1)
+        listed = self._combinations(indices)
         names = list(listed[0])
         if all(row["status"] == "ok" for row in listed):
             names.remove("status")
@@ -181,18 +199,39 @@ class Sweep(Tabular):
         return [Table(names, rows, note="\n".join(notes))]
 
     def _notes_on_the_choice(self) -> list[str]:
+        if self.measures[0] in _DESCRIPTIVE:
+            return self._notes_on_the_changes()
         if not self.criterion:
             return [
                 "No best is named: this file has only the test rows' results, and the best of "
                 "those would flatter. Run the sweep again to choose on validation rows."
             ]
+        validated = self.criterion.startswith(VALIDATION)
         if not len(chosen := self.order[0]):
-            return ["No best is named: no point is both stable and measured on validation rows."]
-        notes = [f"The best is first, by {self.criterion}. The other results are of the test rows."]
+            lacking = "is both stable and measured on validation rows" if validated else "responds"
+            return [f"No best is named: no point {lacking}."]
+        others = " The other results are of the test rows." * validated
+        notes = [f"The best is first, by {self.criterion}.{others}"]
         if unstable := np.count_nonzero(self.statuses() == "unstable"):
             notes.append(f"{unstable} cannot be chosen, being unstable.")
         messages = self.table["message"].reshape(-1, self.seeds)[chosen[0]]
         return notes + [f"Of the best: {text.decode()}" for text in messages[messages != b""][:1]]
+
+    def _notes_on_the_changes(self) -> list[str]:
+        state, change = _DESCRIPTIVE[self.measures[0]]
+        values = [*map(plain, self.medians().ravel().tolist())]
+        if "lyapunov_error" in self.measures:
+            errors = map(plain, self.medians("lyapunov_error").ravel().tolist())
+            values = [
+                one and is_chaotic(one, error) for one, error in zip(values, errors, strict=True)
+            ]
+        notes = [
+            f"{sum(map(bool, values))} of {len(values)} {state}. No best is named: this "
+            "measure describes a point, and does not rank it."
+        ]
+        if len(self.axes) == 1:
+            notes += changes(change, *next(iter(self.axes.items())), values)
+        return notes
 
     def describe(self) -> dict[str, Any]:
         statuses, counts = np.unique(self.table["status"], return_counts=True)

@@ -25,9 +25,11 @@ from tdrsim.reservoirs.discrete import check_room_for_states
 from tdrsim.sources.base import Source
 from tdrsim.sources.simulate import source_of
 from tdrsim.studies.folders import own_folder
+from tdrsim.studies.grid import Grid, Values
+from tdrsim.studies.outcome import Outcome
 from tdrsim.studies.points import Runner
-from tdrsim.studies.sweeps.grid import Grid, Values
-from tdrsim.studies.sweeps.measures import Measure, Row, columns_of, points_of, row_of
+from tdrsim.studies.sweeps.finished import Finished, Row
+from tdrsim.studies.sweeps.measures import Measure, batch_size, columns_of, points_of, row_of
 from tdrsim.studies.sweeps.results import SWEEP, Sweep, checksum_of
 from tdrsim.studies.sweeps.table import table_type, write_table
 from tdrsim.studies.sweeps.turns import check_limits, reference_turns, run_in_turn
@@ -59,7 +61,8 @@ def sweep(
     Each is run for ``seeds`` seeds, from the experiment's own on. It is simulated, on local
     ``workers`` or a Dask ``scheduler``'s; or played on a ``bench``, which can keep its
     ``recordings`` in a folder. After any stop, ``resume`` goes on. The best point is chosen on
-    validation rows, and its result is that of the test rows.
+    validation rows, and its result is that of the test rows. The ``measure`` "consistency",
+    "lyapunov" or "bifurcation" trains no readout, and is as in `study_dynamics`.
 
     >>> small = td.load_experiment(td.init(), {"mask.nodes": 10, "task.train": 300})
     >>> found = td.sweep(small, {"node.phase": "-1.5:-1:3"}, "map.h5", workers=1)
@@ -81,7 +84,7 @@ def sweep(
     runner, grid = Runner(workers, scheduler), Grid.checked(experiment, over, seeds)
     source.check_varied(experiment, grid.settings(0))
     first = grid.at(0)
-    columns = columns_of(measure, first.task)
+    columns = columns_of(measure, first, source)
     check_room_for_states(len(first.task.inputs), first.known_features)
     if Path(output).suffix.lower() in (".csv", ".json"):
         raise InputError(
@@ -102,6 +105,7 @@ def sweep(
         stack.enter_context(source.opened(experiment, grid.axes))
         journal = Journal(output, job | source.job(experiment), resume=resume, force=force)
         stack.enter_context(journal.mentioning_resume("points"))
+        finished = Finished(journal, len(grid))
         if source.drifts:
             check_limits(grid, source)
             folder = None
@@ -109,26 +113,32 @@ def sweep(
                 folder = stack.enter_context(own_folder(recordings, force=force or journal.resumed))
             run_in_turn(grid, measure, source, journal, folder, foresee)
         else:
-            left = [index for index in range(len(grid)) if f"point-{index}" not in journal]
-            simulate, lanes = (
-                functools.partial(points_of, source, measure, grid),
-                source.lanes(first),
-            )
-            batches = [left[at : at + lanes] for at in range(0, len(left), lanes)]
-            finished = (
-                point
-                for at, outcome in runner.run(simulate, batches, 0, foresee)
-                for point in zip(
-                    batches[at], outcome.result or [row_of(outcome)] * lanes, strict=False
-                )
-            )
-            for index, row in track(finished, "Sweeping", len(left)):
-                journal.put(f"point-{index}", row | grid.named(index))
-        _assemble(output, grid, first.task.name, columns, source, journal, force=force)
+            simulate = functools.partial(points_of, source, measure, grid)
+            batches = finished.batches_left(batch_size(measure, grid, source))
+            outcomes = runner.run(simulate, batches, 0, foresee)
+            for _ in track(
+                _kept(outcomes, batches, grid, finished), "Sweeping", sum(map(len, batches))
+            ):
+                pass
+        _assemble(output, grid, first.task.name, columns, source, journal, finished, force=force)
         journal.remove()
         result = Sweep(output)
     _tell_of_faults(result)
     return result
+
+
+def _kept(
+    outcomes: Iterator[tuple[int, Outcome[list[Row]]]],
+    batches: list[list[int]],
+    grid: Grid,
+    finished: Finished,
+) -> Iterator[int]:
+    """Each point's index, once its row is in the journal."""
+    for at, outcome in outcomes:
+        batch = batches[at]
+        rows = zip(batch, outcome.result or [row_of(outcome)] * len(batch), strict=True)
+        finished.put(batch[0], [row | grid.named(index) for index, row in rows])
+        yield from batch
 
 
 def _tell_of_faults(result: Sweep) -> None:
@@ -151,6 +161,7 @@ def _assemble(
     columns: list[str],
     source: Source,
     journal: Journal,
+    finished: Finished,
     *,
     force: bool,
 ) -> None:
@@ -158,8 +169,8 @@ def _assemble(
     measures = [*columns, *["turn", "time"] * source.drifts]
 
     def rows() -> Iterator[Row]:
-        for index in range(len(grid)):
-            yield {**(journal.get(f"point-{index}") or {}), **grid.settings(index)}
+        for index, row in enumerate(finished.rows()):
+            yield (row or {}) | grid.settings(index)
 
     with new_file(output, force=force) as draft, SWEEP.create(draft) as file:
         file["experiment"] = settings = grid.experiment.to_toml()

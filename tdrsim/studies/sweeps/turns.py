@@ -10,9 +10,10 @@ from tdrsim.core.seeds import random_stream
 from tdrsim.experiment.experiment import Experiment
 from tdrsim.io.recording.journal import Journal
 from tdrsim.sources.base import Source
+from tdrsim.studies.grid import Grid
 from tdrsim.studies.outcome import STOPPING
-from tdrsim.studies.sweeps.grid import Grid
-from tdrsim.studies.sweeps.measures import Measure, Row, run_point
+from tdrsim.studies.sweeps.finished import Row
+from tdrsim.studies.sweeps.measures import Measure, run_point
 
 MAX_BENCH_POINTS = 10_000
 _BETWEEN_REFERENCES = 10

@@ -10,7 +10,7 @@ import tomli_w
 from tdrsim.core.errors import TdrsimError, noting_warnings
 from tdrsim.core.parameters import by_path
 from tdrsim.experiment.task_settings import SeriesSettings
-from tdrsim.studies.sweeps.grid import Grid
+from tdrsim.studies.grid import Grid
 
 _DIVIDING = {f"task.{name}" for name in SeriesSettings.model_fields} - {"task.kind"}
 

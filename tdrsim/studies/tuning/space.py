@@ -15,7 +15,7 @@ from tdrsim.experiment.mask_settings import Drawn
 from tdrsim.io.settings import normal_key
 from tdrsim.signals.mask import Mask
 from tdrsim.sources.knobs import Knobs, delay_of
-from tdrsim.studies.sweeps.grid import as_read, parse_list, parse_range, range_ends
+from tdrsim.studies.grid import as_read, parse_list, parse_range, range_ends
 from tdrsim.studies.validation import has_fixed_data, training_part
 
 _SPARE, _TAIL = 1.02, 0.995

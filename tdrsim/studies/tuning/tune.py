@@ -20,9 +20,9 @@ from tdrsim.reservoirs.base import Reservoir
 from tdrsim.reservoirs.consistency import NOT_FORGETTING
 from tdrsim.reservoirs.discrete import check_room_for_states
 from tdrsim.sources.simulate import model_of, source_of
+from tdrsim.studies.grid import load_files
 from tdrsim.studies.outcome import Outcome
 from tdrsim.studies.points import Runner
-from tdrsim.studies.sweeps.grid import load_files
 from tdrsim.studies.tuning.bench_trials import BenchTrials
 from tdrsim.studies.tuning.masks import is_optimisable
 from tdrsim.studies.tuning.refinement import refine

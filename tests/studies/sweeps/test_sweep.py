@@ -15,7 +15,7 @@ import tdrsim as td
 from tdrsim.experiment.templates import templates
 from tdrsim.mock.faults import Fault
 from tdrsim.readout.scores import validation_nmse
-from tdrsim.studies.sweeps.grid import Grid
+from tdrsim.studies.grid import Grid
 from tests.bench.small import EXPERIMENT as ON_A_DEVICE
 from tests.bench.small import SETTINGS, mock_bench, settings_of
 

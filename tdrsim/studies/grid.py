@@ -1,4 +1,4 @@
-"""The points of a sweep: every combination of some keys' values, for each seed."""
+"""The points of a sweep or a diagram: every combination of some keys' values, for each seed."""
 
 import contextlib
 import json

@@ -1,0 +1,35 @@
+from typing import Annotated
+
+from typer import Option
+
+import tdrsim as td
+from tdrsim.cli import options
+from tdrsim.cli.console import print_result
+
+
+def dynamics(
+    experiment: options.ExperimentFile,
+    over: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=START:STOP:COUNT",
+            help="Add a bifurcation diagram over this key. Or that with :log, or KEY=A,B,C.",
+        ),
+    ] = None,
+    device: options.Twin = None,
+    workers: options.Workers = None,
+    overrides: options.Overrides = None,
+    figure: options.FigureFile = None,
+    force: options.Force = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find a node's rest, responses, consistency, Lyapunov exponent and bifurcations."""
+    with options.reserved_figure({"--figure": figure}, [experiment], force=force):
+        result = td.study_dynamics(
+            options.experiment_from(experiment, overrides, device),
+            options.named_values(over),
+            workers=workers,
+        )
+        if figure:
+            td.report.save_figure(td.report.dynamics_figure(result), figure, force=force)
+    print_result(result, as_json)

@@ -1,0 +1,92 @@
+"""What a node does when it is disturbed and then left without input."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tdrsim.core.checks import Floats
+from tdrsim.core.errors import BlowUpError
+from tdrsim.studies.dynamics.lockstep import Job, Procedure
+from tdrsim.studies.dynamics.roots import spectral_peaks
+from tdrsim.studies.dynamics.subject import Drive, Start, Subject, rms
+
+STILL = 1e-9
+"""Outputs that swing by less than this share of their greatest have come to rest."""
+
+_KICK = 0.5
+_MIN_STRETCHES, _STEADY, _DYING = 8, 0.03, 0.5
+_LEVELS, _MAX_EXTREMA = 1000, 200
+
+
+@dataclass(frozen=True, eq=False)
+class Idle:
+    """``outputs`` are those of the last stretch: (moments, outputs)."""
+
+    outputs: Floats
+    end: Start
+    rests: bool
+
+    def extrema(self) -> list[Floats]:
+        """Each output's distinct maxima and minima, ascending. At rest there is one."""
+        if self.rests:
+            return list(self.outputs[len(self.outputs) // 2 :].mean(axis=0)[:, np.newaxis])
+        return [_extrema(output, STILL * self.end.size) for output in self.outputs.T]
+
+    def frequency(self) -> float | None:
+        """Of the strongest line in its spectrum, in cycles a moment."""
+        output = self.outputs[:, self.outputs.std(axis=0).argmax()]
+        peaks = spectral_peaks(output - output.mean())
+        return None if self.rests or not len(peaks) else float(peaks[0])
+
+
+def left_alone(subject: Subject, drive: Drive, stretches: int) -> Procedure[Idle]:
+    """Until it is still, or its swing is the same as after half the time.
+
+    It starts from a slightly altered past and is kicked for one round trip, since a rest that is
+    unstable would otherwise last for ever.
+    """
+    assert drive.delay
+    job = drive.job(0, drive.delay.solver.other_pasts()[-1])
+    job.inputs[: drive.trip, 0] = _KICK * subject.level
+    try:
+        (ran,) = yield [job]
+    except BlowUpError:
+        job.inputs[:] *= 1e-3
+        (ran,) = yield [job._replace(state=None)]
+    drive, size = drive.on_mesh_of(ran.state), float(np.abs(ran.states).max())
+    earlier, ratio, rests = math.inf, 1.0, False
+    for done in range(2, stretches + 1):
+        (ran,) = yield [Job(drive.reservoir, drive.rows(0, drive.stretch), ran.state)]
+        outputs = drive.in_time(ran.states)
+        swing = float(np.ptp(outputs, axis=0).max())
+        size = max(size, swing)
+        if rests := swing <= STILL * size:
+            break
+        if done.bit_count() == 1:
+            spread = rms(outputs.std(axis=0))
+            earlier, ratio = spread, spread / earlier
+            if done >= _MIN_STRETCHES and abs(ratio - 1) < _STEADY:
+                break
+    end = Start(drive, ran.state, subject.level, size, rms(outputs.std(axis=0)))
+    return Idle(outputs, end, rests or ratio < _DYING)
+
+
+def _extrema(output: Floats, rounding: float) -> Floats:
+    if np.ptp(output) <= rounding:
+        return output[-1:]
+    slopes = np.diff(output)
+    moving = np.flatnonzero(slopes)
+    at = moving[1:][np.diff(np.sign(slopes[moving])) != 0]
+    at = at[(at > 1) & (at < len(output) - 2)]
+    if not len(at):
+        return np.array([output.min(), output.max()])
+    bends = np.diff(slopes)
+    # The top of a parabola through three samples, unless the output jumps there.
+    smooth = (np.minimum(bends[at - 2] / bends[at - 1], bends[at] / bends[at - 1])) > 0.3
+    values = np.sort(output[at] - smooth * (slopes[at] + slopes[at - 1]) ** 2 / (8 * bends[at - 1]))
+    apart = np.ptp(output) / _LEVELS
+    distinct = values[np.unique(np.rint((values - values[0]) / apart), return_index=True)[1]]
+    distinct[-1] = values[-1]
+    kept = np.linspace(0, len(distinct) - 1, min(len(distinct), _MAX_EXTREMA))
+    return np.asarray(distinct[np.rint(kept).astype(int)])
