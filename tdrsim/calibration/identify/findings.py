@@ -55,7 +55,11 @@ def refuse_if_worthless(
     loose = [key for key in _NEEDED if errors.get(key, 0) > LOOSE * abs(getattr(fit.device, key))]
     if loose:
         symptom = f"the data do not fix {', '.join(loose)}"
-        raise CalibrationError(too_little_drive(peak, symptom, limit) + cause)
+        raise CalibrationError(
+            too_little_drive(peak, symptom, limit)
+            + cause
+            + " If the device is no filtered loop, such as a laser, it cannot be calibrated."
+        )
 
 
 def warnings_about(fit: Fit, verdict: Verdict, measured: Measurements) -> list[str]:
