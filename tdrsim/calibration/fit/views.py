@@ -59,7 +59,7 @@ class View:
         """``clock`` is by what share the scope's runs fast."""
         shot = self.shot
         node = device.node_at(shot.bias)
-        shows_edges = device.drive_response_time and device.tap != "state"
+        shows_edges = device.shown != "state" and not device.jumps
         refinement = _EDGE_REFINEMENT if shows_edges else _REFINEMENT
         reservoir = DelayReservoir(
             node, _UNMASKED, node_time=shot.slot, refinement=refinement, seed=seed
