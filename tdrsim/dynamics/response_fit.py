@@ -282,7 +282,7 @@ def _partial_fractions(
     poles: Roots, s: NDArray[np.complexfloating]
 ) -> tuple[Floats, Floats, Complexes]:
     """A real state space with these poles, and each state's response."""
-    blocks, inputs, columns = [], [], list[NDArray[np.complexfloating]]()
+    blocks, inputs, columns = [], [], list[NDArray[np.inexact]]()
     for pole in poles:
         upper, lower = 1 / (s - pole), 1 / (s - pole.conjugate())
         pair = [[pole.real, pole.imag], [-pole.imag, pole.real]]
