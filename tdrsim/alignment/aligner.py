@@ -203,9 +203,10 @@ class Aligner:
             jump := flaws.displaced_mark(sums, playing.slots)
         ):
             raise NoLockError(f"{jump if whole else flaws.beyond(inputs) or jump} Record it again.")
-        # Rows that a jump has cut off from the start mark may be of other steps that look alike.
-        if pattern.marked and features.alike_rows > 2 and inputs.start > 0:
-            raise NoLockError(f"{flaws.beyond(inputs)} Record it again.")
+        # Beyond a jump, pickup may lie where the response did, and smooth steps look alike.
+        cut_off = pattern.marked and features.alike_rows > 2 and inputs.start > 0
+        if cut_off or not playing.is_as_tracked:
+            raise NoLockError(f"{flaws.beyond(inputs) or 'It has a jump.'} Record it again.")
         playing.start()
         if self._fixed_period:
             middle = playing.slots.start + len(playing.slots) / 2

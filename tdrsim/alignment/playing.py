@@ -111,6 +111,12 @@ class Playing:
             self._check_sharp(response)
         return sums
 
+    @property
+    def is_as_tracked(self) -> bool:
+        """Whether the slots are still those in which the first response was told from the rest."""
+        shared = overlap(self.slots, self._tracked)
+        return len(shared) > 0.75 * min(len(self.slots), len(self._tracked))
+
     def start(self) -> None:
         """Move the clock to where the response starts."""
         if self._width > 2:

@@ -21,8 +21,8 @@ _SLOTS_AT_ONCE = 1 << 18
 _SHORTEST_DROPOUT = 16
 # A short dropout may show only where it ends.
 _SPLICED_ROWS = 2
-# A spike of the drive may fold the nonlinearity, and the misfit outlasts it by as many cells.
-_LOUD_CELLS = 12
+# A spike has so many times the mean power, and its misfit outlasts it by so many cells.
+_SPIKE, _LOUD_CELLS = 5, 12
 
 
 def significance(
@@ -129,7 +129,7 @@ def _strays(states: Floats, terms: Floats) -> NDArray[np.bool_]:
     around = np.lib.stride_tricks.sliding_window_view(levels, 2 * _ROWS_PER_TERM + 1)
     left -= np.median(around, axis=1, keepdims=True)
     predicted -= predicted.mean(axis=0)
-    far = _far(left.ravel(), predicted.ravel(), nodes, 0)
+    far = _far(left.ravel(), predicted.ravel(), nodes)
     return np.isin(np.arange(len(states)), far // nodes)
 
 
@@ -138,17 +138,14 @@ def departure(loop: Loop, rows: range, nodes: int) -> range | None:
     slots = loop.foreseen(range(rows.start * nodes, rows.stop * nodes))
     for first in range(0, len(slots) if len(slots) > _SLOTS_AT_ONCE // 256 else 0, _SLOTS_AT_ONCE):
         block = slots[max(min(first, len(slots) - _SLOTS_AT_ONCE), 0) :][:_SLOTS_AT_ONCE]
-        if len(far := _far(*loop.misfits(block), nodes, _LOUD_CELLS)):
+        if len(far := _far(*loop.misfits(block), nodes)):
             row = block[far.min()] // nodes
             return range(max(row - _SPLICED_ROWS, 0), row + 1)
     return None
 
 
-def _far(left: Floats, predicted: Floats, nodes: int, reach: int) -> Integers:
-    """The ends of the runs of slots that leave far more unexplained than the others do.
-
-    It must also be much beside what is predicted, there and within ``reach`` cells.
-    """
+def _far(left: Floats, predicted: Floats, nodes: int) -> Integers:
+    """The ends of the runs of slots that leave far more unexplained than the others do."""
     # Squares are summed over cells of half the shortest dropout, and then over runs of cells.
     cell = _SHORTEST_DROPOUT // 2
     cells = (np.pad(one, (0, -one.size % cell)).reshape(-1, cell) for one in (left, predicted))
@@ -156,8 +153,10 @@ def _far(left: Floats, predicted: Floats, nodes: int, reach: int) -> Integers:
     ends = []
     for width in {2, max(nodes // cell, 2)}:
         error, size = box_sums(squares, width) / width
-        near = np.lib.stride_tricks.sliding_window_view(np.pad(size, reach), 2 * reach + 1)
-        size = np.maximum((size + near.max(axis=1)) / 2, size.mean())
-        far = np.flatnonzero(error > np.maximum(_rare(error), 0.3 * size))
+        # A spike is further from any fit than the rest, and chance goes further there.
+        padded = np.pad(size / (size.mean() + 1e-300), _LOUD_CELLS)
+        near = np.lib.stride_tricks.sliding_window_view(padded, 2 * _LOUD_CELLS + 1).max(axis=1)
+        rare = _rare(error) * np.maximum(near / _SPIKE, 1)
+        far = np.flatnonzero(error > np.maximum(rare, 0.3 * np.maximum(size, size.mean())))
         ends += [far * cell, (far + width) * cell - 1]
     return np.minimum(np.concatenate(ends), len(left) - 1)

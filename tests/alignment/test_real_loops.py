@@ -95,6 +95,7 @@ def test_a_slow_loop_that_stands_still_through_a_weak_input_is_a_dropout():
         pytest.param(60_218, id="faint pickup passes for the foot"),
         pytest.param(60_248, id="the loop oscillates by itself"),
         pytest.param(60_130, id="a spike folds the nonlinearity"),
+        pytest.param(70_110, id="a spike strays from what the inputs predict"),
     ],
 )
 def test_a_hard_slow_loop_starts_alike_in_two_shots(seed):
@@ -114,6 +115,7 @@ def test_a_hard_slow_loop_starts_alike_in_two_shots(seed):
         pytest.param(60_031, 60_031, id="a smooth input looks alike twelve steps on"),
         pytest.param(60_208, 60_208, id="a jump parts the start mark from the input"),
         pytest.param(60_199, 760_199, id="the response's table reaches over a small jump"),
+        pytest.param(70_268, 70_268, id="a jump moves the pickup to where the response was"),
         pytest.param(60_233, 60_233, id="other data joins a slow trace smoothly"),
         pytest.param(60_228, 660_228, id="other data lies beside a loud stretch"),
         pytest.param(60_242, 60_242, id="one lost sample would tilt the clock"),
