@@ -55,9 +55,12 @@ class SampledRun:
                     f"sampling.sample_rate gives {self._period:.3g} samples a slot. Give from 1 to "
                     f"{_MAX_SAMPLES_PER_SLOT}."
                 )
+        self._start = reservoir.rest()[0]
         if (bits := experiment.sampling_settings.drive_bits) and bits < _FINE_CONVERTER:
             inputs = _as_generated(reservoir.mask.apply(inputs), bits).reshape(-1, 1)
             reservoir = replace(reservoir, mask=Mask([1.0]))
+            # Or else the mesh would be chosen anew for one slot's level after another.
+            self._start = replace(self._start, span=(inputs.min(initial=0), inputs.max(initial=0)))
         self._reservoir, self._inputs = reservoir, inputs
         self._block = rows_at_once(4 * len(self._outputs) * self._nodes)
         # Clipping is to be expected only in a range that was given, and is then sought everywhere.
@@ -90,9 +93,9 @@ class SampledRun:
         quiet = self._reservoir.node.form.without_noise()
         rough = replace(self._reservoir, node=quiet, tolerance=_OPENING_TOLERANCE)
         opening = self._inputs[: math.ceil(_OPENING_SLOTS / rough.mask.nodes)]
-        outputs = rough.advance(opening, rough.rest()[0])[0]
+        outputs = rough.advance(opening, self._start)[0]
         tolerance = self._tolerance_for(self._ranged_on(outputs))
-        # Noise in the loop is another on another mesh, and so are its peaks.
+        # Another mesh would draw other noise in the loop, with other peaks.
         if self._reservoir.node.noise_size:
             return self._ranged_on(self._ends(tolerance)), tolerance
         chain = self._ranged_on(self._ends(max(_RANGING_TOLERANCE * np.ptp(outputs), tolerance)))
@@ -124,7 +127,7 @@ class SampledRun:
     ) -> Iterator[int]:
         """Run from rest, looking at the samples near ``window``, and give each block's steps."""
         reservoir, done = replace(self._reservoir, tolerance=tolerance), 0
-        state, parts = reservoir.rest()[0], self._nodes // reservoir.mask.nodes
+        state, parts = self._start, self._nodes // reservoir.mask.nodes
         at_once = math.ceil(_SAMPLES_AT_ONCE / self._period / LANES) * LANES
         room = aligned_zeros(len(self._outputs), math.ceil(self._period) + 1, at_once + LANES + 8)
 

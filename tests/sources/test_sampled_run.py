@@ -96,7 +96,7 @@ def test_the_range_is_the_signals_with_a_quarter_to_spare(name, scale):
     chain = SampledRun(experiment).chain
     volts = volts_of(experiment, chain)
     wanted = volts.min() - np.ptp(volts) / 8, volts.max() + np.ptp(volts) / 8
-    share = 0.05 if name == "noisy loop" else 0.003  # On another mesh, the noise is another.
+    share = 0.05 if name == "noisy loop" else 0.003  # Another mesh draws other noise.
     assert_allclose(chain.range, wanted, atol=share * np.ptp(volts), rtol=0)
 
 
@@ -140,3 +140,14 @@ def test_the_sizes_of_the_blocks_change_nothing(name, drive_bits, monkeypatch):
     monkeypatch.setattr(sampled_run, "_SAMPLES_AT_ONCE", 1000)
     monkeypatch.setattr(integration, "_SLOTS_AT_ONCE", 150)
     assert_allclose(states_of(experiment), whole, atol=1e-12, rtol=0)
+
+
+def test_a_coarse_generator_rounds_the_drive():
+    experiment = experiment_on(bits="exact", drive_bits=3)
+    levels = experiment.reservoir.mask.apply(experiment.task.inputs).ravel()
+    code, chain = np.abs(levels).max() / 3, SampledRun(experiment).chain
+    unmasked = replace(experiment.reservoir, mask=td.Mask([1.0]))
+    blocks = LOOP.signal(unmasked, code * np.rint(levels / code), interval=chain.interval)
+    channel = td.Channel("CH1", np.concatenate(list(blocks)), chain.interval)
+    wanted = Signal(channel).cut(Clock(0, 16), 0, len(levels), unmasked.window)
+    assert_allclose(states_of(experiment).ravel(), wanted, atol=1e-6)
