@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from tdrsim.core.checks import Floats
 from tdrsim.report.style import COLOURS, GREY, literal, time_unit, with_unit
@@ -19,7 +20,7 @@ from tdrsim.studies.dynamics.result import Dynamics
 
 Panel = Callable[[Axes], None]
 
-_COLUMNS_OF_PIXELS, _LONGEST_NAME, _FEW_EXTREMA = 700, 24, 8
+_COLUMNS_OF_PIXELS, _LONGEST_NAME, _FEW_EXTREMA, _GAPS_SHOWN = 700, 24, 8, 12
 _HERTZ = [(1e9, "GHz"), (1e6, "MHz"), (1e3, "kHz")]
 
 
@@ -50,7 +51,7 @@ def dynamics_figure(dynamics: Dynamics) -> Figure:
     figure = Figure(figsize=size, layout="constrained")
     grid = figure.add_gridspec(6, len(columns))
     for across, column in enumerate(columns):
-        height = 6 // len(column) if len(column) < 4 else 1
+        height = 6 // len(column)
         for down, draw in enumerate(column):
             axes = figure.add_subplot(grid[down * height : (down + 1) * height, across])
             axes.set_prop_cycle(color=COLOURS)
@@ -126,9 +127,10 @@ def _draw_gain(dynamics: Dynamics, response: FrequencyResponse, axes: Axes) -> N
 
 def _draw_phase(dynamics: Dynamics, response: FrequencyResponse, axes: Axes) -> None:
     phases = np.angle(response.curve[1])
-    # From a middle value, so that an inverting output does not flicker between ±180°.
-    middle = np.angle(np.exp(1j * phases).mean(axis=0))
-    phases = (phases - middle + np.pi) % (2 * np.pi) - np.pi + middle
+    # At 0 Hz an output may have no gain, and so no phase. A delay's would run off the page.
+    phases[0] = phases[1]
+    if np.ptp(unwrapped := np.unwrap(phases, axis=0), axis=0).max() < 5 * np.pi:
+        phases = unwrapped
     _draw_spectra(dynamics, response, np.degrees(phases), axes)
     axes.set_ylabel("Phase (degrees)")
     _title(axes, "Small-signal phase")
@@ -149,7 +151,7 @@ def _draw_repeats(dynamics: Dynamics, repeats: Consistency, axes: Axes) -> None:
 
 
 def _draw_gaps(_: Dynamics, exponent: Exponent, axes: Axes) -> None:
-    for steps, sizes in exponent.gaps:
+    for steps, sizes in exponent.gaps[-_GAPS_SHOWN:]:
         shown = np.maximum(sizes, 1e-17)
         axes.plot(steps, shown, color=COLOURS[0], linewidth=0.8, alpha=0.6)
     if not exponent.is_bound:
@@ -169,6 +171,8 @@ def _places(diagram: Diagram, axes: Axes) -> Floats:
     """Every panel spans all the values, whichever of them have a result."""
     places = place_values(axes, "x", diagram.key, [point.value for point in diagram.points])
     axes.update_datalim([(place, 0.0) for place in places], updatey=False)
+    if isinstance(locator := axes.xaxis.get_major_locator(), MaxNLocator):
+        locator.set_params(nbins=6)
     return places
 
 

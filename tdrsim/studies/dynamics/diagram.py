@@ -19,7 +19,7 @@ from tdrsim.studies.dynamics.subject import Subject
 from tdrsim.studies.outcome import Outcome
 from tdrsim.studies.points import Runner
 
-TRIALS_AT_A_POINT = 4
+TRIALS_AT_A_POINT = 6
 _SLOTS_IN_THE_FASTEST_TIME, _STRETCHES = 1.5, 64
 
 

@@ -44,7 +44,7 @@ class Exponent:
 
 def is_chaotic(exponent: float, error: float | None) -> bool:
     """An oscillation's exponent is zero, and comes out a little to either side of it."""
-    return exponent > 3 * (error or 0.0)
+    return exponent > 1.5 * (error or 0.0)
 
 
 def conditional_exponent(subject: Subject, trials: int) -> Procedure[Exponent | None]:
@@ -60,7 +60,7 @@ def exponent_from(
     values = drive.stretch * drive.reservoir.features
     stretches = min(max(_MAX_VALUES // values, 4), _STRETCHES_IN_A_TRIAL)
     nudge = functools.partial(_nudged, random)
-    last = start.stretch + stretches * min(trials // 4, 4)
+    last = start.stretch + stretches * max(trials // 12, 1)
     while len(gaps) < trials and start.stretch < last and not _is_known(gaps):
         if not deaf:
             gap, share = yield from follow_either_way(
@@ -78,8 +78,8 @@ def exponent_from(
         return None
     rate, error = (drive.slots * one for one in _pooled(gaps))
     if unmoved := [gap for gap in gaps if gap.ending == "open" and abs(gap.growth) < 5]:
-        # A gap that only wanders may do so by a factor of e in a trial.
-        error = max(error, drive.slots / min(gap.duration for gap in unmoved))
+        # A gap that only wanders may do so by a factor of seven in a trial.
+        error = max(error, 2 * drive.slots / min(gap.duration for gap in unmoved))
     return Exponent(
         per_step=rate,
         per_second=rate / drive.delay.step_time if drive.delay else None,

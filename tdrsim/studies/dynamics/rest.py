@@ -18,7 +18,7 @@ from tdrsim.studies.dynamics.subject import Drive, Start, Subject, power_of_two,
 _SLOTS_IN_THE_FASTEST_TIME = 5
 _MAX_SLOTS, _MAX_PULSE_SLOTS = 1 << 22, 1 << 21
 _PULSE = 0.03
-_MIN_STEP_TRIPS, _MAX_STEP_TRIPS = 4, 60
+_MIN_STEP_TRIPS, _MAX_STEP_TRIPS, _STEP_SLOTS = 4, 60, 4096
 _CUT_SHORT, _SLOWER = 1e-4, 0.9
 
 
@@ -31,7 +31,8 @@ class Rest:
     stable: bool
     growth_rate: float | None
     """Of a small disturbance: of the rest, or where none is known, of the oscillation."""
-    round_trip: float
+    round_trip: float | None
+    """The longest delay, if it has any."""
     ringing: float | None
     """The frequency of that disturbance of the rest. It is 0 if it does not swing."""
     least: Floats
@@ -43,7 +44,8 @@ class Rest:
     @property
     def growth_per_round_trip(self) -> float | None:
         """Of the disturbance's natural logarithm."""
-        return None if self.growth_rate is None else self.growth_rate * self.round_trip
+        rate, trip = self.growth_rate, self.round_trip
+        return None if rate is None or trip is None else rate * trip
 
 
 def at_rest(subject: Subject) -> Procedure[tuple[Rest, StepResponse, FrequencyResponse | None]]:
@@ -71,7 +73,7 @@ def at_rest(subject: Subject) -> Procedure[tuple[Rest, StepResponse, FrequencyRe
         outputs,
         stable=idle.rests or (root is not None and root.real < 0),
         growth_rate=rate,
-        round_trip=scales.delay or scales.round_trip or slot,
+        round_trip=scales.delay or None,
         ringing=None if root is None else root.imag / (2 * math.pi * slot),
         least=ends[0],
         greatest=ends[1],
@@ -157,9 +159,10 @@ def _step_response(
 ) -> Procedure[StepResponse]:
     """As high as the masked input's RMS, and until it has nearly settled."""
     assert drive.delay
-    trip, slot = rest.round_trip, drive.delay.node_time
+    slot = drive.delay.node_time
+    trip = rest.round_trip or drive.delay.node.time_scales.response or slot
     duration = 5 / abs(rest.growth_rate) if rest.stable and rest.growth_rate else 12 * trip
-    duration = min(max(duration, _MIN_STEP_TRIPS * trip), _MAX_STEP_TRIPS * trip)
+    duration = min(max(duration, _MIN_STEP_TRIPS * trip), max(_MAX_STEP_TRIPS * trip, _STEP_SLOTS * slot))
     steps = math.ceil(duration / drive.delay.step_time)
     before, height = steps // 20 + 1, subject.level
     while True:

@@ -57,7 +57,9 @@ class Dynamics(Tabular):
     def _rest_table(self, rest: Rest) -> Table:
         rows, notes = [("comes to rest", "yes" if rest.stable else "no")], []
         if rest.growth_rate is not None:
-            rates = f"{rest.growth_rate:.4g} /s, {rest.growth_per_round_trip:.4g} per round trip"
+            rates = f"{rest.growth_rate:.4g} /s"
+            if rest.round_trip:
+                rates += f", {rest.growth_per_round_trip:.4g} per round trip"
             rows.append(("growth of a disturbance", rates))
         if rest.ringing is not None:
             rows.append(("it rings at", _hertz(rest.ringing) if rest.ringing else "no frequency"))
