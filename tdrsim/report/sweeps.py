@@ -32,7 +32,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     },
 }
 _LABELS = {
-    "lyapunov_per_step": "Lyapunov exponent (1/input step)",
+    "lyapunov_per_step": "Lyapunov exponent\n(1/input step)",
     "lyapunov_per_second": "Lyapunov exponent (1/s)",
     "lyapunov_error": "Standard error (1/input step)",
     "swing": "Undriven swing",

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tdrsim.core.checks import Floats
-from tdrsim.core.errors import BlowUpError
+from tdrsim.core.errors import BlowUpError, warn
 from tdrsim.studies.dynamics.lockstep import Job, Procedure
 from tdrsim.studies.dynamics.roots import spectral_peaks
-from tdrsim.studies.dynamics.subject import Drive, Start, Subject, rms
+from tdrsim.studies.dynamics.subject import ROUNDING, Drive, Start, Subject, rms
 
 STILL = 1e-9
 """Outputs that swing by less than this share of their greatest have come to rest."""
@@ -30,7 +30,7 @@ class Idle:
     def extrema(self) -> list[Floats]:
         """Each output's distinct maxima and minima, ascending. At rest there is one."""
         if self.rests:
-            return list(self.outputs[len(self.outputs) // 2 :].mean(axis=0)[:, np.newaxis])
+            return list(resting_values(self.outputs, self.end.size)[:, np.newaxis])
         return [_extrema(output, STILL * self.end.size) for output in self.outputs.T]
 
     def frequency(self) -> float | None:
@@ -38,6 +38,12 @@ class Idle:
         output = self.outputs[:, self.outputs.std(axis=0).argmax()]
         peaks = spectral_peaks(output - output.mean())
         return None if self.rests or not len(peaks) else float(peaks[0])
+
+
+def resting_values(outputs: Floats, size: float) -> Floats:
+    """What is left of a decay to zero counts as zero."""
+    means = outputs[len(outputs) // 2 :].mean(axis=0)
+    return np.where(np.abs(means) > 10 * STILL * size, means, 0.0)
 
 
 def left_alone(subject: Subject, drive: Drive, stretches: int) -> Procedure[Idle]:
@@ -68,8 +74,12 @@ def left_alone(subject: Subject, drive: Drive, stretches: int) -> Procedure[Idle
             earlier, ratio = spread, spread / earlier
             if done >= _MIN_STRETCHES and abs(ratio - 1) < _STEADY:
                 break
+    slopes = np.diff(outputs, axis=0)
+    one_way = (slopes.min(axis=0) >= -ROUNDING * size) | (slopes.max(axis=0) <= ROUNDING * size)
+    if drifts := not rests and _DYING <= ratio < 1 and bool(one_way.all()):
+        warn("Without input the node was still creeping towards its rest when the run ended.")
     end = Start(drive, ran.state, subject.level, size, rms(outputs.std(axis=0)))
-    return Idle(outputs, end, rests or ratio < _DYING)
+    return Idle(outputs, end, rests or drifts or ratio < _DYING)
 
 
 def _extrema(output: Floats, rounding: float) -> Floats:

@@ -7,9 +7,10 @@ import numpy as np
 
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import BlowUpError, InputError, warn
+from tdrsim.core.units import format_quantity
 from tdrsim.studies.dynamics.exponent import exponent_from
 from tdrsim.studies.dynamics.gaps import Gap, follow_either_way, follow_other_past
-from tdrsim.studies.dynamics.idle import STILL, Idle, left_alone
+from tdrsim.studies.dynamics.idle import STILL, Idle, left_alone, resting_values
 from tdrsim.studies.dynamics.lockstep import Job, Procedure
 from tdrsim.studies.dynamics.responses import FrequencyResponse, StepResponse
 from tdrsim.studies.dynamics.roots import leading_root
@@ -55,6 +56,11 @@ def at_rest(subject: Subject) -> Procedure[tuple[Rest, StepResponse, FrequencyRe
     slots = drive.stretch * drive.slots
     idle = yield from left_alone(subject, drive, power_of_two(max(_MAX_SLOTS / slots, 8)))
     stretches, root, pulse = max(_MAX_PULSE_SLOTS // slots, 4), None, None
+    if scales.slowest > stretches * slots * slot:
+        warn(
+            f"The node's slowest time, {format_quantity(scales.slowest, 's')}, is too long to "
+            "follow. The rates and the responses are those of its faster modes."
+        )
     if start := (yield from _fixed_point(idle)):
         root, pulse = yield from _disturbed(start, stretches, idle.rests)
     if idle.rests and (root is None or root.real >= 0):
@@ -64,7 +70,7 @@ def at_rest(subject: Subject) -> Procedure[tuple[Rest, StepResponse, FrequencyRe
     rate, outputs = None if root is None else root.real / slot, None
     if start:
         (ran,) = yield [start.drive.job(0, start.state)]
-        outputs = subject.shown(drive.in_time(ran.states)[slots // 2 :].mean(axis=0))
+        outputs = subject.shown(resting_values(drive.in_time(ran.states), start.size))
     elif exponent := (yield from exponent_from(idle.end, subject.random("nudges"), 4)):
         rate = exponent.per_second
     ends = np.sort(subject.shown(np.array([one[[0, -1]] for one in idle.extrema()]).T), axis=0)
@@ -162,7 +168,9 @@ def _step_response(
     slot = drive.delay.node_time
     trip = rest.round_trip or drive.delay.node.time_scales.response or slot
     duration = 5 / abs(rest.growth_rate) if rest.stable and rest.growth_rate else 12 * trip
-    duration = min(max(duration, _MIN_STEP_TRIPS * trip), max(_MAX_STEP_TRIPS * trip, _STEP_SLOTS * slot))
+    duration = min(
+        max(duration, _MIN_STEP_TRIPS * trip), max(_MAX_STEP_TRIPS * trip, _STEP_SLOTS * slot)
+    )
     steps = math.ceil(duration / drive.delay.step_time)
     before, height = steps // 20 + 1, subject.level
     while True:

@@ -17,6 +17,8 @@ from tdrsim.studies.dynamics.responses import FrequencyResponse, StepResponse
 from tdrsim.studies.dynamics.rest import Rest
 
 _ROWS_SHOWN, _CURVE_POINTS = 21, 1000
+# Of the peak. Cutting off the response to a pulse leaves this much.
+_NO_GAIN = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,8 +86,10 @@ class Dynamics(Tabular):
             columns[f"greatest{unit}"] = rest.greatest.tolist()
         if response := self.frequency_response:
             frequencies, gains = response.curve
-            columns[f"gain at 0 Hz{unit}"] = gains[0].real.tolist()
-            columns[f"peak gain{unit}"] = np.abs(gains).max(axis=0).tolist()
+            steady, peaks = gains[0].real, np.abs(gains).max(axis=0)
+            steady = np.where(np.abs(steady) > _NO_GAIN * peaks, steady, 0.0)
+            columns[f"gain at 0 Hz{unit}"] = steady.tolist()
+            columns[f"peak gain{unit}"] = peaks.tolist()
             columns["peak at"] = [_hertz(one) for one in frequencies[np.abs(gains).argmax(axis=0)]]
             columns["-3 dB bandwidth"] = [
                 "not reached" if one is None else _hertz(one) for one in response.bandwidths

@@ -99,6 +99,14 @@ def test_a_node_that_takes_no_input_still_has_its_rest_and_its_exponent():
     json.dumps(found.as_dict(), allow_nan=False)
 
 
+@pytest.mark.long
+def test_the_creep_of_a_very_slow_high_pass_is_no_oscillation():
+    with pytest.warns(td.TdrsimWarning, match="creeping|too long to follow") as caught:
+        rest = td.study_dynamics(ikeda(highpass_time="1 s")).rest
+    assert len(caught) == 2
+    assert (rest.stable, rest.oscillation) == (True, None)
+
+
 def test_a_reservoir_without_feedback_has_only_a_bound():
     found = td.study_dynamics(TASK, reservoir=td.NVAR(3))
     assert found.exponent.is_bound
