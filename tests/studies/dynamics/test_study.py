@@ -27,6 +27,7 @@ ON_A_DEVICE = {
 }
 
 
+@pytest.mark.long
 def test_the_command_prints_json_and_draws(tdrsim, experiment_file, tmp_path):
     over = "--over", "node.feedback_gain=0.5:2.5:3", "--set", "mask.nodes=10"
     printed = tdrsim("dynamics", experiment_file, *over, "--figure", "a.png", "--json").stdout
