@@ -116,6 +116,19 @@ def test_tolerance_holds_when_a_large_input_comes_late(lag, window, growth):
         assert_allclose(states.ravel(), expected, atol=tolerance, rtol=0)
 
 
+def test_tolerance_holds_where_two_meshes_share_the_step_that_errs_most():
+    """The mask's edge sets off a transient, and the first kink ends a step soon after it."""
+    node = td.Equations(
+        derivatives={"x": "0.3 * tanh(x(t - 585) - x(t - 46.53) / 2 + J) - x"}, output="x"
+    )
+    model = td.DelayReservoir(
+        node, td.Mask(WEIGHTS), node_time=15, window=(0.2, 0.2), tolerance=1e-8
+    )
+    states, _ = model.advance([1], opened(model))
+    expected = [0.3 * math.tanh(WEIGHTS[0]) * -math.expm1(-3)]
+    assert_allclose(states[0, :1], expected, atol=1e-8, rtol=0)
+
+
 def test_tolerance_holds_from_a_past_that_is_far_from_the_usual_one():
     inputs, model = white(3), reservoir((2, 2), tolerance=1e-7)
     solution = MethodOfSteps(slope, [12, 0], np.outer(inputs, WEIGHTS), slot=1, delays=[2, 2])

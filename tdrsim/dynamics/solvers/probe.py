@@ -40,6 +40,8 @@ class Choice:
 class Trial(NamedTuple):
     refinement: float
     nudged: bool = False
+    split: bool = False
+    """With every step cut in two."""
 
 
 class Aim(NamedTuple):
@@ -63,10 +65,12 @@ def climb(
     first_trips: int,
     *,
     halves: bool = False,
+    splits: bool = False,
 ) -> Climb:
     """``is_hopeless`` says whether a refinement's blow-up is the system's, and not the mesh's.
 
     ``halves`` of a refinement are too like the whole to measure its error, but may be enough.
+    Where neighbours can share the step that errs most, ``splits`` check a mesh that seems to do.
     """
     tried: list[Choice] = []
     coarse, coarser, aim, compared = None, 0, None, None
@@ -83,12 +87,15 @@ def climb(
             errors = np.abs(fine - coarse) / units
             if compared is None and not aim.contracting and errors.max() > allowed:
                 compared = _predictable(fine, (yield Trial(refinement, True)), first_trips)
-            error = float(errors[:compared].max())
+            error, best = float(errors[:compared].max()), fine
+            if splits and error <= allowed:
+                best = fine if (split := (yield Trial(coarser, split=True))) is None else split
+                error = max(error, float(np.abs((best - coarse) / units)[:compared].max()))
             missed = error > aim.tolerance
             tried.append(Choice(coarser, span, error, missed, aim.contracting))
             if halves and error <= allowed and len(tried) > 1:
                 half = yield Trial(coarser - 0.5)
-                own = math.inf if half is None else np.abs((fine - half) / units)[:compared].max()
+                own = math.inf if half is None else np.abs((best - half) / units)[:compared].max()
                 if own <= allowed:
                     return Choice(coarser - 0.5, span, float(own), False, aim.contracting)
             if error <= allowed or _no_use_going_on(tried, aim.tolerance):

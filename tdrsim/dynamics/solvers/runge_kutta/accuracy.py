@@ -61,7 +61,7 @@ def choose_meshes(wanted: Iterable[tuple[Problem, Span]]) -> dict[tuple[Problem,
     probes = {job: _Probe(*job) for job in wanted}
     while waiting := [probe for probe in probes.values() if probe.choice is None]:
         for batch in batches((probe.shared(), probe) for probe in waiting):
-            first, mesh = batch[0], batch[0].problem.mesh(batch[0].trial.refinement)
+            first, mesh = batch[0], batch[0].mesh()
             lanes = [probe.lane() for probe in batch]
             stepper = Stepper(lanes, first.geometry, mesh, dense=first.problem.dense, wide=True)
             drive = np.zeros((WIDTH, first.slots))
@@ -91,13 +91,11 @@ class _Probe:
 
     def shared(self) -> tuple[object, ...]:
         problem = self.problem
-        return (
-            problem.model.structure,
-            self.geometry,
-            problem.dense,
-            self.slots,
-            self.trial.refinement,
-        )
+        return problem.model.structure, self.geometry, problem.dense, self.slots, self.mesh()
+
+    def mesh(self) -> Mesh:
+        mesh = self.problem.mesh(self.trial.refinement)
+        return Mesh((*mesh.spread(np.array([0, 0.5])).tolist(), 1.0)) if self.trial.split else mesh
 
     def lane(self) -> Lane:
         past, nudge = np.array(self.problem.model.past), _NUDGE * self.trial.nudged
@@ -132,11 +130,8 @@ class _Probe:
                 lambda one: one < first + 2 or problem.mesh(one).steps <= MAX_STEPS,
                 itertools.count(first),
             )
-            if choice := (
-                yield from climb(
-                    refinements, self._span, self._aim, is_hopeless, self._trips, halves=off_grid
-                )
-            ):
+            judged = self._span, self._aim, is_hopeless, self._trips
+            if choice := (yield from climb(refinements, *judged, halves=off_grid, splits=off_grid)):
                 return choice
         return Choice(first + 4, self._span)
 
