@@ -45,6 +45,18 @@ def test_noise_goes_round_the_equations_loop_as_its_spectrum_says(slot, lag):
     assert states.std() == pytest.approx(math.sqrt(variance), rel=0.015)
 
 
+@pytest.mark.parametrize("slot", [0.2, 5.0])
+@pytest.mark.parametrize("pump", [1.0, 0.0])
+def test_strong_noise_fills_a_well_as_boltzmann_says(slot, pump):
+    """It takes x to where the equation is far faster than at rest."""
+    node = td.Equations(
+        derivatives={"x": "pump * x - x**3"}, parameters={"pump": pump}, noise={"x": 1}, output="x"
+    )
+    x = np.linspace(-5, 5, 1001)
+    variance = np.average(x**2, weights=np.exp(pump * x**2 - x**4 / 2))
+    assert np.mean(idle(node, slot, window=(1, 1)) ** 2) == pytest.approx(variance, rel=0.035)
+
+
 @pytest.mark.parametrize("slot", [0.2, 9.0])
 @pytest.mark.parametrize("refinement", [0, 6])
 @pytest.mark.parametrize(

@@ -1,30 +1,14 @@
 """A system of delay differential equations in real variables: what the Runge-Kutta solver takes."""
 
 import functools
-import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from tdrsim.core.checks import Floats
-from tdrsim.dynamics.equations.terms import (
-    IN_NUMPY,
-    INPUT,
-    Pace,
-    Term,
-    evaluated,
-    in_order,
-    leaf,
-    substituted,
-)
+from tdrsim.dynamics.equations.linearised import Linearised
+from tdrsim.dynamics.equations.terms import INPUT, Pace, Term, leaf, substituted
 from tdrsim.dynamics.system import Form, TimeScales
-
-_TINY = 1e-100
-# The times that are tried, and how many times slower than they the past must be to count as flat.
-_TIMES, _FLAT = np.logspace(-15, 9, 25), 1000
-# Lasers lose about a tenth of a disturbance on each trip.
-_ROUND_TRIP_GAIN = 0.9
 
 
 class Structure(NamedTuple):
@@ -52,60 +36,12 @@ class Model(Form):
 
     @functools.cached_property
     def time_scales(self) -> TimeScales:
-        """From the equations, linearised at the past with no input."""
-        roots, fed_back = self._roots() / self.time_unit
-        rates = np.abs(np.concatenate([roots, fed_back]))
-        rates = rates[rates > 1e-9 * rates.max()]
-        delays = tuple(self.time_unit * delay for delay in self.delays)
-        response = math.exp(-np.log(rates).mean()) if len(rates) else 0.0
-        decays = -roots.real[roots.real < 0]
-        slowest = min(1 / decays.min(initial=math.inf), 100 * (max(delays, default=0) + response))
-        fastest = 1 / float(rates.max()) if len(rates) else math.inf
-        return TimeScales(
-            delays, response, fastest, float(slowest), _ROUND_TRIP_GAIN * bool(delays)
-        )
+        return self.linearised.time_scales(self.delays, self.time_unit)
 
-    def _roots(self) -> Floats:
-        """The eigenvalues of the Jacobians at the past.
-
-        Equations such as ``x' = J - x³`` are flat there. Theirs are taken where a J of 1 leads, as
-        soon as the roots are quick enough to be felt in the time that it takes to get there.
-        """
-        past = np.array([self.past])
-        (roots,) = np.linalg.eigvals(self._jacobians(past, 0.0))
-        times = _TIMES[_FLAT * np.abs(roots).max() * _TIMES < 1]
-        reached = past + np.outer(
-            times, np.nan_to_num(self._slopes(past.T, past.T, 1.0), posinf=0, neginf=0)
-        )
-        later = np.linalg.eigvals(self._jacobians(reached, 1.0))
-        felt = times * np.abs(later).max(axis=(1, 2)) >= 1
-        found: Floats = later[felt.argmax()] if felt.any() else roots
-        return found
-
-    def _jacobians(self, points: Floats, level: float) -> Floats:
-        """At each point: by the variables now, and by all their delayed values together."""
-        count = len(self.past)
-        nudges = 1j * _TINY * np.eye(2 * count).reshape(2, count, 1, -1)
-        now, earlier = points.T[..., np.newaxis] + nudges
-        slopes = self._slopes(now, earlier, level).imag
-        # A root has no finite slope at zero.
-        finite = np.where(np.abs(slopes) < _TINY**0.6, slopes, 0) / _TINY
-        return finite.reshape(count, len(points), 2, count).transpose(1, 2, 0, 3)
-
-    def _slopes(self, now: Floats, earlier: Floats, level: float) -> Floats:
-        """The variables are on the first axis, and all delays see the same values."""
-        order = in_order(self.structure.derivatives)
-        leaves = {
-            Pace.PARAMETER: np.array(self.parameters),
-            Pace.VARIABLE: now,
-            Pace.DELAYED: earlier,
-        }
-        known = {
-            term: leaves[term.pace][term.arguments[0]] for term in order if term.operation in leaves
-        }
-        with np.errstate(all="ignore"):
-            values = evaluated(order, {INPUT: np.float64(level), **known}, IN_NUMPY)
-            return np.array([values[one] + 0 * now[0] for one in self.structure.derivatives])
+    @property
+    def linearised(self) -> Linearised:
+        derivatives = self.structure.derivatives
+        return Linearised(derivatives, np.array(self.parameters), np.array(self.past))
 
     def without_noise(self) -> Self:
         return replace(self, noise=(0.0,) * len(self.noise)) if any(self.noise) else self

@@ -45,15 +45,14 @@ class Problem:
         return self.geometry.slot * self.model.time_unit / self.model.time_scales.fastest
 
     def refinement_for(self, longest: float) -> int:
-        """The first whose steps are no longer than so many of the fastest time."""
+        """The first whose steps are no longer than so many slots."""
         if min(map(sum, self.geometry.lags), default=1) * MAX_STEPS < 1:
             raise InputError(
                 f"A delay is under 1/{MAX_STEPS} of node_time, and no step can be longer than it. "
                 "Check its units, or make it zero."
             )
-        return next(
-            one for one in itertools.count() if self.mesh(one).lengths.max() * self.rate <= longest
-        )
+        longest = max(longest, 1 / MAX_STEPS)
+        return next(one for one in itertools.count() if self.mesh(one).lengths.max() <= longest)
 
 
 def choose_meshes(wanted: Iterable[tuple[Problem, Span]]) -> dict[tuple[Problem, Span], Choice]:
@@ -61,16 +60,22 @@ def choose_meshes(wanted: Iterable[tuple[Problem, Span]]) -> dict[tuple[Problem,
     probes = {job: _Probe(*job) for job in wanted}
     while waiting := [probe for probe in probes.values() if probe.choice is None]:
         for batch in batches((probe.shared(), probe) for probe in waiting):
-            first, mesh = batch[0], batch[0].mesh()
-            lanes = [probe.lane() for probe in batch]
-            stepper = Stepper(lanes, first.geometry, mesh, dense=first.problem.dense, wide=True)
-            drive = np.zeros((WIDTH, first.slots))
-            for lane, probe in enumerate(batch):
-                drive[lane] = probe.drive
-            means = stepper.run(drive)
-            for lane, probe in enumerate(batch):
-                probe.judge(stepper, lane, means[lane])
+            _try(batch)
     return {job: probe.choice for job, probe in probes.items() if probe.choice}
+
+
+def _try(probes: list["_Probe"]) -> None:
+    first, mesh = probes[0], probes[0].mesh()
+    lanes = [probe.lane() for probe in probes]
+    stepper = Stepper(lanes, first.geometry, mesh, dense=first.problem.dense, wide=True)
+    drive = np.zeros((WIDTH, first.slots))
+    drive[: len(probes)] = [probe.drive for probe in probes]
+    pieces = []
+    for start in range(0, first.slots, stepper.slots_at_once):
+        means = stepper.run(drive[:, start : start + stepper.slots_at_once])
+        pieces.append([probe.seen(stepper, at, means[at]) for at, probe in enumerate(probes)])
+    for probe, own in zip(probes, zip(*pieces, strict=True), strict=True):
+        probe.judge(np.hstack(own).T)
 
 
 class _Probe:
@@ -101,20 +106,23 @@ class _Probe:
         past, nudge = np.array(self.problem.model.past), _NUDGE * self.trial.nudged
         return Lane(self.problem.model, Past(past + nudge * np.where(past, past, 1e-3)))
 
-    def judge(self, stepper: Stepper, lane: int, means: Floats) -> None:
-        values: Floats | None = means.T
-        if not np.isfinite(means).all():
-            values = None
-        elif self.problem.dense:
-            places = self._coarsest.spread(_SAMPLES).ravel()
-            values = stepper.series(lane).in_every_slot(places).reshape(-1, self.slots).T
+    def seen(self, stepper: Stepper, lane: int, means: Floats) -> Floats:
+        """What the caller would be given of the stepper's last run, a column for each slot."""
+        if not self.problem.dense:
+            return means
+        with np.errstate(all="ignore"):
+            values = stepper.series(lane).in_every_slot(self._coarsest.spread(_SAMPLES).ravel())
+            return values.reshape(-1, means.shape[1]) + 0 * means[0]
+
+    def judge(self, values: Floats) -> None:
         try:
-            self.trial = self._climbing.send(values)
+            self.trial = self._climbing.send(values if np.isfinite(values).all() else None)
         except StopIteration as stop:
             self.choice = stop.value
 
     def _climb(self) -> Climb:
-        problem, first = self.problem, self.problem.refinement_for(_STABLE_STEP)
+        problem = self.problem
+        first = problem.refinement_for(_STABLE_STEP / max(problem.rate, 1))
         self._coarsest = problem.mesh(first + 2)
 
         def is_hopeless(refinement: int) -> bool:

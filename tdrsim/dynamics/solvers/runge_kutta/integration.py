@@ -1,5 +1,6 @@
 """Calls of delay reservoirs: their inputs through the stepper, side by side where they can be."""
 
+import functools
 import itertools
 import math
 import operator
@@ -12,7 +13,7 @@ import numpy as np
 from tdrsim.core.checks import Floats
 from tdrsim.core.normals import noise_key
 from tdrsim.dynamics.equations.model import Model
-from tdrsim.dynamics.solvers.base import DelayState, Run
+from tdrsim.dynamics.solvers.base import DelayState, Run, Solver
 from tdrsim.dynamics.solvers.probe import Choice, Span, roomy
 from tdrsim.dynamics.solvers.runge_kutta.accuracy import Problem, choose_meshes
 from tdrsim.dynamics.solvers.runge_kutta.forgetting import soon_forget
@@ -20,7 +21,6 @@ from tdrsim.dynamics.solvers.runge_kutta.mesh import Geometry, Mesh
 from tdrsim.dynamics.solvers.runge_kutta.stepper import Lane, Past, Stepper, batches
 from tdrsim.dynamics.solvers.series import Series
 
-_SLOTS_AT_ONCE, _STEPS_AT_ONCE = 1 << 12, 1 << 17
 # The longest step, in the fastest time: for noise to have its strength, and to show its roughness.
 _NOISY_STEP, _ROUGH_STEP = 2.0, 1.0
 # A past is less accurate between its steps than at them, which shows when it is carried over to a
@@ -88,7 +88,7 @@ class Integration(Run):
             self.choice = replace(choice, refinement=max(choice.refinement, coarsest))
             plan.append((stop, self.choice))
         step = _ROUGH_STEP if self.dense else _NOISY_STEP
-        least = self.problem.refinement_for(step if self.model.noise_size else math.inf)
+        least = self.problem.refinement_for(step * _fastest_under_noise(self.solver))
         opening = (_OPENING_STEPS - self._before.steps) * (self.solver.refinement is None)
         stops, start = [], 0
         for stop, choice in plan:
@@ -163,6 +163,16 @@ def _plan(runs: Sequence[Integration]) -> None:
         run.settle_meshes(choices)
 
 
+@functools.lru_cache(maxsize=64)
+def _fastest_under_noise(solver: Solver[Model]) -> float:
+    """In slots. The probe has no noise, and so does not see where it takes the variables."""
+    model = solver.system
+    if not model.noise_size:
+        return math.inf
+    longest = min(model.time_scales.fastest, solver.node_time) / model.time_unit
+    return model.linearised.fastest_under(model.noise, longest) * model.time_unit / solver.node_time
+
+
 def _shared(run: Integration) -> tuple[object, ...]:
     return run.model.structure, run.problem.geometry, run.nodes
 
@@ -176,8 +186,7 @@ def _advance(runs: list[Integration], start: int, end: int) -> None:
         for run in runs
     ]
     stepper = Stepper(lanes, first.problem.geometry, mesh, dense=first.dense, wide=len(runs) > 1)
-    slots = min(_SLOTS_AT_ONCE * (8 // stepper.width), _STEPS_AT_ONCE // mesh.steps)
-    at_once = min(max(slots // first.nodes, 1), end - start)
+    at_once = min(max(stepper.slots_at_once // first.nodes, 1), end - start)
     levels = np.zeros((stepper.width, at_once * first.nodes))
     for begin in range(start, end, at_once):
         stop = min(begin + at_once, end)

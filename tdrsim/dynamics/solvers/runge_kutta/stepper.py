@@ -29,6 +29,7 @@ from tdrsim.dynamics.solvers.series import Series
 from tdrsim.dynamics.solvers.slots import series_nodes
 
 WIDTH = ROWS_AT_ONCE
+_SLOTS_AT_ONCE, _STEPS_AT_ONCE = 1 << 12, 1 << 17
 
 Item = TypeVar("Item")
 
@@ -103,6 +104,11 @@ class Stepper:
                     pending[..., index] = (
                         line if past.mesh == mesh else past.mesh.resample(line, mesh)
                     )
+
+    @property
+    def slots_at_once(self) -> int:
+        """So that what a run keeps stays small."""
+        return min(_SLOTS_AT_ONCE * (WIDTH // self.width), _STEPS_AT_ONCE // self.mesh.steps) or 1
 
     def run(self, drive: Floats, clock: int = 0) -> Floats:
         """From J as (width, slots) to the windows' means as (width, outputs, slots)."""
