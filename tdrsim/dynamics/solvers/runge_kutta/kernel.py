@@ -5,40 +5,24 @@ every value is a vector that holds so many runs, each with the bits that it woul
 """
 
 import functools
-import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from tdrsim.core import elementary
 from tdrsim.core.compiling import compile_function
-from tdrsim.core.generated import DOUBLE, LONG, Memory, Value, counting, packed, subroutine
+from tdrsim.core.generated import DOUBLE, LONG, Memory, Value, counting, packed
 from tdrsim.core.normals import STREAM, normal_pair
 from tdrsim.dynamics.equations.model import Structure
-from tdrsim.dynamics.equations.terms import ELEMENTARY, INPUT, Pace, Term, evaluated, in_order, leaf
+from tdrsim.dynamics.equations.terms import INPUT, Pace, Term, in_order, leaf
+from tdrsim.dynamics.solvers.runge_kutta.formulas import formula_for, generated
 from tdrsim.dynamics.solvers.runge_kutta.mesh import ROWS_AT_ONCE
 from tdrsim.dynamics.solvers.runge_kutta.tableau import LEADING, STAGES, tableau
 
 # Within a step, white noise is its first few Legendre terms, which the method integrates exactly.
 _NOISE_TERMS = 3
-# Longer equations take too long to compile into every stage. A function counts for many operations.
-_MAX_INLINED, _ELEMENTARY_SIZE = 300, 25
-
-_OPERATIONS: dict[str, Callable[..., Value]] = {
-    "add": operator.add,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "abs": abs,
-    "sqrt": lambda x: x.call("sqrt"),
-    "log": elementary.log_of_any,
-    "min": lambda x, y: y.where(y.compared("<", x), x).where(y.compared("==", y), y),
-    "max": lambda x, y: y.where(y.compared(">", x), x).where(y.compared("==", y), y),
-    **{name: getattr(elementary, name) for name in ("power", "exp", "sin", "cos", "tanh")},
-}
 
 
 class Counts(NamedTuple):
@@ -156,8 +140,8 @@ class _Writer:
         """What these leaves settle: of the slopes, and of the outputs, for several rows at once."""
         wide = {term: value.tiled(ROWS_AT_ONCE) for term, value in leaves.items()}
         return (
-            _evaluated(self._slopes, before[0] | leaves, self._narrow),
-            _evaluated(self._outputs, before[1] | wide, self._wide),
+            generated(self._slopes, before[0] | leaves, self._narrow),
+            generated(self._outputs, before[1] | wide, self._wide),
         )
 
     def _step(
@@ -173,7 +157,7 @@ class _Writer:
         entries = iter(range(weights.size))
         noise = self._noise(slot, step, table.load(int(np.count_nonzero(weights))))
         slopes: list[list[Value]] = []
-        slopes_at = self._derivatives(known[0])
+        slopes_at = formula_for(self._structure.derivatives, known[0], self._narrow)
         for stage, row in enumerate(weights):
             factors = [
                 (table.load(next(entries)), earlier) for earlier in np.flatnonzero(row).tolist()
@@ -202,28 +186,6 @@ class _Writer:
                     )
         self._sample(slot, step, start, slopes, known[1])
         return values
-
-    def _derivatives(self, known: dict[Term, Value]) -> Callable[[dict[Term, Value]], list[Value]]:
-        """A function of what is ``known`` in the slot, with a stage's variables added."""
-        wanted = self._structure.derivatives
-        left = [term for term in self._slopes if term.operands and term not in known]
-
-        def inlined(values: dict[Term, Value]) -> list[Value]:
-            found = _evaluated(left, values, self._narrow)
-            return [found[term] for term in wanted]
-
-        size = sum(_ELEMENTARY_SIZE if term.operation in ELEMENTARY else 1 for term in left)
-        if size <= _MAX_INLINED:
-            return inlined
-        used = itertools.chain(wanted, *(term.operands for term in left))
-        given = [term for term in dict.fromkeys(used) if term in known or not term.operands]
-        call = subroutine(
-            lambda values: inlined(dict(zip(given, values, strict=True))),
-            self._narrow,
-            len(given),
-            len(wanted),
-        )
-        return lambda values: call([values[term] for term in given])
 
     def _combined(
         self, start: list[Value], slopes: list[list[Value]], factors: list[tuple[Value, int]]
@@ -282,7 +244,7 @@ class _Writer:
                 for term in self._outputs
                 if term.operation == Pace.VARIABLE
             }
-            found = _evaluated(self._outputs, known | leaves, self._wide)
+            found = generated(self._outputs, known | leaves, self._wide)
             at = (column - self._cut(outputs, self._zero)) * self._width
             for output, term in enumerate(self._structure.outputs):
                 self._samples(output, slot).store(at, found[term])
@@ -340,7 +302,3 @@ class _Writer:
 
     def _lanes(self, memory: Memory, index: Value | int) -> Value:
         return memory.load(index * self._width, self._width)
-
-
-def _evaluated(order: Sequence[Term], known: dict[Term, Value], like: Value) -> dict[Term, Value]:
-    return evaluated(order, known, {**_OPERATIONS, Pace.NUMBER: like.like})
