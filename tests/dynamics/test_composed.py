@@ -1,9 +1,11 @@
 import functools
 import math
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 
 import tdrsim as td
@@ -85,12 +87,24 @@ def test_small_signals_pass_through_the_product_of_the_layers(kind):
 
 
 @each_kind
+@pytest.mark.long
 def test_parallel_nodes_are_the_nodes_alone(kind):
     nodes, inputs = [kind(*LAYERS[0]), kind(*LAYERS[1]), kind(*LAYERS[0])], white(60)
     states = reservoir(td.Parallel(nodes)).run(inputs)
     alone = np.hstack([reservoir(node).run(inputs) for node in nodes])
     assert_allclose(states, alone, atol=2e-9, rtol=0)
     assert np.linalg.matrix_rank(states) == 6
+
+
+def test_a_noisy_filtered_cascade_gives_the_same_bits_in_pieces():
+    first = replace(built_in(*LAYERS[0]), filter=td.Bessel(3), noise=1e-3, drive_response_time=0.5)
+    second = replace(built_in(*LAYERS[1]), delay=[0.4, 33], delay_weights=[0.5, 0.5], noise=1e-3)
+    model, inputs = reservoir(td.Cascade([first, second])), white(60) * np.geomspace(0.01, 5, 60)
+    pieces, state = [], None
+    for piece in np.split(inputs, [1, 2, 17, 40]):
+        states, state = model.advance(piece, pickle.loads(pickle.dumps(state)))
+        pieces.append(states)
+    assert_array_equal(np.concatenate(pieces), model.advance(inputs)[0])
 
 
 def test_a_trace_has_a_column_for_each_output():

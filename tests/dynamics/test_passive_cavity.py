@@ -27,7 +27,14 @@ def intensity(delay, parts, gain=0.8, phase=1.0):
 
 @pytest.mark.parametrize(
     ("delay", "gain", "phase"),
-    [(6, 0.8, 1), (6, 0.99, 0), (1, 0.5, math.pi), (6.25, 0.8, 1), (6.37, 0.8, 1), (0.3, 0.8, 2)],
+    [
+        (6, 0.8, 1),
+        (6, 0.99, 0),
+        (1, 0.5, math.pi),
+        (6.25, 0.8, 1),
+        pytest.param(6.37, 0.8, 1, marks=pytest.mark.long),
+        (0.3, 0.8, 2),
+    ],
 )
 def test_the_cavity_is_its_map(delay, gain, phase):
     expected = intensity(delay, 100, gain, phase)[:, 50:90].mean(axis=1)

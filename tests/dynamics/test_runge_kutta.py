@@ -86,7 +86,7 @@ def test_order_of_convergence(lags, order):
         ((2.5, 4.25), 3.0),
         ((0, 0), 3.0),
         ((0, 2.999), 0.05),
-        ((0.23, 0.23), 1.0),
+        pytest.param((0.23, 0.23), 1.0, marks=pytest.mark.long),
         pytest.param((0.3, 1.71), 12.0, marks=pytest.mark.long),
         pytest.param((1.001, 7), 0.5, marks=pytest.mark.long),
         pytest.param((0.04, 2), 1.0, marks=pytest.mark.long),
@@ -106,7 +106,7 @@ def test_tolerance_is_met_by_states_and_by_the_trace(lags, slot):
 
 @pytest.mark.parametrize("lag", [4, 4.37])
 @pytest.mark.parametrize("window", [(1, 1), (0.5, 0.9)])
-@pytest.mark.parametrize("growth", [2.5, 40])
+@pytest.mark.parametrize("growth", [2.5, pytest.param(40, marks=pytest.mark.long)])
 def test_tolerance_holds_when_a_large_input_comes_late(lag, window, growth):
     inputs = (*0.25 * white(4), *0.25 * growth * white(3, 1))
     expected = solved((lag, lag), 1.5, inputs).means(window, output)
@@ -165,7 +165,9 @@ def test_a_system_that_is_flat_where_it_starts_is_solved(past):
     assert_allclose(states.ravel(), solution.means((0.5, 0.9)), atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("lags", [(7, 45), (45.6, 0.3), (0, 0)])
+@pytest.mark.parametrize(
+    "lags", [(7, 45), (45.6, 0.3), pytest.param((0, 0), marks=pytest.mark.long)]
+)
 @pytest.mark.parametrize("noise", [0.0, 1e-3])
 def test_running_in_pieces_equals_running_at_once(lags, noise):
     model = reservoir(lags, mask=td.Mask.uniform(7, lags=[0, 5], bias=0.1), node={"noise": noise})

@@ -36,7 +36,7 @@ def test_two_taps_at_one_delay_are_one_tap():
     assert_allclose(both, reservoir(delay=4.3, delay_weights=0.9).run(white(50)), atol=2e-8, rtol=0)
 
 
-@pytest.mark.parametrize("gap", [2, 1.42])
+@pytest.mark.parametrize("gap", [pytest.param(2, marks=pytest.mark.long), 1.42])
 def test_the_input_of_a_phase_loop_passes_through_the_difference_too(gap):
     """The input is given one delay early, so that a row still answers its own input."""
     levels = np.append(DRIVE, 0)

@@ -1,7 +1,7 @@
 """How fast a model's equations are, from the eigenvalues of their Jacobians."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from tdrsim.core.checks import Floats
 from tdrsim.dynamics.equations.terms import IN_NUMPY, INPUT, Pace, Term, evaluated, in_order
 from tdrsim.dynamics.system import TimeScales
+
+Roots = NDArray[np.inexact[Any]]
 
 _TINY = 1e-100
 # The times that are tried, and how many times slower than they the past must be to count as flat.
@@ -46,7 +48,7 @@ class Linearised(NamedTuple):
         felt = _felt(self._roots(self.past + np.outer(reach, noise), 0.0), times)
         return float(times[felt].min(initial=longest))
 
-    def _usual_roots(self) -> Floats:
+    def _usual_roots(self) -> Roots:
         """Those at the past, with no input.
 
         Equations such as ``x' = J - x³`` are flat there. Theirs are taken where a J of 1 leads, as
@@ -56,10 +58,10 @@ class Linearised(NamedTuple):
         times = _TIMES[_FLAT * np.abs(roots).max() * _TIMES < 1]
         drift = np.nan_to_num(self._slopes(self.past, self.past, 1.0), posinf=0, neginf=0)
         later = self._roots(self.past + np.outer(times, drift), 1.0)
-        found: Floats = next(iter(later[_felt(later, times)]), roots)
+        found: Roots = next(iter(later[_felt(later, times)]), roots)
         return found
 
-    def _roots(self, points: Floats, level: float) -> Floats:
+    def _roots(self, points: Floats, level: float) -> Roots:
         """At each point: of the variables now, and of all their delayed values together."""
         count = len(self.past)
         nudges = 1j * _TINY * np.eye(2 * count).reshape(2, count, 1, -1)
@@ -69,8 +71,7 @@ class Linearised(NamedTuple):
         sound = (np.abs(slopes) > _TINY**1.4) & (np.abs(slopes) < _TINY**0.6)
         finite = np.where(sound, slopes, 0) / _TINY
         jacobians = finite.reshape(count, len(points), 2, count).transpose(1, 2, 0, 3)
-        roots: Floats = np.linalg.eigvals(jacobians)
-        return roots
+        return np.linalg.eigvals(jacobians)
 
     def _slopes(self, now: Floats, earlier: Floats, level: float) -> Floats:
         """The variables are on the first axis, and all delays see the same values."""
@@ -84,6 +85,6 @@ class Linearised(NamedTuple):
             return np.array([values[one] + 0 * now[0] for one in self.derivatives])
 
 
-def _felt(roots: Floats, times: Floats) -> NDArray[np.bool_]:
+def _felt(roots: Roots, times: Floats) -> NDArray[np.bool_]:
     felt: NDArray[np.bool_] = times * np.abs(roots).max(axis=(1, 2)) >= 1
     return felt

@@ -112,7 +112,8 @@ class _Probe:
             return means
         with np.errstate(all="ignore"):
             values = stepper.series(lane).in_every_slot(self._coarsest.spread(_SAMPLES).ravel())
-            return values.reshape(-1, means.shape[1]) + 0 * means[0]
+        # Unlike a mean, a sample does not show that a hidden variable has blown up.
+        return np.where(np.isfinite(means[0]), values.reshape(-1, means.shape[1]), np.nan)
 
     def judge(self, values: Floats) -> None:
         try:
