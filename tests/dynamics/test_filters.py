@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -107,6 +108,16 @@ def test_a_closed_loop_agrees_with_an_independent_solver(name, delay):
     solution = MethodOfSteps(slope, np.zeros(len(a)), DRIVE, slot=SLOT, delays=[delay])
     states, _ = reservoir(window=(0.5, 0.9), delay=delay, **settings).advance(INPUTS)
     assert_allclose(states.ravel(), solution.means((0.5, 0.9), c.dot), atol=1e-8, rtol=0)
+
+
+@pytest.mark.parametrize("delay", [5.25, 0.8, 20.3])
+@pytest.mark.parametrize("tolerance", [1e-4, 1e-6])
+def test_a_smooth_loop_keeps_its_past_when_a_larger_input_refines_the_mesh(delay, tolerance):
+    model = reservoir(delay=delay, **FILTERS["bessel-4"][0] | {"response_time": 2.5})
+    inputs = white(40) * np.geomspace(1e-3, 3, 40)
+    expected, _ = replace(model, refinement=9).advance(inputs)
+    states, _ = replace(model, tolerance=tolerance).advance(inputs)
+    assert_allclose(states, expected, atol=tolerance, rtol=0)
 
 
 @pytest.mark.parametrize("tap", ["state", "modulator", "detector"])

@@ -152,8 +152,9 @@ def build_mesh(geometry: Geometry, refinement: float, density: float = 0.0) -> M
     ``density`` is the fewest points in the system's fastest time, which noise needs.
     """
     points, (_, echoes, parts) = REFINEMENTS[math.ceil(refinement)][0], REFINEMENTS[int(refinement)]
-    edges = []
-    for start, stop in itertools.pairwise(cut_at(_kinks(geometry, echoes, parts))):
+    # What is in a line ends at its remainder. An element across that could not be resampled.
+    ends, edges = [line.lag.remainder for line in geometry.lines], []
+    for start, stop in itertools.pairwise(cut_at(ends + _kinks(geometry, echoes, parts))):
         length = (stop - start) * geometry.fastest_rate
         fractions = _graded(length, parts, points / density if density else math.inf)
         edges += list(start + (stop - start) * fractions[:-1])
