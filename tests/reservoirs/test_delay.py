@@ -129,7 +129,7 @@ def test_noise_is_seeded():
 def test_a_node_that_blows_up_says_when():
     """With no delay, x' = x + 2 reaches the limit of 1e10 at t = ln(5e9) = 22.3."""
     model = reservoir(lambda z: z, delay=0.0, feedback_gain=2.0, phase=1.0)
-    with pytest.raises(td.BlowUpError, match=re.escape("t = 22 s (input step 1, slot 2)")):
+    with pytest.raises(td.BlowUpError, match=re.escape("t = 22 (input step 1, slot 2)")):
         model.run(np.zeros(5))
 
 
