@@ -13,7 +13,7 @@ from tdrsim.core.checks import Floats
 
 # In slots. The shortest stands for a response that jumps.
 _TRIED_TIMES = np.geomspace(0.002, 100, 14)
-_SECOND_POLE_GAINS = (0.2, 0.5)
+_POLE_GAINS = (0.2, 0.5)
 # A misfit of 1% RMS, which the response's own errors may give.
 _CLOSE_FIT = 7e-5
 
@@ -43,9 +43,11 @@ def onset(response: Response, taps: range, peak_by: float) -> float:
     weights = _foot(lags - half, rise, 7 * rise + 0.5, max(0.5, 3 * interval))
     weights *= np.tile(response.known, len(taps))
     merged = (np.arange(response.merged) - (response.merged - 1) / 2) * interval
-    one, two, gain = _dead_times(lags, pulse, weights, half, rise, 1 / response.bins, merged)
-    # A second pole can stand in for a little delay, so it counts as far as it lowers the misfit.
-    return float(np.interp(gain, _SECOND_POLE_GAINS, [one, two]))
+    fits = _dead_times(lags, pulse, weights, half, rise, 1 / response.bins, merged)
+    (jump, _), (one, first_gain), (two, second_gain) = fits
+    # A pole can stand in for a little delay, so each counts as far as it lowers the misfit.
+    with_poles = np.interp(second_gain, _POLE_GAINS, [one, two])
+    return float(np.interp(first_gain, _POLE_GAINS, [jump, with_poles]))
 
 
 def slow_onset(lags: Floats, pulse: Floats, peak_by: float) -> float:
@@ -56,7 +58,7 @@ def slow_onset(lags: Floats, pulse: Floats, peak_by: float) -> float:
         rise = half - quarter
     # A longer quiet would not be level, and the fit would take its slope for a foot.
     weights = _foot(lags - half, rise, 4.5 * rise + 0.5, rise + 0.5)
-    return _dead_times(lags, pulse, weights, half, rise, 1.0, np.zeros(1))[1]
+    return _dead_times(lags, pulse, weights, half, rise, 1.0, np.zeros(1))[2][0]
 
 
 def _foot(lags: Floats, rise: float, before: float, after: float) -> Floats:
@@ -73,8 +75,8 @@ def _dead_times(
     rise: float,
     width: float,
     merged: Floats,
-) -> tuple[float, float, float]:
-    """That of one pole, that of two, and the share of the misfit that the second takes away.
+) -> list[tuple[float, float]]:
+    """That of a jump, of one pole and of two, each with the share of the misfit that it takes away.
 
     ``pulse`` answers one slot. Each value is a mean over ``width`` and the lags ``merged``.
     """
@@ -122,10 +124,14 @@ def _dead_times(
     start, cost = fitted(start, time)
     since = max(half - start, _TRIED_TIMES[0])
     earlier, less = fitted(start - since / 3, min(time, 2 * since), since / 2)
-    return start, earlier, (cost - less) / (cost + _CLOSE_FIT) if len(lags) > 8 else 0.0
+    if len(lags) <= 8:
+        return [(start, 0.0), (start, 0.0), (earlier, 0.0)]
+    jump, most = fitted(half)
+    gains = (most - less) / (most + _CLOSE_FIT), (cost - less) / (cost + _CLOSE_FIT)
+    return [(jump, 0.0), (start, gains[0]), (earlier, gains[1])]
 
 
-def _ramp_response(since: Floats, first: float, second: float = 0.0) -> Floats:
+def _ramp_response(since: Floats, first: float = 0.0, second: float = 0.0) -> Floats:
     # Kept apart with no step, which would mislead a fit that ends with two equal poles.
     first, second = max(first, second, 1e-6), 0.9 * max(min(first, second), 1e-6)
     slow, fast = (time**2 * np.expm1(-since / time) for time in (first, second))

@@ -1,6 +1,7 @@
 """A simulated device, seen through a simulated scope and cut like a measured trace."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tdrsim.reservoirs.delay import DelayReservoir
 from tdrsim.reservoirs.discrete import check_room_for_states
 from tdrsim.signals.digitiser import HEADROOM
 from tdrsim.signals.state_noise import noise_in_states
+from tdrsim.sources.base import Source
 from tdrsim.sources.knobs import DriveKnobs, Knobs
 from tdrsim.sources.sampled_run import SampledRun
 from tdrsim.sources.simulation import QuickModel, Simulation, noise_from_loop
@@ -62,6 +64,9 @@ class Twin(Simulation):
     def lanes(self, experiment: Experiment) -> int:
         return 1
 
+    def states_of_each(self, experiments: Sequence[Experiment]) -> list[Callable[[], Floats]]:
+        return Source.states_of_each(self, experiments)
+
     def write_states(self, experiment: Experiment, writer: RecordingWriter) -> None:
         run = SampledRun(experiment)
         for states in run.states():
@@ -77,7 +82,7 @@ class Twin(Simulation):
         )
 
     def shown(self, experiment: Experiment, outputs: Floats) -> Floats:
-        return experiment.device.output_scale * outputs + experiment.device.output_offset
+        return experiment.device.volts(outputs)
 
     def quick_model(self, experiment: Experiment) -> QuickTwin:
         device, slot = experiment.device, experiment.node_time

@@ -42,6 +42,14 @@ def test_a_random_bench_is_aligned(seed):
         assert abs(error) < trial.allowed_start_error
 
 
+@pytest.mark.parametrize("seed", [40_037, long(40_003)])
+def test_a_tap_that_jumps_starts_at_its_jump(seed):
+    """A very quick pole that begins a little sooner fits almost as well."""
+    trial = random_trial(seed, slots=60_000)
+    (found,) = align(trial.channel, trial.pattern)
+    assert found.clock.start == pytest.approx(trial.clock.start, abs=0.07)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(
     "seed",
