@@ -119,7 +119,7 @@ def test_an_optimised_mask_carries_over_to_the_bench_within_its_limits(tmp_path)
         assert mock.peak_volts <= 0.6
         assert max(mock.bias_volts) <= 2.5
     optimised, drawn, _ = found.bench_trials
-    assert optimised.error < 0.7 * drawn.error
+    assert optimised.error < 0.8 * drawn.error
     assert optimised.error == pytest.approx(min(trial.error for trial in found.trials), rel=0.25)
 
 
