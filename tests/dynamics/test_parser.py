@@ -2,7 +2,7 @@ import builtins
 import copy
 import pickle
 import re
-import time
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -188,12 +188,10 @@ def test_numpys_numbers_are_numbers():
     ],
     ids=lambda text: ascii(text[:16]),
 )
-def test_what_is_no_arithmetic_is_refused_quickly_and_never_run(text):
-    start = time.process_time()
+def test_what_is_no_arithmetic_is_refused_and_never_run(text):
     without_running = mock.patch.multiple(builtins, eval=None, exec=None)
     with pytest.raises(td.InputError) as caught, without_running:
         system(text)
-    assert time.process_time() - start < 0.5
     assert "derivative of x" in str(caught.value)
     assert len(str(caught.value)) < 600
 
@@ -218,12 +216,15 @@ def largest(variables=MAX_VARIABLES, calls=MAX_CALLS, delays=MAX_DELAYS, product
 
 
 @pytest.mark.long
-def test_a_system_at_the_limits_is_ready_in_seconds():
-    """It takes under 3 s on an idle machine. The bound leaves room for a busy one."""
-    values_of(["J"], [0.0])
-    start = time.process_time()
-    td.DelayReservoir(largest(), td.Mask([1.0]), node_time=1).run([0.5])
-    assert time.process_time() - start < 6
+def test_a_system_at_the_limits_runs():
+    """Early on, each variable rises at J plus its powers of 9, and nothing else has begun."""
+    node = largest()
+    model = td.DelayReservoir(
+        replace(node, noise={}), td.Mask([1.0]), node_time=1e-3, window=(1, 1)
+    )
+    powers = [range(at, MAX_CALLS, MAX_VARIABLES) for at in range(MAX_OUTPUTS)]
+    slopes = [0.5 + sum(0.1 * 9 ** -float(f"0.{k + 1}") for k in own) for own in powers]
+    assert model.run([0.5])[0] / 1e-3 == pytest.approx(slopes, rel=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -154,12 +154,13 @@ class PhysicalLangKobayashi(_Laser):
             "(1 + 1j * alpha) * (G - 1 / photon_lifetime) / 2 * E - 2j * pi * detuning * E"
             " + injection_rate * F",
             "((current + drive) * threshold - n) / carrier_lifetime - G * abs(E)**2",
-            "gain_coefficient * carrier_lifetime / 2 * abs(E)**2",
+            "intensity",
             (
                 field * math.sqrt(2 / (self.gain_coefficient * carriers)),
                 threshold + 2 * excess * inversion,
             ),
             math.sqrt(self.spontaneous_emission * threshold / (2 * carriers)),
             threshold="transparency + 1 / (gain_coefficient * photon_lifetime)",
+            intensity="gain_coefficient * carrier_lifetime / 2 * abs(E)**2",
             G="gain_coefficient * (n - transparency) / (1 + gain_compression * abs(E)**2)",
         )

@@ -24,7 +24,7 @@ _SHARE_OF_SPREAD = 1e-3
 # Steps, in the fastest time: the longest that is stable, and one too short to be to blame.
 _STABLE_STEP, _SAFE_STEP = 6.0, 0.2
 _NUDGE = 1e-10
-_SAMPLES = np.array([0.05, 0.35, 0.55, 0.85])
+_SAMPLES, _MAX_SAMPLES = np.array([0.05, 0.35, 0.55, 0.85]), 256
 
 
 @dataclass(frozen=True)
@@ -111,20 +111,22 @@ class _Probe:
         if not self.problem.dense:
             return means
         with np.errstate(all="ignore"):
-            values = stepper.series(lane).in_every_slot(self._coarsest.spread(_SAMPLES).ravel())
+            values = stepper.series(lane).in_every_slot(self._places)
         # Unlike a mean, a sample does not show that a hidden variable has blown up.
         return np.where(np.isfinite(means[0]), values.reshape(-1, means.shape[1]), np.nan)
 
     def judge(self, values: Floats) -> None:
         try:
-            self.trial = self._climbing.send(values if np.isfinite(values).all() else None)
+            with np.errstate(all="ignore"):
+                self.trial = self._climbing.send(values if np.isfinite(values).all() else None)
         except StopIteration as stop:
             self.choice = stop.value
 
     def _climb(self) -> Climb:
         problem = self.problem
         first = problem.refinement_for(_STABLE_STEP / max(problem.rate, 1))
-        self._coarsest = problem.mesh(first + 2)
+        places = problem.mesh(first + 2).spread(_SAMPLES)
+        self._places = places[:: len(places) // _MAX_SAMPLES * 2 + 1]
 
         def is_hopeless(refinement: int) -> bool:
             step = problem.mesh(refinement).lengths.max() * problem.rate
