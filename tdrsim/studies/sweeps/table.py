@@ -64,8 +64,12 @@ def _text(value: Any) -> bytes:
 def _stored(value: Any, kind: np.dtype[Any]) -> Any:
     if kind.kind != "S":
         return math.nan if value is None else value
-    # Cut between letters.
-    return _text("" if value is None else value)[: kind.itemsize].decode(errors="ignore").encode()
+    text = _text("" if value is None else value)
+    if len(text) <= kind.itemsize:
+        return text
+    # After the last whole sentence or, if the first is too long, between letters.
+    end = text.rfind(b". ", 0, kind.itemsize + 1) + 1
+    return text[:end] or text[: kind.itemsize - 3].decode(errors="ignore").encode() + b"..."
 
 
 def plain(value: Any) -> Any:
