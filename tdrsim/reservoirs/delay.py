@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdrsim.core.checks import Floats, as_columns, as_vector
-from tdrsim.core.errors import InputError, warn
+from tdrsim.core.errors import InputError, noting_warnings, warn
 from tdrsim.core.parameters import Positive, Time, Whole, check_arguments
 from tdrsim.dynamics.solvers.base import DelayState, Run, Solver
 from tdrsim.dynamics.solvers.registry import solver_for
@@ -114,11 +114,16 @@ class DelayReservoir:
         return self.solver.rest()
 
     def forgets(self, inputs: ArrayLike) -> bool:
+        # Whether these rough runs meet their own tolerance is nothing to the caller.
+        with noting_warnings():
+            return self._forgets(inputs)
+
+    def _forgets(self, inputs: ArrayLike) -> bool:
         inputs = as_columns("The input", inputs, self.mask.channels)
         quiet = replace(self, node=self.node.form.without_noise(), tolerance=_ROUGH_TOLERANCE)
         if quiet._begin(inputs, None, dense=False).surely_forgets():
             return True
-        scales = self.node.time_scales
+        quiet, scales = replace(quiet, node=quiet.solver.balanced()[0]), self.node.time_scales
         allowed = STEPS_TO_FORGET * scales.round_trip
         allowed += min(10 * scales.slowest, 10 * allowed)
         steps, starts = math.ceil(allowed / self.step_time) or 1, quiet.solver.other_pasts()

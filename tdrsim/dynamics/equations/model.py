@@ -51,6 +51,13 @@ class Model(Form):
         structure = _with_input(self.structure, scale * INPUT + shift, 0, 0, 0)
         return replace(self, structure=structure, parameters=(*self.parameters, gain, offset))
 
+    def in_units(self, units: list[float]) -> Self:
+        """With each output divided by its unit."""
+        outputs = enumerate(self.structure.outputs, len(self.parameters))
+        scaled = tuple(output / leaf(Pace.PARAMETER, at) for at, output in outputs)
+        structure = self.structure._replace(outputs=scaled)
+        return replace(self, structure=structure, parameters=(*self.parameters, *units))
+
     def stretched(self, factor: float) -> Self:
         return replace(self, time_unit=factor * self.time_unit)
 

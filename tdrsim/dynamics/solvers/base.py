@@ -26,6 +26,8 @@ SHORTEST_SLOT, LONGEST_SLOT = 1e-4, 1e4
 
 MIN_TOLERANCE = 1e-12
 
+_TOO_STIFF = " If they are right, leave out the fastest filter or variable: it follows at once."
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DelayState:
@@ -195,6 +197,8 @@ class Solver(ABC, Generic[System]):
                 f"{self.node_time / fastest:.3g} times the node's shortest time; it must be from "
                 f"{SHORTEST_SLOT:g} to {LONGEST_SLOT:g} times. Check the units of node_time and of "
                 "the node's times: a bare number is in seconds."
+                + _TOO_STIFF
+                * (self.node_time > fastest)
             )
 
     @property
@@ -212,6 +216,13 @@ class Solver(ABC, Generic[System]):
     @abstractmethod
     def other_pasts(self) -> list[DelayState]:
         """Starts unlike the usual one, which set off whatever can oscillate."""
+
+    def balanced(self) -> tuple[System, Floats]:
+        """The system with outputs of like size, and what each must be multiplied by again.
+
+        Where all outputs are judged together, a large one would otherwise hide a small one.
+        """
+        return self.system, np.ones(len(self.system.outputs))
 
     @abstractmethod
     def begin(

@@ -31,17 +31,18 @@ def correlation(responses: Sequence[Floats], outputs: int, size: float = 0.0) ->
 
     Each state's own mean is taken out, since a fixed pattern of the mask is no response.
     """
-    size = max(size, *(float(np.abs(one).max()) for one in responses))
+    peaks = [np.abs(one).reshape(len(one), outputs, -1).max(axis=(0, 2)) for one in responses]
+    floors = ROUNDING * np.max(peaks, axis=0, initial=size)
     centred = [(one - one.mean(axis=0)).reshape(len(one), outputs, -1) for one in responses]
     found = []
     for output in range(outputs):
         parts = [one[:, output].ravel() for one in centred]
         spreads = [rms(part) for part in parts]
         for first, second in itertools.combinations(range(len(parts)), 2):
-            if min(spreads[first], spreads[second]) > ROUNDING * size:
+            if min(spreads[first], spreads[second]) > floors[output]:
                 product = np.mean(parts[first] * parts[second])
                 found.append(product / spreads[first] / spreads[second])
-            elif max(spreads[first], spreads[second]) > ROUNDING * size:
+            elif max(spreads[first], spreads[second]) > floors[output]:
                 found.append(0.0)
     return float(np.clip(np.mean(found), -1, 1)) if found else None
 

@@ -17,7 +17,7 @@ _DEEPEST_FALL = 1e-9
 # Of the outputs' spread: where a gap that began large is no longer small, and one that began tiny.
 _SATURATED, _STILL_LINEAR = 0.1, 1e-3
 _TINY_GAP = 10 * ROUNDING
-_BLOCKS, _CLIFF = 12, 1e4
+_BLOCKS, _CLIFF, _STUCK = 12, 1e4, 1e-3
 
 Disturbance = Callable[[Start, float], Sequence[Job]]
 """The first stretch of two runs, which differ in proportion to the number."""
@@ -124,16 +124,20 @@ def follow(
     # A gap that began tiny has to be followed down to the last digits.
     rounding = drive.rounding * start.size / (1000 if limit < _SATURATED else 1)
     ending: Literal["closed", "saturated", "open"] = "open"
-    stretch = start.stretch
+    stretch, late = start.stretch, math.inf
     while ending == "open" and len(pieces) < stretches:
         first, second = yield jobs
         pieces.append(drive.in_time(second.states - first.states))
         sizes, stretch = np.abs(pieces[-1]), stretch + 1
         peak = max(peak, float(sizes.max()))
         floor = max(rounding, _DEEPEST_FALL * peak, 1e-140)
-        if sizes[len(sizes) // 2 :].max() <= floor:
+        earlier, late = late, float(sizes[len(sizes) // 2 :].max())
+        if abs(late - earlier) <= _STUCK * late and late <= min(100 * floor, peak / _CLIFF):
+            # Rounding has stopped a slow variable sooner than was reckoned.
+            floor = max(floor, 2 * late)
+        if late <= floor:
             ending = "closed"
-        elif sizes[len(sizes) // 2 :].max() > ceiling:
+        elif late > ceiling:
             ending = "saturated"
         job = drive.job(stretch, first.state)
         jobs = [job, job._replace(state=second.state)]

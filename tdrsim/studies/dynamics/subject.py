@@ -101,11 +101,14 @@ class Subject:
         self.experiment, self.source = experiment, simulation_of(experiment)
         self.reservoir, self.inputs = experiment.reservoir, experiment.task.inputs
         self.delay: DelayReservoir | None = None
+        self._units = np.ones(1)
         if isinstance(own := self.reservoir, DelayReservoir):
-            self.reservoir = self.delay = replace(own, tolerance=max(own.tolerance, _TOLERANCE))
+            node, self._units = own.solver.balanced()
+            tolerance = max(own.tolerance, _TOLERANCE)
+            self.reservoir = self.delay = replace(own, node=node, tolerance=tolerance)
 
     def shown(self, outputs: Floats) -> Floats:
-        return self.source.shown(self.experiment, outputs)
+        return self.source.shown(self.experiment, outputs * self._units)
 
     def random(self, purpose: str) -> np.random.Generator:
         return random_stream(self.experiment.seed, purpose)

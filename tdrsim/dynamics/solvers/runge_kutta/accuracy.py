@@ -12,7 +12,8 @@ from tdrsim.core.errors import InputError
 from tdrsim.dynamics.equations.model import Model
 from tdrsim.dynamics.solvers.probe import Aim, Choice, Climb, Span, climb, harsh_drive
 from tdrsim.dynamics.solvers.runge_kutta.mesh import Geometry, Mesh, build_mesh
-from tdrsim.dynamics.solvers.runge_kutta.stepper import WIDTH, Lane, Past, Stepper, batches
+from tdrsim.dynamics.solvers.runge_kutta.sizes import shifted_past
+from tdrsim.dynamics.solvers.runge_kutta.stepper import WIDTH, Lane, Stepper, batches
 from tdrsim.dynamics.solvers.slots import shortened
 
 MAX_STEPS = 20_000
@@ -103,8 +104,8 @@ class _Probe:
         return Mesh((*mesh.spread(np.array([0, 0.5])).tolist(), 1.0)) if self.trial.split else mesh
 
     def lane(self) -> Lane:
-        past, nudge = np.array(self.problem.model.past), _NUDGE * self.trial.nudged
-        return Lane(self.problem.model, Past(past + nudge * np.where(past, past, 1e-3)))
+        model, nudge = self.problem.model, _NUDGE * self.trial.nudged
+        return Lane(model, shifted_past(model, self.geometry, self.mesh(), nudge))
 
     def seen(self, stepper: Stepper, lane: int, means: Floats) -> Floats:
         """What the caller would be given of the stepper's last run, a column for each slot."""

@@ -8,23 +8,22 @@ import numpy as np
 from tdrsim.dynamics.equations.model import Model
 from tdrsim.dynamics.solvers.base import Run
 from tdrsim.dynamics.solvers.runge_kutta.mesh import Geometry, Mesh
+from tdrsim.dynamics.solvers.runge_kutta.sizes import shifted_past
 from tdrsim.dynamics.solvers.runge_kutta.stepper import WIDTH, Lane, Past, Stepper, batches
 
 _STRETCHES, _TRIPS_IN_A_STRETCH, _GONE = 20, 24, 1e-5
 _SHIFTS = 0.1, -0.01
 
 
-def starts_of(model: Model) -> list[Past]:
+def starts_of(model: Model, geometry: Geometry, mesh: Mesh) -> list[Past]:
     """The usual past, and then others."""
-    past = np.array(model.past)
-    turns = np.where(past, past, 0.1) * (-1) ** np.arange(len(past))
-    return [Past(past + shift * turns) for shift in (0, *_SHIFTS)]
+    return [shifted_past(model, geometry, mesh, shift) for shift in (0, *_SHIFTS)]
 
 
 def soon_forget(runs: Sequence[Run], geometry: Geometry, mesh: Mesh) -> list[bool]:
     """Whether, without noise, the runs from other pasts join the one from the usual past."""
     models = [run.solver.system.without_noise() for run in runs]
-    lanes = [Lane(model, past) for model in models for past in starts_of(model)]
+    lanes = [Lane(model, past) for model in models for past in starts_of(model, geometry, mesh)]
     steppers = [
         Stepper(batch, geometry, mesh, dense=False, wide=True)
         for batch in batches((None, lane) for lane in lanes)
@@ -33,7 +32,9 @@ def soon_forget(runs: Sequence[Run], geometry: Geometry, mesh: Mesh) -> list[boo
     trips = (scales.delay or scales.slowest) / (nodes * runs[0].solver.node_time)
     count = math.ceil(_TRIPS_IN_A_STRETCH * trips) or 1
     drive = np.zeros((len(steppers) * WIDTH, count * nodes))
-    widest, forgotten = np.zeros(len(runs)), np.zeros(len(runs), bool)
+    # Each output is judged by itself, since each may have a unit of its own.
+    widest = np.zeros((len(runs), len(models[0].output_names)))
+    forgotten = np.zeros(len(runs), bool)
     for stretch in range(_STRETCHES):
         for index, run in enumerate(runs):
             steps = (stretch * count + np.arange(count)) % run.steps
@@ -41,10 +42,10 @@ def soon_forget(runs: Sequence[Run], geometry: Geometry, mesh: Mesh) -> list[boo
         parts = zip(steppers, np.split(drive, len(steppers)), strict=True)
         means = np.concatenate([stepper.run(levels) for stepper, levels in parts])[: len(lanes)]
         with np.errstate(all="ignore"):
-            gaps = np.ptp(means.reshape(len(runs), starts, -1, count * nodes), axis=1).max(axis=1)
-            widest = np.maximum(widest, gaps.max(axis=1))
-            last = gaps[:, -nodes * max(count // 8, 1) :].max(axis=1)
-            forgotten |= np.isfinite(widest) & (last <= _GONE * widest)
+            gaps = np.ptp(means.reshape(len(runs), starts, -1, count * nodes), axis=1)
+            widest = np.maximum(widest, gaps.max(axis=2))
+            last = gaps[..., -nodes * max(count // 8, 1) :].max(axis=2)
+            forgotten |= (np.isfinite(widest) & (last <= _GONE * widest)).all(axis=1)
         if forgotten.all():
             break
     return list(map(bool, forgotten))

@@ -21,7 +21,8 @@ from tdrsim.dynamics.solvers.runge_kutta.integration import (
     integrate,
     judge_forgetting,
 )
-from tdrsim.dynamics.solvers.runge_kutta.mesh import Geometry
+from tdrsim.dynamics.solvers.runge_kutta.mesh import Geometry, Mesh
+from tdrsim.dynamics.solvers.runge_kutta.sizes import sizes_of
 from tdrsim.dynamics.solvers.runge_kutta.stepper import WIDTH, Past
 from tdrsim.dynamics.solvers.slots import Lag
 from tdrsim.signals.mask import Mask
@@ -30,6 +31,7 @@ _ONE_SLOT = Mask([1.0])
 _STRETCHES, _MAX_STRETCH = 24, 1 << 16
 # Some tens of thousands of steps in a slot.
 _FINEST = 36
+_UNLIKE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,17 @@ class RungeKuttaSolver(Solver[Model]):
         return _rest(replace(self, system=self.system.without_noise()))
 
     def other_pasts(self) -> list[DelayState]:
-        return [RungeKuttaState(self._geometry, past) for past in starts_of(self.system)[1:]]
+        others = starts_of(self._quiet, self._geometry, self._stable_mesh)[1:]
+        return [RungeKuttaState(self._geometry, past) for past in others]
+
+    def balanced(self) -> tuple[Model, Floats]:
+        if len(self.system.outputs) > 1:
+            sizes = sizes_of(self._quiet, self._geometry, self._stable_mesh).outputs
+            shares = np.where(sizes, sizes, sizes.max() or 1) / (sizes.max() or 1)
+            if shares.min() < _UNLIKE:
+                units = 2.0 ** np.ceil(np.log2(shares))
+                return self.system.in_units(units.tolist()), units
+        return super().balanced()
 
     def begin(
         self, mask: Mask, inputs: ArrayLike, state: DelayState, seed: int, *, dense: bool
@@ -81,6 +93,11 @@ class RungeKuttaSolver(Solver[Model]):
     @functools.cached_property
     def _quiet(self) -> Model:
         return self.system.without_noise()
+
+    @functools.cached_property
+    def _stable_mesh(self) -> Mesh:
+        problem = Problem(self._quiet, self._geometry, self.tolerance, dense=False)
+        return problem.mesh(problem.refinement_for(1 / max(problem.rate, 1)))
 
     @functools.cached_property
     def _geometry(self) -> Geometry:

@@ -110,6 +110,12 @@ class Stepper:
         """So that what a run keeps stays small."""
         return min(_SLOTS_AT_ONCE * (WIDTH // self.width), _STEPS_AT_ONCE // self.mesh.steps) or 1
 
+    @property
+    def variables(self) -> Floats:
+        """Their values now: (width, variables)."""
+        values: Floats = self._arrays.variables.T
+        return values
+
     def run(self, drive: Floats, clock: int = 0) -> Floats:
         """From J as (width, slots) to the windows' means as (width, outputs, slots)."""
         slots, outputs, places = (
