@@ -16,6 +16,14 @@ _UNITS = {
     "Sa/s": ("a sample rate", "50 MSa/s", ("Sa/s", "S/s", "sa/s", "Hz", "SPS", "sps")),
     "Hz": ("a frequency", "-4 GHz", ("Hz", "hz")),
     "/s": ("a rate", "15 /ns", ("/s",)),
+    "rad/s": ("an angular frequency", "6 Grad/s", ("rad/s",)),
+    "W": ("a power", "1 mW", ("W",)),
+    "J": ("an energy", "10 fJ", ("J",)),
+    "m": ("a length", "1550 nm", ("m",)),
+    "K": ("a temperature", "300 K", ("K",)),
+    "Ohm": ("a resistance", "50 Ohm", ("Ohm", "ohm", "\N{GREEK CAPITAL LETTER OMEGA}")),
+    "F": ("a capacitance", "10 nF", ("F",)),
+    "H": ("an inductance", "10 uH", ("H",)),
     "rad": ("an angle", "-1.5 rad", ("rad",)),
 }
 
@@ -68,7 +76,11 @@ def parse_any_quantity(text: str) -> float:
     for unit in _UNITS:
         with contextlib.suppress(InputError):
             return parse_quantity(text, unit)
-    raise InputError('Give a number, or a quantity such as "40 ns" or "15 /ns".')
+    raise InputError(
+        'Give a number, or a quantity such as "40 ns" or "15 /ns". The units are '
+        f"{', '.join(_UNITS)}, with any prefix. Give anything else as a number in SI units, and "
+        "put a formula into definitions."
+    )
 
 
 def format_time(value: float, slot: float, digits: int = 4) -> str:

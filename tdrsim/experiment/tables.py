@@ -82,6 +82,8 @@ def class_of(
         return {}, _PLAIN[name]
     kind, settings = kind_of(name, table, source, path)
     chosen = {"kind": kind}
+    if _KINDS[name][1] is NODES and "kind" not in table and "derivatives" in table:
+        raise InputError(f'{source}: [{path or name}] has derivatives. Add kind = "equations".')
     if field := settings.model_fields.get("nonlinearity"):
         table = table if field.is_required() else {"nonlinearity": field.default, **table}
         chosen["nonlinearity"], part = pick_kind(

@@ -24,6 +24,19 @@ _OPERATORS: dict[type, Callable[[Pair, Pair], Pair]] = {
     ast.Pow: operator.pow,
 }
 _RESERVED = {"J": "the masked input", "t": "the time", **dict.fromkeys(FUNCTIONS, "a function")}
+# What a paper writes, and the nearest name would only mislead about.
+_HABITS = {
+    "i": "Write the imaginary unit as 1j.",
+    "j": "Did you mean 'J', the input? Names keep their letter case. The imaginary unit is 1j.",
+    "e": "Write a power of e as exp(...).",
+    "ln": "The natural logarithm is log.",
+    "Re": "Write real(...).",
+    "Im": "Write imag(...).",
+    **dict.fromkeys(
+        ["asin", "acos", "atan", "arcsin", "arccos", "arctan", "arg", "angle"],
+        f"The functions are {', '.join(FUNCTIONS)}.",
+    ),
+}
 # Python's own words, such as lambda, are names like any other here. This hides them from it.
 _HIDDEN = "\N{LATIN LETTER DENTAL CLICK}"
 
@@ -34,13 +47,13 @@ class Parser:
     def __init__(self) -> None:
         self.delays: list[Term] = []
         self.delay_texts: list[str] = []
+        self.still_to_define: set[str] = set()
         self._names = {"J": Pair(INPUT)}
         self._variables: set[str] = set()
         self._text = self._place = ""
 
     def declare(self, name: str, value: Pair, *, variable: bool = False) -> None:
-        if not name.isidentifier():
-            raise InputError(f"{name!r} is no name. Use letters, digits and _, a letter first.")
+        check_name(name)
         if name in _RESERVED:
             raise InputError(f"{name} is {_RESERVED[name]}. Choose another name.")
         # As Python does with the text, so that the micro sign is the Greek letter.
@@ -89,6 +102,11 @@ class Parser:
             raise InputError(f"It is nested over {MAX_DEPTH} deep. Move parts into definitions.")
         match node:
             case ast.Constant(value=int() | float() | complex() as value):
+                if (words := self._words(node)).endswith("J"):
+                    raise InputError(
+                        f"{words!r} lacks its *. Write {words[:-1]}*J for the input, or "
+                        f"{words[:-1]}j for an imaginary number."
+                    )
                 # A whole number may be too large for a float.
                 found = complex(float(str(value)) if isinstance(value, int) else value)
                 return Pair(number(found.real), number(found.imag))
@@ -117,21 +135,29 @@ class Parser:
                 "t stands only in a delay, as in x(t - tau). For the time itself, add a variable "
                 "whose derivative is 1."
             )
-        raise InputError(f"{name!r} is not a variable or a parameter. {nearest_name(name, known)}")
+        remedy = nearest_name(name, known)
+        if name in self.still_to_define:
+            raise InputError(
+                f"{name} is not defined yet. A definition can use only those above it."
+            )
+        raise InputError(f"{name!r} is not a variable or a parameter. {_HABITS.get(name, remedy)}")
 
     def _called(self, name: str, node: ast.Call, depth: int) -> Pair:
         if name in self._variables and len(node.args) == 1:
             return self._delayed(self._names[name], node, self._delay(node.args[0], depth + 1))
+        if name == "J":
+            raise InputError(
+                f"{self._quoted(node)} is not allowed. Write the input as plain J, and a product "
+                "with its *. Only a variable can be delayed: for an earlier input, give mask.lags."
+            )
         if name in self._names:
             raise InputError(
                 f"{self._quoted(node)} is not allowed. Only a variable can be delayed, as in "
                 "x(t - tau), and a product needs its *."
             )
         if name not in FUNCTIONS:
-            known = [*FUNCTIONS, *self._variables]
-            raise InputError(
-                f"{name!r} is not a function or a variable. {nearest_name(name, known)}"
-            )
+            remedy = _HABITS.get(name) or nearest_name(name, [*FUNCTIONS, *self._variables])
+            raise InputError(f"{name!r} is not a function or a variable. {remedy}")
         count, function = FUNCTIONS[name]
         if len(node.args) != count:
             raise InputError(f"{name} takes {count} value(s), and is given {len(node.args)}.")
@@ -168,6 +194,14 @@ class Parser:
 
     def _quoted(self, node: ast.expr) -> str:
         return repr(_shortened(self._words(node)))
+
+
+def check_name(name: str) -> None:
+    if not name.isidentifier():
+        raise InputError(
+            f"{name!r} is no name. Use letters, digits and _, a letter first. A derivative goes "
+            'by the name of its variable, as in x = "-x + J".'
+        )
 
 
 def _shortened(text: str) -> str:

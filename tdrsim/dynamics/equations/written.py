@@ -12,7 +12,7 @@ import numpy as np
 from tdrsim.core.errors import InputError
 from tdrsim.dynamics.equations.complex_terms import Pair
 from tdrsim.dynamics.equations.model import Model, Structure
-from tdrsim.dynamics.equations.parser import MAX_TERMS, Parser, nearest_name
+from tdrsim.dynamics.equations.parser import MAX_TERMS, Parser, check_name, nearest_name
 from tdrsim.dynamics.equations.terms import (
     ELEMENTARY,
     IN_NUMPY,
@@ -47,6 +47,8 @@ def model_of(
     definitions: Mapping[str, str] | None = None,
 ) -> Model:
     """A variable is complex if its past is. Noise of that strength is then added to each part."""
+    for name in derivatives:
+        check_name(name)
     for table, names in [("past", past), ("noise", noise)]:
         for name in names.keys() - derivatives.keys():
             remedy = nearest_name(name, derivatives)
@@ -113,6 +115,7 @@ def _parsed(
         parser.declare(name, value, variable=True)
     for name, parts in parameter_parts:
         parser.declare(name, Pair(*(leaf(Pace.PARAMETER, next(parameters)) for _ in range(parts))))
+    parser.still_to_define = {name for name, _ in definitions}
     for name, text in definitions:
         parser.declare(name, parser.parse(text, f"the definition of {name}"))
     slopes: list[Term] = []

@@ -12,6 +12,7 @@ import numpy as np
 
 from tdrsim.core.checks import Floats
 from tdrsim.core.normals import noise_key
+from tdrsim.dynamics.equations.domains import certain_fault, possible_fault
 from tdrsim.dynamics.equations.model import Model
 from tdrsim.dynamics.solvers.base import DelayState, Run, Solver
 from tdrsim.dynamics.solvers.probe import Choice, Span, roomy
@@ -121,10 +122,17 @@ class Integration(Run):
             integrate([self])
         assert self.results is not None
         if self.blown_at is not None:
-            raise self._blow_up(self.blown_at, _REMEDY)
+            raise self._blow_up(self.blown_at, self._cause(self.blown_at))
         if self.choice and self.choice is not self._before.choice:
             self._warn_if_coarse(self.choice)
         return self.results
+
+    def _cause(self, slot: int) -> str:
+        step, within = divmod(slot, self.nodes)
+        level, past = self.levels(np.array([step]))[within], self._before.past
+        model = replace(self.model, past=tuple(past.variables))
+        certain = certain_fault(model, level, at_start=not slot and past.mesh is None)
+        return certain or " ".join(filter(None, [_REMEDY, possible_fault(model)]))
 
 
 def integrate(runs: Sequence[Integration]) -> None:
