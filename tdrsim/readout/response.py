@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from tdrsim.core.checks import Floats, Integers
-from tdrsim.core.errors import InputError
+from tdrsim.core.errors import InputError, warn
 from tdrsim.core.rows import Rows, SelectedRows, rows_at_once
 from tdrsim.io.recording.contents import UNUSED, Task
 from tdrsim.readout.whiteness import mean_ranks
@@ -16,6 +16,8 @@ NO_RESPONSE = (
 )
 
 _MAX_ROWS = 4096
+# States fall into two sizes if this factor parts them, and the smaller are a whole output's worth.
+_UNLIKE, _LEAST_SHARE, _ROWS_FOR_SIZES = 1e5, 1 / 16, 64
 # Of the sum of a target's squared deviations. What chance explains of a few cases stays above it.
 _UNEXPLAINED = 0.8
 # The chance that noise alone passes for a response.
@@ -29,6 +31,7 @@ class ConstantStatesError(InputError):
 
 
 def check_varying(states: Rows, task: Task) -> None:
+    """Constant states are refused. There is a warning if some vary too little beside the rest."""
     for role, rows in (("training", task.train), ("test", task.test)):
         if len(rows) > 1 and not _varies(states, rows):
             raise ConstantStatesError(
@@ -36,6 +39,21 @@ def check_varying(states: Rows, task: Task) -> None:
                 f"readout has nothing to read. {_REMEDY} If feedback_gain is 0, that shuts out the "
                 "input too: for a delay loop without feedback, set delay_weights = 0 instead."
             )
+    if len(task.train) > 1:
+        _warn_of_unlike_sizes(SelectedRows(states, task.train[-_ROWS_FOR_SIZES:])[:])
+
+
+def _warn_of_unlike_sizes(values: Floats) -> None:
+    """Outputs in their own units can differ by far more than one penalty can suit."""
+    varying = (values != values[0]).any(axis=0) & np.isfinite(values).all(axis=0)
+    sizes = np.sort(np.abs(values[:, varying]).max(axis=0).astype(float))
+    gaps = np.flatnonzero(sizes[:-1] < sizes[1:] / _UNLIKE)
+    if len(gaps) and (small := gaps[-1] + 1) >= _LEAST_SHARE * len(sizes):
+        warn(
+            f"{small} of the {values.shape[1]} states stay below {sizes[small - 1]:.2g} and others "
+            f"reach {sizes[-1]:.2g}, so a readout makes little or no use of them. Bring them to a "
+            'like size: in equations, divide each output by its usual value, as in "N / 1e24".'
+        )
 
 
 def is_unresponsive(states: Rows, task: Task, predicted: Floats, targets: Floats) -> bool:

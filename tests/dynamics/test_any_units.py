@@ -43,6 +43,14 @@ def test_the_rest_of_a_tiny_output_is_found_beside_a_large_one():
     assert_allclose(gains, [1, 0.3e-15 * slope / (1 - slope)], rtol=1e-3)
 
 
+def test_a_readout_warns_of_states_that_are_too_small_for_it_to_use():
+    task = td.tasks.divide(td.tasks.digit_recall(600, lags=2))
+    states = td.NVAR(4, degree=1).run(task.inputs)
+    with pytest.warns(td.TdrsimWarning, match="2 of the 4 states stay below"):
+        td.score_states(states * [1e24, 1e24, 1e-15, 1e-15], task)
+    assert td.score_states(states * [1, 1, 1e-3, 1e-3], task).nmse < 1e-12
+
+
 @pytest.mark.long
 def test_a_gap_that_rounding_holds_open_gives_no_rate_of_zero():
     """A microring's field, carriers and temperature, of which the last is slow."""
@@ -66,7 +74,7 @@ def test_a_gap_that_rounding_holds_open_gives_no_rate_of_zero():
     [
         ({"a": 0.5}, r"slot 0\). In its equations, sqrt is taken of -0.5"),
         ({"b": 0}, "divide by zero"),
-        ({"c": 3}, "Or log was taken of a negative number"),
+        ({"c": 3}, "may also be log of a negative number"),
     ],
 )
 def test_a_blow_up_names_the_function_that_has_no_value(parameters, cause):
