@@ -8,7 +8,7 @@ from tdrsim.dynamics.equations.model import Model
 from tdrsim.dynamics.equations.terms import IN_NUMPY, INPUT, Pace, Term, evaluated, in_order
 
 _RESTRICTED = {"sqrt": "sqrt", "log": "log", "power": "a fractional power"}
-_REMEDY = "Keep it in range with a bias, a weaker input, abs(...) or max(..., 1e-30)."
+_REMEDY = "Keep its argument in range with a bias, a weaker input, abs(...) or max(..., 1e-30)."
 
 
 def certain_fault(model: Model, level: float, *, at_start: bool) -> str | None:
@@ -46,7 +46,7 @@ def possible_fault(model: Model) -> str | None:
             names.add(name)
     if not names:
         return None
-    return f"Or {' or '.join(sorted(names))} was taken of a negative number. {_REMEDY}"
+    return f"The cause may also be {' or '.join(sorted(names))} of a negative number. {_REMEDY}"
 
 
 def _is_never_negative(term: Term, positive: set[Term]) -> bool:
