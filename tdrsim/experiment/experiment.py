@@ -314,6 +314,11 @@ class Experiment:
                 f"The delay of {format_time(scales.delay, self.node_time)} is longer than the "
                 "whole run, so nothing comes round the loop. A bare number is in seconds."
             )
+        if scales.response > 100 * duration:
+            warn(
+                f"The node's response time of {format_time(scales.response, self.node_time)} is "
+                "far longer than the whole run, so it hardly moves. A bare number is in seconds."
+            )
         return DelayReservoir(node, self.mask, node_time=self.node_time, **options)
 
     def value(self, key: str) -> Any:

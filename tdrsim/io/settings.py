@@ -143,6 +143,10 @@ def validate(settings: type[Table], table: Mapping[str, Any], name: str, source:
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the better clue.
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        if problem["type"].endswith("_type"):
+            # Where one value or a list will do, the reading that has the right type says more.
+            same = (one for one in error.errors() if one["loc"][:1] == problem["loc"][:1])
+            problem = next((one for one in same if not one["type"].endswith("_type")), problem)
         message = _explain(settings, table, f"{name}." if name else "", problem)
         raise InputError(f"{source}: {message}") from None
 
