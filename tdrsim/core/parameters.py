@@ -149,15 +149,21 @@ class Declaration:
         return tuple(choice for literal in literals for choice in get_args(literal))
 
     def check(self, name: str, value: Any) -> None:
-        if (value is None and type(None) in self.parts) or value in self.choices:
+        if value is self.default or value in self.choices:
+            return
+        if value is None and type(None) in self._types:
             return
         if not (bounds := self._bounds):
             raise InputError(f"{name} is {value!r}. {suggest(str(value), self.choices)}")
         for one in value if isinstance(value, tuple) and self.is_several else [value]:
-            if int in self.parts and isinstance(one, Real):
+            if int in self._types and isinstance(one, Real):
                 check_count(int(max(bound.min or 0 for bound in bounds)), **{name: one})
             for bound in bounds:
                 bound.check(name, one)
+
+    @functools.cached_property
+    def _types(self) -> set[type]:
+        return {part for part in self.parts if isinstance(part, type)}
 
     @functools.cached_property
     def _bounds(self) -> list[Parameter]:

@@ -21,6 +21,7 @@ INPUT = -1
 """The source that is J itself. It cannot be delayed, but a stage that passes it on can."""
 
 _OUTWARD = np.append(0, np.geomspace(1e-9, 1e6, 4000))
+_EVEN = np.arange(200) / 200
 
 
 class Feed(NamedTuple):
@@ -148,11 +149,12 @@ def _rest_of(stage: Stage, feedback: float, others: float) -> tuple[float, float
     push = steady * force
     places = math.copysign(1, push) * _OUTWARD
     # Each pass narrows it 200 times, in far less time than importing a root finder takes.
-    for _ in range(6):
-        outputs = steady * stage.force(feedback * places + others)
-        onward = (outputs - places) * push > 0
-        stop = int(onward.argmin())
-        if onward.all() or not math.isfinite(outputs[stop]):
+    for _ in range(3):
+        excess = (steady * stage.force(feedback * places + others) - places) * push
+        stop = max(int((excess > 0).argmin()), 1)
+        if not excess[stop] <= 0:
             raise InputError(f"The device has no steady state when idle. {stage.blow_up_remedy()}")
-        places = np.linspace(places[max(stop - 1, 0)], places[stop], 200)
-    return float(places[-1]), float(places[-1]) / steady
+        low, high = places[stop - 1 : stop + 1]
+        places = np.append(low + (high - low) * _EVEN, high)
+    output = float(np.interp(0, -excess[stop - 1 : stop + 1], [low, high]))
+    return output, output / steady
