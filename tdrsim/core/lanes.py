@@ -22,6 +22,7 @@ from tdrsim.core.compiling import inlined
 from tdrsim.core.generated import Memory, Value, counting
 
 LANES = 32
+_HUGE_PAGE = 1 << 18  # In floats.
 
 Lanes = Any  # Lanes exist only inside compiled code.
 
@@ -131,4 +132,18 @@ def aligned_zeros(*shape: int) -> Floats:
     size = math.prod(shape)
     spare = np.zeros(size + 8)
     start = -spare.ctypes.data // 8 % 8
+    return spare[start : start + size].reshape(shape)
+
+
+def large_empty(*shape: int) -> Floats:
+    """Room for results, on whole huge pages where the system has them.
+
+    Touching small pages for the first time can take longer than working out what goes into them.
+    """
+    size = math.prod(shape)
+    if 2 * size < _HUGE_PAGE:
+        return np.empty(shape)
+    # NumPy asks for huge pages only from the size of two. What is never touched costs nothing.
+    spare = np.empty(size + 2 * _HUGE_PAGE)
+    start = -spare.ctypes.data // 8 % _HUGE_PAGE
     return spare[start : start + size].reshape(shape)

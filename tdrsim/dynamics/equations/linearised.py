@@ -1,5 +1,6 @@
 """How fast a model's equations are, from the eigenvalues of their Jacobians."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ _TIMES, _FLAT = np.logspace(-15, 9, 25), 1000
 _SHARES, _REACH = np.geomspace(1e-3, 1, 21), 6
 # Lasers lose about a tenth of a disturbance on each trip.
 _ROUND_TRIP_GAIN = 0.9
+
+_in_order = functools.lru_cache(maxsize=64)(in_order)
 
 
 class Linearised(NamedTuple):
@@ -75,7 +78,7 @@ class Linearised(NamedTuple):
 
     def _slopes(self, now: Floats, earlier: Floats, level: float) -> Floats:
         """The variables are on the first axis, and all delays see the same values."""
-        order = in_order(self.derivatives)
+        order = _in_order(self.derivatives)
         leaves = {Pace.PARAMETER: self.parameters, Pace.VARIABLE: now, Pace.DELAYED: earlier}
         known = {
             term: leaves[term.pace][term.arguments[0]] for term in order if term.operation in leaves

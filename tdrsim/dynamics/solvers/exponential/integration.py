@@ -9,7 +9,7 @@ import numpy as np
 
 from tdrsim.core.checks import Floats
 from tdrsim.core.errors import InputError
-from tdrsim.core.lanes import LANES, aligned_zeros
+from tdrsim.core.lanes import LANES, aligned_zeros, large_empty
 from tdrsim.core.normals import noise_key
 from tdrsim.dynamics.solvers.base import DelayState, Run
 from tdrsim.dynamics.solvers.exponential.accuracy import Levels, choose_mesh
@@ -40,7 +40,7 @@ class Integration(Run):
         self._stepper: Stepper | None = None
 
     def states(self) -> Floats:
-        means = np.empty((len(self._problem.kept), self.steps * self.nodes + LANES))
+        means = large_empty(len(self._problem.kept), self.steps * self.nodes + LANES)
         for _ in self._chunks(means):
             pass
         return self._as_rows(means)

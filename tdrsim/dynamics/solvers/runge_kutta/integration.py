@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tdrsim.core.checks import Floats
+from tdrsim.core.lanes import large_empty
 from tdrsim.core.normals import noise_key
 from tdrsim.dynamics.equations.domains import certain_fault, possible_fault
 from tdrsim.dynamics.equations.model import Model
@@ -139,7 +140,7 @@ def integrate(runs: Sequence[Integration]) -> None:
     _plan(runs)
     for run in runs:
         size = 0 if run.dense else run.steps * run.nodes
-        run.results = np.empty((len(run.model.output_names), size))
+        run.results = large_empty(len(run.model.output_names), size)
     for alike in batches(
         ((_shared(run), run.steps, run.dense, run.slot_of(0)), run) for run in runs
     ):
