@@ -69,7 +69,9 @@ def first_arrivals(
         return None
     most = max(copy.energy for copy in copies)
     large = [copy for copy in copies if copy.energy >= _ENERGY_SHARE * most]
-    least = _STRONG_SHARE * max(copy.gain for copy in large)
+    # What follows a copy that has been through the device is an echo, however strong it seems.
+    latest = min((copy.lag for copy in large if copy.squared), default=math.inf)
+    least = _STRONG_SHARE * max(copy.gain for copy in large if copy.lag <= latest)
     through = (copy for copy in large if copy.gain >= least or copy.squared)
     first = min(through, key=lambda copy: copy.lag)
     # The copy that was detected is the sharpest, and so the best to keep time by.

@@ -141,6 +141,13 @@ def blend(
     drive = box_sums(features.whole(slots.start - lags[-1] - box + 1, slots.stop + box), box) / box
     columns = np.vstack([drive[:, lags[-1] - lag :][:, : len(slots)] for lag in lags])
     columns -= columns.mean(axis=1, keepdims=True)
+    # A quick response may ring on beyond its few lags, and the mask would pass that off as any
+    # feature's. The trace just before them holds all that still rings, so it is fitted too.
+    if box == 1 and slots:
+        before = signal.cut(clock, slots.start - lags[-1] - _ORDER, slots.stop - lags[-1])
+        earlier = np.lib.stride_tricks.sliding_window_view(before, _ORDER + 1)[:, :-1]
+        basis = np.linalg.qr(earlier - earlier.mean(axis=0))[0]
+        columns -= columns @ basis @ basis.T
     # A feature that is rare in these slots must not get a large weight by chance.
     gram = columns @ columns.T + 0.05 * len(slots) / box * np.eye(len(columns))
     weights = np.linalg.solve(gram, columns @ signal.cut(clock, slots.start, slots.stop))

@@ -1,6 +1,7 @@
-"""Refusing a detector that answers before the one whose start it is cut at.
+"""Refusing a cut whose rows would hold later inputs.
 
-Its rows would hold later inputs. It need not resemble the drive, so no start is sought in it.
+The first detector's may, through pickup or a late start. Another's may if it answers sooner than
+the first. It need not resemble the drive, so no start is sought in it.
 """
 
 import math
@@ -12,12 +13,36 @@ from tdrsim.alignment.pickup_evidence import Rows
 from tdrsim.alignment.pickup_fit import find_pickup
 from tdrsim.alignment.result import Cutter
 from tdrsim.alignment.search import NoLockError
-from tdrsim.alignment.slots import overlap, whole_rows
+from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
+from tdrsim.signals.pattern import Pattern
+from tdrsim.signals.window import Window
 
 # As shares of the states' RMS. Stronger pickup may be the response itself.
 _STRONG_PICKUP, _FAINT_FORESIGHT = 0.5, 0.05
 _PAST_SLOTS = 8
 _DEVIATIONS = 10.0
+
+
+def first_cutter(
+    signal: Signal, pattern: Pattern, clock: Clock, slots: range, window: Window, guard: int
+) -> Cutter:
+    """That of the detector which sets the start. Its response's foot is ``guard`` slots long."""
+    pickup = find_pickup(signal, pattern, clock, slots, window, guard)
+    if pickup.leaks:
+        raise NoLockError(
+            "Its rows follow later inputs, even with the drive's pickup taken out, so any "
+            "score would be too good. Shield or reroute the drive's cable. If you gave the "
+            "start, it is too late."
+        )
+    cutter = Cutter(signal, pattern, clock, window, pickup, guard)
+    # That test leaves out the foot, so it cannot see a start that is late by less.
+    if (share := _early_in_marks(cutter, slots)) > _FAINT_FORESIGHT:
+        raise NoLockError(
+            f"In the sync marks, {share:.0%} of a state's RMS follows later slots, where "
+            f"{_FAINT_FORESIGHT:.0%} is allowed, so its rows would hold later inputs. End the "
+            f"window before {window[1]:g} of a slot, or give an earlier start."
+        )
+    return cutter
 
 
 def cutter_without_foresight(cutter: Cutter, first: Cutter, slots: range) -> Cutter:

@@ -3,7 +3,10 @@
 The start is the dead time of the system of up to two poles that best fits the foot of the response:
 from the quiet before it until just after it is half way up. For one or two poles that is the very
 moment at which it begins. A steeper filter starts where its response is still nearly nothing.
+A response that swings both ways has its foot at the first swing, whichever way that goes.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,27 +21,37 @@ _POLE_GAINS = (0.2, 0.5)
 _CLOSE_FIT = 7e-5
 
 
-def rise_of(response: Response, taps: range, peak_by: float) -> tuple[float, float, Floats, Floats]:
-    """When the response is half way up, and how long it took from a quarter; its lags and values.
+class Rise(NamedTuple):
+    """A response is half way up at the lag ``half``, a ``time`` after it was a quarter.
 
-    It has its first peak among ``taps``, by the lag ``peak_by``.
+    ``pulse`` is the response at the ``lags``, times the ``sign`` of its first swing.
     """
+
+    half: float
+    time: float
+    sign: float
+    lags: Floats
+    pulse: Floats
+
+
+def rise_of(response: Response, taps: range, peak_by: float) -> Rise:
+    """The response has its first peak among ``taps``, by the lag ``peak_by``."""
     # Every length is the response's own, so that it matters little where the taps happen to lie.
     quiet, over, rise = float(taps.start), float(taps.stop), 0.0
     halves: list[float] = []
     for _ in range(6):
         lags, pulse = response.pulse(taps, (quiet, over), 1 + rise)
-        quarter, half = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) * response.bins)
+        quarter, half, sign = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) * response.bins)
         rise, halves = half - quarter, [*halves, half]
         quiet, over = half - 4 * rise - 0.5, half + 6 * rise + 4
     if abs(halves[-1] - halves[-2]) > 0.25 + rise / 2:
         raise NoLockError("Its response is too faint or too short to show where it starts.")
-    return half, rise, lags, pulse
+    return Rise(half, rise, sign, lags, sign * pulse)
 
 
-def onset(response: Response, taps: range, peak_by: float) -> float:
-    """The lag at which the response starts."""
-    half, rise, lags, pulse = rise_of(response, taps, peak_by)
+def onset(response: Response, taps: range, peak_by: float) -> tuple[float, float]:
+    """The lag at which the response starts, and the sign of its first swing."""
+    half, rise, sign, lags, pulse = rise_of(response, taps, peak_by)
     interval = response.spacing / response.merged
     weights = _foot(lags - half, rise, 7 * rise + 0.5, max(0.5, 3 * interval))
     weights *= np.tile(response.known, len(taps))
@@ -47,18 +60,18 @@ def onset(response: Response, taps: range, peak_by: float) -> float:
     (jump, _), (one, first_gain), (two, second_gain) = fits
     # A pole can stand in for a little delay, so each counts as far as it lowers the misfit.
     with_poles = np.interp(second_gain, _POLE_GAINS, [one, two])
-    return float(np.interp(first_gain, _POLE_GAINS, [jump, with_poles]))
+    return float(np.interp(first_gain, _POLE_GAINS, [jump, with_poles])), sign
 
 
-def slow_onset(lags: Floats, pulse: Floats, peak_by: float) -> float:
+def slow_onset(lags: Floats, pulse: Floats, peak_by: float) -> tuple[float, float]:
     """The same, for the means over a slot of a response that rises too slowly for one pole."""
     rise = 1.0
     for _ in range(3):
-        quarter, half = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) / (lags[1] - lags[0]))
+        quarter, half, sign = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) / (lags[1] - lags[0]))
         rise = half - quarter
     # A longer quiet would not be level, and the fit would take its slope for a foot.
     weights = _foot(lags - half, rise, 4.5 * rise + 0.5, rise + 0.5)
-    return _dead_times(lags, pulse, weights, half, rise, 1.0, np.zeros(1))[2][0]
+    return _dead_times(lags, sign * pulse, weights, half, rise, 1.0, np.zeros(1))[2][0], sign
 
 
 def _foot(lags: Floats, rise: float, before: float, after: float) -> Floats:
@@ -139,17 +152,19 @@ def _ramp_response(since: Floats, first: float = 0.0, second: float = 0.0) -> Fl
     return response
 
 
-def _rise(lags: Floats, pulse: Floats, peak_by: float, blur: float) -> tuple[float, float]:
-    """The lags at which the pulse passes a quarter and a half of its peak, on its first rise.
+def _rise(lags: Floats, pulse: Floats, peak_by: float, blur: float) -> tuple[float, float, float]:
+    """The lags at which the first swing passes a quarter and a half of the peak, and its sign.
 
     It is first smoothed over ``blur`` values either way.
     """
     reach = min(int(blur), (len(lags) - 1) // 2)
     triangle = 1 - np.abs(np.arange(-reach, reach + 1)) / blur
     smooth = np.convolve(pulse, triangle / triangle.sum(), "same")
-    shares = smooth / (smooth[lags <= peak_by].max() or 1.0)
+    sizes = np.abs(smooth)
+    sign = 1.0 if smooth[(sizes >= sizes[lags <= peak_by].max() / 2).argmax()] >= 0 else -1.0
+    shares = sign * smooth / ((sign * smooth)[lags <= peak_by].max() or 1.0)
     above = max(int((shares >= 0.5).argmax()), 1)
     below = int(np.flatnonzero(np.append(True, shares[1:above] < 0.25))[-1])
     rising = np.maximum.accumulate(shares[below : above + 1])
     quarter, half = np.interp([0.25, 0.5], rising, lags[below : above + 1])
-    return float(quarter), float(half)
+    return float(quarter), float(half), sign

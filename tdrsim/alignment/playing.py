@@ -8,6 +8,7 @@ import numpy as np
 from tdrsim.alignment.arrivals import Arrival
 from tdrsim.alignment.clock import BLOCKS, MIN_JUMP, fit_clock
 from tdrsim.alignment.features import Features, blend
+from tdrsim.alignment.foresight import first_cutter
 from tdrsim.alignment.loop import Loop
 from tdrsim.alignment.onset import onset, rise_of, slow_onset
 from tdrsim.alignment.response import Response, Taps
@@ -132,7 +133,7 @@ class Playing:
                 break
             response.fit(self.clock)
         response.isolate(self.clock)
-        self.clock = self.clock.shifted(onset(response, self._near, self._width + 1))
+        self._start_at(*onset(response, self._near, self._width + 1))
 
     def _start_slowly(self, half: float, rise: float) -> None:
         self._centre(half - rise, 8 if rise < 4.2 * _SLOW_RISE else 16)
@@ -140,11 +141,14 @@ class Playing:
         loop = Loop(self._signal, self._features, self.clock, self.slots, self.mix, lags)
         self._loop = loop
         self._trim_rate(*loop.offsets(), BLOCKS // 4)
-        self.clock = self.clock.shifted(slow_onset(*loop.pulse(), self._width + 1))
+        self._start_at(*slow_onset(*loop.pulse(), self._width + 1))
+
+    def _start_at(self, lag: float, sign: float) -> None:
+        self.clock, self.mix = self.clock.shifted(lag), sign * self.mix
 
     def cutter(self, window: Window) -> Cutter:
         pattern, guard = self._features.pattern, RINGING + self._width // 2
-        cutter = Cutter.of(self._signal, pattern, self.clock, self.slots, window, guard)
+        cutter = first_cutter(self._signal, pattern, self.clock, self.slots, window, guard)
         if cutter.pickup.gain > self.gain:
             raise NoLockError(
                 f"It has a copy of the drive {cutter.pickup.lead} slots before the response, and "

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tdrsim.alignment.pickup import Pickup
-from tdrsim.alignment.pickup_fit import find_pickup
 from tdrsim.alignment.row_sums import RowSums
-from tdrsim.alignment.search import NoLockError
 from tdrsim.alignment.slots import Clock, Signal, overlap, whole_rows
 from tdrsim.core.checks import Floats
 from tdrsim.signals.pattern import Pattern
@@ -27,19 +25,6 @@ class Cutter:
     window: Window
     pickup: Pickup
     guard: int
-
-    @staticmethod
-    def of(
-        signal: Signal, pattern: Pattern, clock: Clock, slots: range, window: Window, guard: int
-    ) -> "Cutter":
-        pickup = find_pickup(signal, pattern, clock, slots, window, guard)
-        if pickup.leaks:
-            raise NoLockError(
-                "Its rows follow later inputs, even with the drive's pickup taken out, so any "
-                "score would be too good. Shield or reroute the drive's cable. If you gave the "
-                "start, it is too late."
-            )
-        return Cutter(signal, pattern, clock, window, pickup, guard)
 
     def states(self, rows: range) -> Floats:
         """Rows are checked and then stored, so those of a short playing are cut only once."""

@@ -42,9 +42,10 @@ def significance(
 
 def following(sums: RowSums) -> range:
     """The longest run of rows that look like their drive, and not like silence or another input."""
-    scores = sums.presence, sums.agreed - sums.expected / 2
-    runs = [sums.rows[_best_run(one)] for one in scores]
-    return overlap(*runs)
+    present, agreeing = _best_run(sums.presence), sums.agreed - sums.expected / 2
+    rows = sums.rows[present]
+    # Where the clock is still far off, other rows may agree best by chance.
+    return overlap(rows, sums.rows[_best_run(agreeing)]) or rows[_best_run(agreeing[present])]
 
 
 def _best_run(scores: Floats) -> slice:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tdrsim.alignment.detectors import cutter_beside
+from tdrsim.alignment.foresight import first_cutter
 from tdrsim.alignment.playing import RINGING
-from tdrsim.alignment.result import Cutter
 from tdrsim.alignment.slots import Clock, Signal, overlap
 from tdrsim.alignment.stored import played_pattern
 from tdrsim.core.checks import Floats
@@ -72,7 +72,7 @@ def _recut(
     clock = Clock.of_playing(playing).shifted(-first * pattern.nodes)
     signal, foot = Signal(trace.channels[0]), playing.get("foot", RINGING)
     slots = overlap(pattern.known_slots, clock.slots_within(len(signal)))
-    cutters = [Cutter.of(signal, pattern, clock, slots, window, foot)]
+    cutters = [first_cutter(signal, pattern, clock, slots, window, foot)]
     own = {name: playing[name] for name in playing.keys() - {"capture", "source"}}
     own |= cutters[0].describe(rows)
     for place, later in enumerate(by_detector(playing)[1:], 1):
