@@ -85,7 +85,7 @@ def measure(seed):
 
 
 if __name__ == "__main__":
-    first, count = (*map(int, sys.argv[1:]), *(70_000, 300)[len(sys.argv) - 1 :])
+    first, count = (*map(int, sys.argv[1:]), *(80_000, 300)[len(sys.argv) - 1 :])
     results = [one.unwrap() for one in run_points(measure, range(first, first + count), "Aligning")]
     for one in results:
         missed = {name: round(one[name], 3) for name in AIMS if one.get(name, 0) > AIMS[name]}

@@ -16,7 +16,7 @@ from tdrsim.core.checks import Floats
 
 # In slots. The shortest stands for a response that jumps.
 _TRIED_TIMES = np.geomspace(0.002, 100, 14)
-_POLE_GAINS = (0.2, 0.5)
+_FIRST_POLE_GAINS, _SECOND_POLE_GAINS = (0.1, 0.25), (0.2, 0.5)
 # A misfit of 1% RMS, which the response's own errors may give.
 _CLOSE_FIT = 7e-5
 
@@ -59,8 +59,8 @@ def onset(response: Response, taps: range, peak_by: float) -> tuple[float, float
     fits = _dead_times(lags, pulse, weights, half, rise, 1 / response.bins, merged)
     (jump, _), (one, first_gain), (two, second_gain) = fits
     # A pole can stand in for a little delay, so each counts as far as it lowers the misfit.
-    with_poles = np.interp(second_gain, _POLE_GAINS, [one, two])
-    return float(np.interp(first_gain, _POLE_GAINS, [jump, with_poles])), sign
+    with_poles = np.interp(second_gain, _SECOND_POLE_GAINS, [one, two])
+    return float(np.interp(first_gain, _FIRST_POLE_GAINS, [jump, with_poles])), sign
 
 
 def slow_onset(lags: Floats, pulse: Floats, peak_by: float) -> tuple[float, float]:
