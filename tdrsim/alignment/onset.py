@@ -19,6 +19,10 @@ _TRIED_TIMES = np.geomspace(0.002, 100, 14)
 _FIRST_POLE_GAINS, _SECOND_POLE_GAINS = (0.1, 0.25), (0.2, 0.5)
 # A misfit of 1% RMS, which the response's own errors may give.
 _CLOSE_FIT = 7e-5
+SLOW_RISE = 0.5
+"""In slots. Through one pole, a slot's response takes half this from a quarter to half its peak."""
+# The aim for a start, in slots, and the share of its peak that a response has made by its start.
+_AIM, _AT_THE_START = 0.1, 0.01
 
 
 class Rise(NamedTuple):
@@ -56,22 +60,43 @@ def onset(response: Response, taps: range, peak_by: float) -> tuple[float, float
     weights = _foot(lags - half, rise, 7 * rise + 0.5, max(0.5, 3 * interval))
     weights *= np.tile(response.known, len(taps))
     merged = (np.arange(response.merged) - (response.merged - 1) / 2) * interval
-    fits = _dead_times(lags, pulse, weights, half, rise, 1 / response.bins, merged)
-    (jump, _), (one, first_gain), (two, second_gain) = fits
-    # A pole can stand in for a little delay, so each counts as far as it lowers the misfit.
-    with_poles = np.interp(second_gain, _SECOND_POLE_GAINS, [one, two])
-    return float(np.interp(first_gain, _FIRST_POLE_GAINS, [jump, with_poles])), sign
+    return _simplest(_dead_times(lags, pulse, weights, half, rise, 1 / response.bins, merged)), sign
 
 
 def slow_onset(lags: Floats, pulse: Floats, peak_by: float) -> tuple[float, float]:
     """The same, for the means over a slot of a response that rises too slowly for one pole."""
-    rise = 1.0
-    for _ in range(3):
-        quarter, half, sign = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) / (lags[1] - lags[0]))
-        rise = half - quarter
+    half, rise, sign = _blurred_rise(lags, pulse, peak_by)
     # A longer quiet would not be level, and the fit would take its slope for a foot.
     weights = _foot(lags - half, rise, 4.5 * rise + 0.5, rise + 0.5)
     return _dead_times(lags, sign * pulse, weights, half, rise, 1.0, np.zeros(1))[2][0], sign
+
+
+def exact_onset(lags: Floats, pulse: Floats) -> float:
+    """The same for a simulated pulse, at even lags after its drive begins.
+
+    It is 0 where the aligner could not tell the start from the drive's edge.
+    """
+    sizes, width = np.abs(pulse), lags[1] - lags[0]
+    if sizes[lags <= _AIM].max() >= _AT_THE_START * sizes.max():
+        return 0.0
+    quiet = len(lags)
+    lags, pulse = lags[0] + width * np.arange(-quiet, quiet), np.pad(pulse, (quiet, 0))
+    half, rise, sign = _blurred_rise(lags, pulse, lags[-1])
+    if rise > SLOW_RISE:
+        slot = round(1 / width)
+        means = np.convolve(pulse, np.full(slot, width), "valid")[:: slot // 2]
+        start = slow_onset(lags[0] + (1 - width + np.arange(len(means))) / 2, means, lags[-1])[0]
+    else:
+        weights = _foot(lags - half, rise, 7 * rise + 0.5, 0.5)
+        start = _simplest(_dead_times(lags, sign * pulse, weights, half, rise, width, np.zeros(1)))
+    return start if start > _AIM * max(1, rise) else 0.0
+
+
+def _simplest(fits: list[tuple[float, float]]) -> float:
+    """A pole can stand in for a little delay, so each counts as far as it lowers the misfit."""
+    (jump, _), (one, first_gain), (two, second_gain) = fits
+    with_poles = np.interp(second_gain, _SECOND_POLE_GAINS, [one, two])
+    return float(np.interp(first_gain, _FIRST_POLE_GAINS, [jump, with_poles]))
 
 
 def _foot(lags: Floats, rise: float, before: float, after: float) -> Floats:
@@ -150,6 +175,15 @@ def _ramp_response(since: Floats, first: float = 0.0, second: float = 0.0) -> Fl
     slow, fast = (time**2 * np.expm1(-since / time) for time in (first, second))
     response: Floats = since + (slow - fast) / (first - second)
     return response
+
+
+def _blurred_rise(lags: Floats, pulse: Floats, peak_by: float) -> tuple[float, float, float]:
+    """The lag of half the peak, the time since a quarter, and the sign, blurred by that time."""
+    rise = 1.0
+    for _ in range(3):
+        quarter, half, sign = _rise(lags, pulse, peak_by, (0.1 + 0.7 * rise) / (lags[1] - lags[0]))
+        rise = half - quarter
+    return half, rise, sign
 
 
 def _rise(lags: Floats, pulse: Floats, peak_by: float, blur: float) -> tuple[float, float, float]:

@@ -10,7 +10,7 @@ from tdrsim.alignment.clock import BLOCKS, MIN_JUMP, fit_clock
 from tdrsim.alignment.features import Features, blend
 from tdrsim.alignment.foresight import first_cutter
 from tdrsim.alignment.loop import Loop
-from tdrsim.alignment.onset import onset, rise_of, slow_onset
+from tdrsim.alignment.onset import SLOW_RISE, onset, rise_of, slow_onset
 from tdrsim.alignment.response import Response, Taps
 from tdrsim.alignment.result import Cutter
 from tdrsim.alignment.row_sums import RowSums
@@ -25,8 +25,6 @@ RINGING = 3
 _TIMED_POINTS = 1 << 16
 # In slots: the wander that is left alone.
 _STRAIGHT = 0.08
-# In slots. Through one pole, a slot's response takes half this from a quarter to half its peak.
-_SLOW_RISE = 0.5
 
 
 class Playing:
@@ -123,7 +121,7 @@ class Playing:
         if self._width > 2:
             # Noise moves the box that the response was found in, so its own rise places it anew.
             half, rise = rise_of(self.response(self.clock), self._near, self._width + 1)[:2]
-            if rise > _SLOW_RISE:
+            if rise > SLOW_RISE:
                 self._start_slowly(half, rise)
                 return
         response = self.response(self.clock, fine=True)
@@ -136,7 +134,7 @@ class Playing:
         self._start_at(*onset(response, self._near, self._width + 1))
 
     def _start_slowly(self, half: float, rise: float) -> None:
-        self._centre(half - rise, 8 if rise < 4.2 * _SLOW_RISE else 16)
+        self._centre(half - rise, 8 if rise < 4.2 * SLOW_RISE else 16)
         lags = range(math.floor(-6 * rise - 3), math.ceil(16 * rise + 56))
         loop = Loop(self._signal, self._features, self.clock, self.slots, self.mix, lags)
         self._loop = loop

@@ -25,6 +25,7 @@ from tdrsim.signals.digitiser import SamplingChain
 from tdrsim.signals.mask import Mask
 from tdrsim.signals.state_noise import noise_in_states, quantise, state_precision
 from tdrsim.signals.window import Window
+from tdrsim.sources.twin_cut import Cut, late_start
 
 _MAX_SAMPLES_PER_SLOT = 10_000
 _SAMPLES_AT_ONCE = 1 << 18
@@ -45,6 +46,8 @@ class SampledRun:
         reservoir, inputs = experiment.reservoir, experiment.task.inputs
         assert isinstance(reservoir, DelayReservoir)
         self._device, self._nodes = experiment.device, reservoir.mask.nodes
+        self._cut = Cut.of(reservoir, late_start(reservoir, inputs))
+        inputs = self._cut.extended(inputs)
         self._steps, self._outputs = len(inputs), reservoir.node.outputs
         self._keys = [noise_key(experiment.seed, f"detector of {name}") for name in self._outputs]
         with experiment.naming_source():
@@ -64,21 +67,29 @@ class SampledRun:
         self._reservoir, self._inputs = reservoir, inputs
         self._block = rows_at_once(4 * len(self._outputs) * self._nodes)
         # Clipping is to be expected only in a range that was given, and is then sought everywhere.
-        self._watched = WHOLE_SLOT if self.chain.range else reservoir.window
+        watch_all = self.chain.range or len(self._cut.parts) > 1
+        self._watched = WHOLE_SLOT if watch_all else self._cut.parts[0].window
         self._clipped = self._taken = 0
         self.chain, self._tolerance = self._set_up()
 
     def states(self) -> Iterator[Floats]:
-        means = np.empty((len(self._outputs), self._block * self._nodes))
+        parts, filled = self._cut.parts, 0
+        slots = (self._block + self._cut.steps_beyond) * self._nodes
+        means = np.empty((len(parts), len(self._outputs), slots))
 
         def cut(first: int, columns: Columns, outputs: Floats) -> None:
             self._count_clipped(columns.within(outputs))
-            for key, samples, own in zip(self._keys, outputs, means, strict=True):
+            place = filled + first % (self._block * self._nodes)
+            for key, samples, own in zip(self._keys, outputs, means.swapaxes(0, 1), strict=True):
                 self._digitise(samples, columns, key, first)
-                columns.cut(samples, self._reservoir.window, own[first % len(own) :])
+                for part, written in zip(parts, own, strict=True):
+                    columns.cut(samples, part.window, written[place:])
 
         for steps in self._scan(self._tolerance, self._watched, cut, "Simulating"):
-            yield np.hstack([own.reshape(-1, self._nodes)[:steps] for own in means])
+            end = filled + steps * self._nodes
+            yield (states := self._cut.joined(means[..., :end]))
+            filled = end - len(states) * self._nodes
+            means[..., :filled] = means[..., end - filled : end]
         if self._clipped:
             warn(clipping_warning(self._clipped / self._taken))
 

@@ -23,6 +23,7 @@ from tdrsim.sources.base import Source
 from tdrsim.sources.knobs import DriveKnobs, Knobs
 from tdrsim.sources.sampled_run import SampledRun
 from tdrsim.sources.simulation import QuickModel, Simulation, noise_from_loop
+from tdrsim.sources.twin_cut import Cut, late_start
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,19 +32,31 @@ class QuickTwin(QuickModel):
 
     device: BaseDevice
     clipping: tuple[float, float] = (-math.inf, math.inf)
+    late: float = 0.0
+    """The start, in slots after the drive's edge."""
 
     def states(self, reservoir: Reservoir, inputs: Floats) -> Floats:
         assert isinstance(reservoir, DelayReservoir)
-        states = reservoir.advance(inputs, reservoir.rest()[0])[0]
-        return np.clip(self.device.volts(states), *self.clipping)
+        cut = Cut.of(reservoir, self.late)
+        inputs, means = cut.extended(inputs), []
+        for part in cut.parts:
+            moved = replace(reservoir, window=part.window)
+            rows = moved.advance(inputs, moved.rest()[0])[0].reshape(len(inputs), -1, cut.nodes)
+            means.append(rows.swapaxes(0, 1).reshape(rows.shape[1], -1))
+        return np.clip(self.device.volts(cut.joined(np.array(means))), *self.clipping)
 
     def drive_gradient(
         self, reservoir: DelayReservoir, inputs: Floats, by_states: Floats
     ) -> Floats:
-        start = reservoir.rest()[0]
-        return self.scale * reservoir.solver.drive_gradient(
-            reservoir.mask, inputs, start, by_states
-        )
+        cut, steps = Cut.of(reservoir, self.late), len(inputs)
+        inputs, gradient = cut.extended(inputs), np.zeros((steps, cut.nodes))
+        by_outputs = cut.extended(by_states).reshape(len(inputs), -1, cut.nodes).swapaxes(0, 1)
+        for lag, window, share in cut.parts:
+            moved = replace(reservoir, window=window)
+            by_means = np.hstack([np.roll(one, lag) for one in by_outputs])
+            by_drive = moved.solver.drive_gradient(moved.mask, inputs, moved.rest()[0], by_means)
+            gradient += share * self.scale * by_drive[:steps]
+        return gradient
 
 
 class Twin(Simulation):
@@ -88,7 +101,10 @@ class Twin(Simulation):
         device, slot = experiment.device, experiment.node_time
         chain = experiment.sampling_settings.build(slot, device)
         share = noise_in_states(1.0, slot * chain.sample_rate, experiment.mask_settings.window) or 1
-        twin = QuickTwin(device.output_scale, share * chain.noise, device=device)
+        reservoir = experiment.reservoir
+        assert isinstance(reservoir, DelayReservoir)
+        late = late_start(reservoir, experiment.task.inputs)
+        twin = QuickTwin(device.output_scale, share * chain.noise, device=device, late=late)
         if chain.range is not None:
             return replace(twin, steady=share * chain.whole_noise, clipping=chain.range)
         step = HEADROOM / (2**chain.bits - 1) if chain.bits else 0.0

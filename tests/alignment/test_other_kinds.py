@@ -96,7 +96,8 @@ def test_rows_that_agree_by_chance_do_not_hide_those_that_follow():
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("name", "seed", "share"), [("phase-loop", 9, 0.05), ("laser-injection", 10, 0.1)]
+    ("name", "seed", "share"),
+    [("phase-loop", 9, 0.05), ("laser-injection", 10, 0.1), ("spin-vcsel", 3, 0.05)],
 )
 def test_the_mock_bench_gives_the_twins_states(name, seed, share, tmp_path):
     experiment, states = driven(name, seed), []
