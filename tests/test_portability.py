@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import tdrsim as td
 
 PROGRAM = """
 import os, signal, sys, warnings
@@ -34,3 +37,10 @@ def test_the_product_runs_without_posix_and_names_every_encoding(tmp_path):
     command = [sys.executable, "-X", "warn_default_encoding", program]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_scoring_does_not_load_the_compiler(tmp_path):
+    experiment = Path(__file__).parents[1] / "data/experiments/narma10.toml"
+    path = td.simulate(experiment, tmp_path / "run.h5")
+    code = "import sys; sys.modules['numba'] = None; import tdrsim as td; td.score(sys.argv[1])"
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == 0

@@ -16,7 +16,8 @@ from tdrsim.dynamics.nonlinearities import Nonlinearity, as_nonlinearity, call_r
 from tdrsim.dynamics.system import BLOWN_UP
 from tdrsim.reservoirs.consistency import STEPS_TO_FORGET, forgets_its_start
 from tdrsim.reservoirs.discrete import DiscreteState, empty_states, resume
-from tdrsim.signals.mask import Mask, check_mask, spread
+from tdrsim.signals.mask import Mask, check_mask
+from tdrsim.signals.masked_input import spread
 
 
 @dataclass(frozen=True)

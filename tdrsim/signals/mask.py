@@ -15,7 +15,6 @@ from tdrsim.core.checks import (
     check_not_negative,
     frozen,
 )
-from tdrsim.core.compiling import kernel
 from tdrsim.core.errors import InputError
 from tdrsim.core.limits import check_memory
 from tdrsim.core.seeds import random_stream
@@ -161,6 +160,8 @@ class Mask:
 
     def apply(self, inputs: ArrayLike) -> Floats:
         """The masked input J, of shape (steps, nodes)."""
+        from tdrsim.signals.masked_input import spread
+
         values, _ = self.gather(inputs)
         masked = np.empty((len(values), self.nodes))
         spread(values, *self.scaled(1.0, 0.0), masked.reshape(-1))
@@ -169,21 +170,6 @@ class Mask:
     def scaled(self, gain: float, offset: float) -> tuple[Floats, Floats]:
         """The weights and bias with which `spread` gives ``gain · J + offset``."""
         return np.ascontiguousarray(gain * self.weights.T), gain * self.bias + offset
-
-
-@kernel
-def spread(values: Floats, weights: Floats, bias: Floats, slots: Floats) -> None:
-    """Write ``values @ weights + bias`` into ``slots``, row after row."""
-    nodes = len(bias)
-    for step in range(len(values)):
-        row = slots[step * nodes : (step + 1) * nodes]
-        value = values[step, 0]
-        for node in range(nodes):
-            row[node] = bias[node] + value * weights[0, node]
-        for column in range(1, len(weights)):
-            value = values[step, column]
-            for node in range(nodes):
-                row[node] += value * weights[column, node]
 
 
 def check_mask(mask: object) -> None:

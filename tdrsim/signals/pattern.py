@@ -15,7 +15,8 @@ import numpy as np
 
 from tdrsim.core.checks import Floats, Integers
 from tdrsim.core.errors import InputError
-from tdrsim.signals.mask import Mask, spread
+from tdrsim.signals.mask import Mask
+from tdrsim.signals.masked_input import spread
 
 _SLOTS_AT_ONCE = 1 << 18
 _OUTLINED_STEPS, _OUTLINED_NODES = 64, 8

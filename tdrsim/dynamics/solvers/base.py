@@ -16,7 +16,8 @@ from tdrsim.dynamics.solvers.probe import Choice, Span
 from tdrsim.dynamics.solvers.series import Series
 from tdrsim.dynamics.solvers.slots import SAME_TIME
 from tdrsim.dynamics.system import Form
-from tdrsim.signals.mask import Mask, spread
+from tdrsim.signals.mask import Mask
+from tdrsim.signals.masked_input import spread
 from tdrsim.signals.window import Window
 
 System = TypeVar("System", bound=Form)
